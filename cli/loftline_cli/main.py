@@ -1,0 +1,10 @@
+"""The `loftline` command. Each subcommand imports what it needs when it runs, so help appears at once."""
+
+import typer
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def loftline() -> None:
+    """Online system identification for adaptive flight control."""

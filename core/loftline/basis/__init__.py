@@ -1,0 +1,1 @@
+"""Where each coefficient lives, and the basis functions that multiply it."""

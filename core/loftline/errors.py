@@ -1,0 +1,35 @@
+"""The exception tree."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class LoftlineError(Exception):
+    """Base of every error that Loftline raises on purpose."""
+
+
+class InputError(LoftlineError, ValueError):
+    """An argument was refused, and nothing was changed."""
+
+
+class SpecError(InputError):
+    """A model spec was refused."""
+
+
+class ModelFileError(InputError):
+    """A file is not a whole Loftline model that this release can read."""
+
+
+class MissingExtraError(LoftlineError, ImportError):
+    """An optional dependency is not installed."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import of an optional dependency into the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"{error.name} is not installed. In Loftline's source folder, run: pip install '.[{extra}]'"
+        ) from error

@@ -1,0 +1,67 @@
+"""How kernels are compiled: serial, without the GIL, and cached on disk."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Everything but `nnan` and `ninf`, which would compile away the checks for NaN and infinity.
+FASTMATH = {"contract", "reassoc", "nsz", "arcp"}
+
+CACHE_ROOT = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("loftline"))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a kernel that allocates nothing. It pays for no reference counting on the arrays that it is given."""
+    return _compile(function, _nrt=False)
+
+
+def inline(function: Function) -> Function:
+    """As `kernel`, for a small helper that must be merged into its callers' loops."""
+    return _compile(function, _nrt=False, forceinline=True)
+
+
+def allocating_kernel(function: Function) -> Function:
+    """Compile a kernel that creates arrays. Only other allocating kernels may call it."""
+    return _compile(function, _nrt=True)
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    # Numba notices edits only to a kernel's own file, so the folder's name covers the files of its callees too.
+    folder = CACHE_ROOT / _fingerprint(function.__module__)
+    users_choice, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        jit = numba.njit(nogil=True, cache=_writable(folder), fastmath=FASTMATH, error_model="numpy", **options)
+        return cast(Function, jit(function))
+    finally:
+        numba.config.CACHE_DIR = users_choice
+
+
+@cache
+def _fingerprint(module: str) -> str:
+    """A hash of the module's source, and of every Loftline module that defines something it imports."""
+    seen, queue = set(), [module]
+    while queue:
+        if (name := queue.pop()) not in seen:
+            seen.add(name)
+            homes = (getattr(value, "__module__", None) for value in vars(sys.modules[name]).values())
+            queue += [home for home in homes if isinstance(home, str) and home.startswith("loftline.")]
+    sources = (Path(sys.modules[name].__file__ or "").read_bytes() for name in sorted(seen))
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:16]
+
+
+@cache
+def _writable(folder: Path) -> bool:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return False
+    return os.access(folder, os.W_OK)

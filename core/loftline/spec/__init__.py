@@ -1,0 +1,6 @@
+"""The model spec: which inputs there are, and which terms make up each output."""
+
+from loftline.spec.reader import SpecSource, read_spec
+from loftline.spec.schema import Axis, Conditioning, Input, Learning, Output, Spec, Term
+
+__all__ = ["Axis", "Conditioning", "Input", "Learning", "Output", "Spec", "SpecSource", "Term", "read_spec"]

@@ -1,0 +1,137 @@
+"""A checked spec, with every default filled in. Two specs are the same model when they compare equal."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+Positive = Annotated[float, msgspec.Meta(gt=0, le=1e30)]
+
+
+class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A table of a spec file: a key that it does not declare is an error."""
+
+
+class Conditioning(Table, frozen=True):
+    cutoff_hz: Positive | None = None
+    highpass_hz: Positive | None = None
+
+
+class Learning(Table, frozen=True):
+    polish: bool = True
+
+
+class Input(Table, frozen=True, kw_only=True):
+    name: str
+    knots: tuple[float, ...]
+    degree: int
+    continuity: int
+    neutral: float
+    control: bool = False
+    unit: str | None = None
+    lag: float | Literal["auto"] = 0.0
+    limits: tuple[float, float] | None = None
+
+    @property
+    def low(self) -> float:
+        return self.knots[0]
+
+    @property
+    def high(self) -> float:
+        return self.knots[-1]
+
+
+class Output(Table, frozen=True, kw_only=True):
+    name: str
+    formula: str
+    unit: str | None = None
+    differentiate: bool = False
+    nominal: dict[str, float] = {}  # derivatives by input name, served until data says otherwise
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One input's side of a spline."""
+
+    input: int
+    knots: tuple[float, ...]
+    degree: int
+    continuity: int
+
+    @property
+    def cells(self) -> int:
+        return len(self.knots) - 1
+
+    @property
+    def order(self) -> int:
+        """Coefficients a cell."""
+        return self.degree + 1
+
+    @property
+    def step(self) -> int:
+        """B-splines that each further cell adds: the multiplicity of an inner knot."""
+        return self.degree - self.continuity
+
+    @property
+    def size(self) -> int:
+        """B-splines along this axis."""
+        return self.order + (self.cells - 1) * self.step
+
+
+@dataclass(frozen=True)
+class Term:
+    """A product of inputs and one spline. With no axes, the spline is a single number."""
+
+    multipliers: tuple[int, ...]
+    axes: tuple[Axis, ...]
+
+    @property
+    def inputs(self) -> tuple[int, ...]:
+        return tuple(sorted({*self.multipliers, *(axis.input for axis in self.axes)}))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of the B-spline coefficients."""
+        return tuple(axis.size for axis in self.axes)
+
+    @property
+    def cells(self) -> int:
+        return prod(axis.cells for axis in self.axes)
+
+    @property
+    def block(self) -> int:
+        """Local coefficients in one cell."""
+        return prod(axis.order for axis in self.axes)
+
+
+@dataclass(frozen=True)
+class Spec:
+    inputs: tuple[Input, ...]
+    outputs: tuple[Output, ...]
+    terms: tuple[tuple[Term, ...], ...]  # by output; its constant and slopes are not listed
+    slopes: tuple[tuple[int, ...], ...]  # by output: the inputs that its formula names
+    conditioning: Conditioning
+    learning: Learning
+
+    @cached_property
+    def input_names(self) -> tuple[str, ...]:
+        return tuple(entry.name for entry in self.inputs)
+
+    @cached_property
+    def output_names(self) -> tuple[str, ...]:
+        return tuple(entry.name for entry in self.outputs)
+
+    @cached_property
+    def controls(self) -> tuple[int, ...]:
+        return tuple(index for index, entry in enumerate(self.inputs) if entry.control)
+
+    @property
+    def local_coefficients(self) -> int:
+        return sum(term.cells * term.block for terms in self.terms for term in terms)
+
+    def to_mapping(self) -> dict[str, Any]:
+        """Plain data that `read_spec` turns back into this spec, even after its keys are sorted."""
+        tables = {name: getattr(self, name) for name in ("inputs", "outputs", "conditioning", "learning")}
+        return msgspec.json.decode(msgspec.json.encode(tables), type=dict[str, Any])

@@ -1,0 +1,1 @@
+"""The Loftline service: HTTP and websocket access to many learning models."""
