@@ -1,0 +1,156 @@
+"""The basis functions at one point: along each axis, for one piece, and as a sparse row of the design matrix."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from loftline.arrays import Floats, Ints
+from loftline.basis.tables import MAX_ORDER, Tables
+from loftline.jit import inline, kernel
+
+Record = Any  # one element of a structured array
+
+VALUE = -1  # in place of an input's number: differentiate with respect to nothing
+
+
+class Point(NamedTuple):
+    """Each slot's basis at one point. Along the middle axis: value, then derivative."""
+
+    cell: Ints  # (slots)
+    bernstein: Floats  # (slots, 2, MAX_ORDER)
+    bspline: Floats  # (slots, 2, MAX_ORDER)
+
+
+def new_point(tables: Tables) -> Point:
+    count = len(tables.slots)
+    return Point(np.zeros(count, np.int64), np.zeros((count, 2, MAX_ORDER)), np.zeros((count, 2, MAX_ORDER)))
+
+
+@inline
+def find_cell(knots: Floats, first: int, cells: int, u: float) -> int:
+    """The cell that holds u, or the nearest one."""
+    cell, remaining = 0, cells
+    while remaining > 1:
+        half = remaining >> 1
+        cell += half if u >= knots[first + cell + half] else 0
+        remaining -= half
+    return cell
+
+
+@inline
+def bernstein_basis(order: int, t: float, rate: float, out: Floats) -> None:
+    """Values in out[0] and derivatives, times `rate`, in out[1]. Beyond [0, 1] they follow their tangents."""
+    near = min(max(t, 0.0), 1.0)
+    out[0, 0] = 1.0
+    for count in range(1, order):
+        carried, below = 0.0, 0.0
+        for k in range(count):
+            lower_degree = out[0, k]
+            out[0, k] = carried + (1.0 - near) * lower_degree
+            out[1, k] = count * (below - lower_degree)
+            carried, below = near * lower_degree, lower_degree
+        out[0, count], out[1, count] = carried, count * below
+    for k in range(order):
+        out[0, k] += (t - near) * out[1, k]
+        out[1, k] *= rate
+
+
+@kernel
+def locate(tables: Tables, x: Floats, point: Point) -> None:
+    """Fill in each slot's cell and Bernstein basis."""
+    for number in range(len(tables.slots)):
+        slot = tables.slots[number]
+        u = tables.inputs[slot.input].neutral if slot.pinned else x[slot.input]
+        cell = find_cell(tables.knots, slot.first_knot, slot.cells, u)
+        left = tables.knots[slot.first_knot + cell]
+        rate = 1.0 / (tables.knots[slot.first_knot + cell + 1] - left)
+        point.cell[number] = cell
+        if slot.order == 4:  # a constant lets the compiler unroll the usual case
+            bernstein_basis(4, (u - left) * rate, rate, point.bernstein[number])
+        else:
+            bernstein_basis(slot.order, (u - left) * rate, rate, point.bernstein[number])
+
+
+@kernel
+def to_bsplines(tables: Tables, point: Point) -> None:
+    """After `locate`, fill in the B-splines that are not zero in each slot's cell."""
+    for number in range(len(tables.slots)):
+        slot = tables.slots[number]
+        block = tables.extraction[slot.first_knot + point.cell[number]]
+        for k in range(slot.order):
+            value, slope = 0.0, 0.0
+            for j in range(slot.order):
+                value += block[j, k] * point.bernstein[number, 0, j]
+                slope += block[j, k] * point.bernstein[number, 1, j]
+            point.bspline[number, 0, k], point.bspline[number, 1, k] = value, slope
+
+
+@inline
+def gain_weight(piece: Record, gains: Floats) -> float:
+    """The piece's constant factor under one output's gains."""
+    weight: float = piece.scale
+    for k in range(piece.controls):
+        gain = gains[piece.control[k]]
+        weight *= gain if k < piece.live else 1.0 - gain
+    return weight
+
+
+@inline
+def multiplier(piece: Record, x: Floats, wrt: int) -> tuple[float, float]:
+    """The product of the piece's multipliers, and its derivative with respect to input `wrt`."""
+    product, derivative = 1.0, 0.0
+    for k in range(piece.multipliers):
+        index = piece.multiplier[k]
+        derivative = derivative * x[index] + (product if index == wrt else 0.0)
+        product *= x[index]
+    return product, derivative
+
+
+@inline
+def cell_of(piece: Record, point: Point) -> int:
+    """The piece's cell, counted within its term."""
+    cell = 0
+    for axis in range(piece.rank):
+        cell += point.cell[piece.slot[axis]] * piece.cell_stride[axis]
+    return cell
+
+
+@kernel
+def design_row(
+    tables: Tables, output: int, x: Floats, gains: Floats, point: Point, wrt: int, index: Ints, value: Floats
+) -> int:
+    """What multiplies each B-spline coefficient in one output, or in its derivative with respect to input `wrt`.
+
+    Needs `to_bsplines`. Returns the number of entries; an index can occur more than once.
+    """
+    end = 0
+    for number in range(tables.first_piece[output], tables.first_piece[output + 1]):
+        piece = tables.pieces[number]
+        weight = gain_weight(piece, gains)
+        product, derivative = multiplier(piece, x, wrt)
+        along = -1
+        for axis in range(piece.rank):
+            slot = tables.slots[piece.slot[axis]]
+            if slot.input == wrt and not slot.pinned:
+                along = axis
+        factor = product if wrt == VALUE else derivative if along < 0 else 1.0
+        if weight == 0.0 or (factor == 0.0 and wrt != VALUE):
+            continue
+        index[end], value[end], count = piece.offset, weight * factor, 1
+        for axis in range(piece.rank - 1, -1, -1):
+            slot, basis = tables.slots[piece.slot[axis]], point.bspline[piece.slot[axis]]
+            first = point.cell[piece.slot[axis]] * slot.step
+            for k in range(slot.order - 1, -1, -1):  # downwards, as k = 0 overwrites what the others read
+                share = derivative * basis[0, k] + product * basis[1, k] if axis == along else basis[0, k]
+                shift, to = (first + k) * piece.stride[axis], end + k * count
+                for j in range(count):
+                    index[to + j], value[to + j] = index[end + j] + shift, value[end + j] * share
+            count *= slot.order
+        end += count
+    return end
+
+
+def longest_row(tables: Tables) -> int:
+    """The most entries that `design_row` can write."""
+    ends = np.r_[0, np.cumsum(tables.pieces["block"])]
+    return int(np.diff(ends[tables.first_piece]).max())
