@@ -1,0 +1,6 @@
+"""Immutable, numbered versions of a model, and their evaluation."""
+
+from loftline.publish.publisher import Publisher
+from loftline.publish.version import Out, Version
+
+__all__ = ["Out", "Publisher", "Version"]
