@@ -1,6 +1,17 @@
 """The model spec: which inputs there are, and which terms make up each output."""
 
 from loftline.spec.reader import SpecSource, read_spec
-from loftline.spec.schema import Axis, Conditioning, Input, Learning, Output, Spec, Term
+from loftline.spec.schema import Axis, Conditioning, Input, Learning, Output, RigidBody, Spec, Term
 
-__all__ = ["Axis", "Conditioning", "Input", "Learning", "Output", "Spec", "SpecSource", "Term", "read_spec"]
+__all__ = [
+    "Axis",
+    "Conditioning",
+    "Input",
+    "Learning",
+    "Output",
+    "RigidBody",
+    "Spec",
+    "SpecSource",
+    "Term",
+    "read_spec",
+]

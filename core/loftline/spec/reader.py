@@ -19,7 +19,8 @@ from loftline.errors import SpecError
 from loftline.spec import limits
 from loftline.spec.formula import Formula, input_index, parse_formula
 from loftline.spec.grid import DEFAULT_CELLS, DEFAULT_DEGREE, check_knots, even_knots, resolve_continuity
-from loftline.spec.schema import Conditioning, Input, Learning, Output, Spec, Table
+from loftline.spec.schema import Conditioning, Input, Learning, Output, RigidBody, Spec, Table
+from loftline.spec.signals import check_conditioning, check_rigid_body
 
 SpecSource = Spec | Mapping[str, Any] | str | os.PathLike[str]
 AnyTable = TypeVar("AnyTable", bound=Table)
@@ -30,6 +31,7 @@ class _Document(Table, frozen=True):
     outputs: dict[str, Any] | list[dict[str, Any]]
     conditioning: dict[str, Any] = {}
     learning: dict[str, Any] = {}
+    rigid_body: dict[str, Any] | None = None
 
 
 class _InputEntry(Table, frozen=True):
@@ -65,8 +67,15 @@ def read_spec(source: SpecSource) -> Spec:
         conditioning = _convert(document.conditioning, Conditioning)
     with _place("learning"):
         learning = _convert(document.learning, Learning)
+    with _place("rigid_body"):
+        body = None if document.rigid_body is None else _convert(document.rigid_body, RigidBody)
     terms, slopes = tuple(formula.terms for formula in formulas), tuple(formula.named for formula in formulas)
-    spec = Spec(inputs, tuple(outputs), terms, slopes, conditioning, learning)
+    spec = Spec(inputs, tuple(outputs), terms, slopes, conditioning, learning, body)
+    with _place("conditioning"):
+        check_conditioning(spec)
+    if body:
+        with _place("rigid_body"):
+            check_rigid_body(body, spec)
     pieces = sum(2 ** len(set(term.inputs) & set(spec.controls)) for group in terms for term in group)
     _refuse_over(pieces, limits.MAX_PIECES, "terms, counting each twice for each of its controls")
     _refuse_over(spec.local_coefficients, limits.MAX_LOCAL_COEFFICIENTS, "local coefficients")

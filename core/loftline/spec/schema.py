@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e30)]
+Triple = tuple[float, float, float]
 
 
 class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -17,6 +18,23 @@ class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 class Conditioning(Table, frozen=True):
     cutoff_hz: Positive | None = None
     highpass_hz: Positive | None = None
+
+
+class RigidBody(Table, frozen=True, kw_only=True):
+    """What turns three gyros, in rad/s, into moment coefficients. Any consistent units will do."""
+
+    outputs: tuple[str, str, str]  # the roll, pitch and yaw coefficients: their columns of y carry p, q and r
+    inertia: tuple[Triple, Triple, Triple]
+    area: Positive
+    span: Positive
+    chord: Positive
+    dynamic_pressure: str  # an input
+    thrust_moments: dict[str, str] = {}  # by output: the input that holds the known moment about that axis
+
+    @property
+    def reference(self) -> Triple:
+        """The moment about each axis for a unit coefficient and unit dynamic pressure."""
+        return self.area * self.span, self.area * self.chord, self.area * self.span
 
 
 class Learning(Table, frozen=True):
@@ -114,6 +132,7 @@ class Spec:
     slopes: tuple[tuple[int, ...], ...]  # by output: the inputs that its formula names
     conditioning: Conditioning
     learning: Learning
+    rigid_body: RigidBody | None = None
 
     @cached_property
     def input_names(self) -> tuple[str, ...]:
@@ -134,4 +153,5 @@ class Spec:
     def to_mapping(self) -> dict[str, Any]:
         """Plain data that `read_spec` turns back into this spec, even after its keys are sorted."""
         tables = {name: getattr(self, name) for name in ("inputs", "outputs", "conditioning", "learning")}
+        tables |= {"rigid_body": self.rigid_body} if self.rigid_body else {}
         return msgspec.json.decode(msgspec.json.encode(tables), type=dict[str, Any])

@@ -1,0 +1,125 @@
+"""One stream's way from raw rows to samples: limits, screening, lag, differences, rigid body, filters."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from loftline.arrays import MAX_MAGNITUDE, Floats, Records
+from loftline.conditioning.actuators import actuator_table, as_times, limited
+from loftline.conditioning.filters import high_pass, low_pass, sample_step, to_coefficients
+from loftline.conditioning.screening import MIDDLE, middle_is_spike, restart, tick
+from loftline.conditioning.state import SIGNAL_STATE, STREAM_STATE, WINDOW, settings_table, signal_table
+from loftline.errors import ModelFileError
+from loftline.jit import kernel
+from loftline.spec import Spec
+
+
+class Conditioner:
+    """One stream's filters. What comes out does not depend on how the rows are split into calls."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._actuators = actuator_table(spec)
+        self._signals, self._settings = signal_table(spec), settings_table(spec)
+        self._states, self._stream = np.zeros(len(self._signals), SIGNAL_STATE), np.zeros(1, STREAM_STATE)
+        self.needs_time = bool(self._settings["despikes"][0] or self._signals["lag"].any())
+        self.active = self.needs_time or any(entry.limits for entry in spec.inputs)
+
+    def process(self, x: Floats, y: Floats, t: Floats | None) -> tuple[Floats, Floats, Floats | None]:
+        """Condition checked rows into new arrays. Spoilt rows are left out, and the spike test holds back two."""
+        if not self.active:
+            return x, y, t
+        if not self.needs_time:
+            return np.clip(x, self._actuators["least"], self._actuators["most"]), y, t
+        t = as_times(t, len(x), needed=True).copy()
+        x, y = np.array(x, np.float64, order="C"), np.array(y, np.float64, order="C")
+        count = _condition(self._actuators, self._signals, self._settings, self._states, self._stream, x, y, t)
+        return x[:count], y[:count], t[:count]
+
+    def arrays(self) -> dict[str, Floats]:
+        return {name: view.copy() for name, view in self._views().items()}
+
+    def restore(self, arrays: Mapping[str, Floats]) -> None:
+        views = self._views()
+        for name, view in views.items():
+            saved = arrays.get(name)
+            if saved is None or saved.shape != view.shape or saved.dtype != view.dtype or not np.isfinite(saved).all():
+                raise ModelFileError(f"the filters' {name!r} must be {view.size} finite numbers")
+        for name, view in views.items():
+            view[:] = arrays[name]
+
+    def _views(self) -> dict[str, Floats]:
+        return {"signals": self._states.view(np.float64), "stream": self._stream.view(np.float64)}
+
+
+@kernel
+def _condition(
+    actuators: Records,
+    signals: Records,
+    settings: Records,
+    states: Records,
+    streams: Records,
+    x: Floats,
+    y: Floats,
+    t: Floats,
+) -> int:
+    """Overwrite the first rows of x, y and t with the samples, and return how many there are."""
+    stream, inputs, count = streams[0], len(actuators), 0
+    despikes = settings[0]["despikes"]
+    place = MIDDLE if despikes else WINDOW - 1
+    for row in range(len(t)):
+        if not tick(stream, t[row]):
+            continue
+        _push(stream["times"], t[row])
+        for column in range(len(states)):
+            raw = limited(actuators[column], x[row, column]) if column < inputs else y[row, column - inputs]
+            _push(states[column]["window"], raw)
+        if despikes and (stream["rows"] < WINDOW or middle_is_spike(signals, states, stream)):
+            continue
+        if _filter_row(signals, settings[0], states, stream, place):
+            for column in range(inputs):
+                x[count, column] = states[column]["sample"]
+            for column in range(inputs, len(states)):
+                y[count, column - inputs] = states[column]["sample"]
+            t[count] = stream["last_kept"]
+            count += 1
+    return count
+
+
+@kernel
+def _push(window: Floats, value: float) -> None:
+    for place in range(WINDOW - 1):
+        window[place] = window[place + 1]
+    window[WINDOW - 1] = value
+
+
+@kernel
+def _filter_row(signals: Records, settings: np.void, states: Records, stream: np.void, place: int) -> bool:
+    """Take in the row at this place of the window. True if each signal's `sample` is then fit to learn from."""
+    time = stream["times"][place]
+    step, stream["last_kept"] = time - stream["last_kept"], time
+    stream["kept"] += 1
+    for column in range(len(states)):
+        state = states[column]
+        state["before"] = state["now"]
+        state["now"] = state["sample"] = state["window"][place]
+    if stream["kept"] == 1:
+        stream["first_kept"] = time
+        return False
+    sample_step(signals, states, step, settings["differentiates"] != 0)
+    usable = settings["pressure"] < 0 or states[settings["pressure"]]["sample"] >= settings["least_pressure"]
+    if usable and settings["pressure"] >= 0:
+        to_coefficients(settings, states, step)
+    for column in range(len(states)):
+        usable &= abs(states[column]["sample"]) <= MAX_MAGNITUDE
+    if not usable:
+        for column in range(len(states)):
+            states[column]["sample"] = 0.0
+        restart(stream)
+        return False
+    if settings["lowpass"] > 0:
+        low_pass(states, settings["lowpass"], step, stream["kept"] == 2)
+    if time - stream["first_kept"] < settings["settling"]:
+        return False
+    if settings["highpass"] > 0:
+        high_pass(states, stream, settings["highpass"], step)
+    return True
