@@ -1,0 +1,50 @@
+"""A model's streaming record of where the aircraft has flown."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from loftline.arrays import Floats
+from loftline.density.envelope import BINS, CAPACITY
+from loftline.density.survey import Survey
+from loftline.density.view import CoverageView
+from loftline.spec import Spec
+
+COPIES = 4  # of the state: the live one, one being rebuilt, and those that published versions still hold
+REBUILD_BYTES_PER_INPUT = 1 << 16  # steps between neighbours, and their temporaries
+
+
+class Coverage:
+    """One thread updates it; any thread may read its views. The result does not depend on how rows are split."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+        # A spec of constants alone names no input. Its coverage is then over all of them.
+        named = sorted({index for slopes in spec.slopes for index in slopes}) or list(range(len(spec.inputs)))
+        low, high = np.array([(spec.inputs[index].low, spec.inputs[index].high) for index in named]).T
+        self._survey = Survey(np.array([named, (low + high) / 2, 2 / (high - low)]))
+        self._view = CoverageView(spec, self._survey.envelope())
+
+    def update(self, rows: Floats) -> None:
+        """Take in (rows, inputs), as `as_rows` returns them."""
+        self._survey.update(rows)
+
+    def view(self) -> CoverageView:
+        """An immutable snapshot; the same object until something changes."""
+        if (envelope := self._survey.envelope()) is not self._view.envelope:
+            self._view = CoverageView(self._spec, envelope)
+        return self._view
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """A copy of the state."""
+        return self._survey.arrays()
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Go back to a state from `arrays`. Anything else raises ModelFileError and changes nothing."""
+        self._survey.restore(arrays)
+
+    @staticmethod
+    def nbytes(spec: Spec) -> int:
+        """An upper bound on memory, however long the flight."""
+        inputs = len(spec.inputs)
+        return inputs * (COPIES * (2 * 4 * CAPACITY + BINS + 8 * inputs) + REBUILD_BYTES_PER_INPUT)

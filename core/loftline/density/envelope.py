@@ -1,0 +1,125 @@
+"""The flown envelope as plain arrays, and the two kernels that extend it and query it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from loftline.arrays import Flags, Floats
+from loftline.density.neighbours import Singles, nearest, whiten, write_column
+from loftline.jit import allocating_kernel, inline, kernel
+
+CAPACITY = 1024  # landmarks; a scan of 9 inputs stays in the first-level cache
+HORIZON = 8  # half-ranges from the centre; anything farther is a glitch, and never counts as flown
+BINS_PER_HALF_RANGE = 32
+BINS = 2 * HORIZON * BINS_PER_HALF_RANGE
+INPUT_REACH = 0.125  # half-ranges: how far one input may be from every value that it has had, for half the coverage
+
+
+class Envelope(NamedTuple):
+    """Columns of `points` and `whitened` past `size` may be written later; nothing else changes."""
+
+    frame: Floats  # (3, named inputs): each one's column in a row, centre and 1 / half-range
+    whitening: Floats
+    points: Singles  # landmarks, in half-ranges from the centre
+    whitened: Singles
+    visited: Flags  # (named inputs, BINS): the values that each input has had, taken alone
+    size: int
+
+    def at(self, rows: Floats) -> Floats:
+        out = np.empty(len(rows))
+        _cover(rows, self.frame, self.whitening, self.whitened, self.visited, self.size, out)
+        return out
+
+
+@inline
+def _scale(rows: Floats, row: int, frame: Floats, point: Singles) -> bool:
+    """Put a row's named inputs into `point`. False if it lies beyond the horizon."""
+    for j in range(len(point)):
+        point[j] = (rows[row, int(frame[0, j])] - frame[1, j]) * frame[2, j]
+        if not abs(point[j]) < HORIZON:
+            return False
+    return True
+
+
+@inline
+def _bin_position(coordinate: float) -> float:
+    return (np.float64(coordinate) + HORIZON) * BINS_PER_HALF_RANGE
+
+
+@kernel
+def admit(
+    rows: Floats,
+    start: int,
+    frame: Floats,
+    whitening: Floats,
+    landmarks: Singles,
+    visited: Flags,
+    scratch: Singles,
+    count: int,
+    limit: int,
+    spacing: float,
+) -> tuple[int, int, bool]:
+    """Make a landmark of each row that is farther than `spacing` from all others, until there are `limit`.
+
+    `landmarks` stacks points and whitened points. Returns the next row, the new count, and whether anything changed.
+    """
+    inputs = frame.shape[1]
+    points, whitened = landmarks[0], landmarks[1]
+    point, white, squares = scratch[:inputs], scratch[inputs : 2 * inputs], scratch[2 * inputs :]
+    changed = False
+    for row in range(start, len(rows)):
+        if count == limit:
+            return row, count, changed
+        if not _scale(rows, row, frame, point):
+            continue
+        for j in range(inputs):
+            slot = int(_bin_position(point[j]))
+            changed |= not visited[j, slot]
+            visited[j, slot] = True
+        whiten(whitening, point, white)
+        if count:
+            from_newest = 0.0  # along a trajectory this usually settles it, without a scan
+            for j in range(inputs):
+                from_newest += (whitened[j, count - 1] - white[j]) ** 2
+            if from_newest <= spacing**2 or nearest(whitened, count, white, squares) <= spacing**2:
+                continue
+        write_column(points, count, point)
+        write_column(whitened, count, white)
+        count, changed = count + 1, True
+    return len(rows), count, changed
+
+
+@inline
+def _gap_to_visited(visited: Flags, axis: int, coordinate: float) -> float:
+    """Half-ranges from a value to the nearest visited bin of its input."""
+    position = _bin_position(coordinate)
+    above = below = int(position)
+    while above < BINS and not visited[axis, above]:
+        above += 1
+    while below >= 0 and not visited[axis, below]:
+        below -= 1
+    gap_above = above - position if above < BINS else np.inf
+    gap_below = position - (below + 1) if below >= 0 else np.inf
+    return max(min(gap_above, gap_below), 0.0) / BINS_PER_HALF_RANGE
+
+
+@inline
+def _falloff(squared: float) -> float:
+    """1 at a distance of 0, a half at 1 and 0.004 at 2. It never reaches 0, so that far places still rank."""
+    return 1 / (1 + squared**4)
+
+
+@allocating_kernel
+def _cover(
+    rows: Floats, frame: Floats, whitening: Floats, whitened: Singles, visited: Flags, count: int, out: Floats
+) -> None:
+    inputs = frame.shape[1]
+    point, white, squares = np.empty(inputs, np.float32), np.empty(inputs, np.float32), np.empty(count, np.float32)
+    for row in range(len(rows)):
+        out[row] = 0.0
+        if count and _scale(rows, row, frame, point):
+            gap = 0.0
+            for j in range(inputs):
+                gap = max(gap, _gap_to_visited(visited, j, point[j]))
+            whiten(whitening, point, white)
+            out[row] = _falloff(nearest(whitened, count, white, squares)) * _falloff((gap / INPUT_REACH) ** 2)
