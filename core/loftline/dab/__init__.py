@@ -1,0 +1,20 @@
+"""The DAB pass, which removes the jumps between cells. docs/dab.md has the method."""
+
+from loftline.dab.cells import expand_cells
+from loftline.dab.indices import coefficients_of_vertices, vertices_of_cells
+from loftline.dab.plan import Plan, new_scratch, plan_passes, vertex_count
+from loftline.dab.smoother import BACKENDS, Smoother
+from loftline.dab.vertices import project_vertices
+
+__all__ = [
+    "BACKENDS",
+    "Plan",
+    "Smoother",
+    "coefficients_of_vertices",
+    "expand_cells",
+    "new_scratch",
+    "plan_passes",
+    "project_vertices",
+    "vertex_count",
+    "vertices_of_cells",
+]
