@@ -8,7 +8,7 @@ from loftline.arrays import Floats
 from loftline.density.envelope import BINS, CAPACITY
 from loftline.density.survey import Survey
 from loftline.density.view import CoverageView
-from loftline.spec import Spec
+from loftline.spec import Spec, read_spec
 
 COPIES = 4  # of the state: the live one, one being rebuilt, and those that published versions still hold
 REBUILD_BYTES_PER_INPUT = 1 << 16  # steps between neighbours, and their temporaries
@@ -48,3 +48,11 @@ class Coverage:
         """An upper bound on memory, however long the flight."""
         inputs = len(spec.inputs)
         return inputs * (COPIES * (2 * 4 * CAPACITY + BINS + 8 * inputs) + REBUILD_BYTES_PER_INPUT)
+
+
+def warm_up() -> None:
+    """Compile or load every kernel that coverage uses."""
+    coverage = Coverage(read_spec({"inputs": {name: {"range": [0, 1]} for name in "abc"}, "outputs": {"y": "a+b+c"}}))
+    rows = np.random.default_rng(0).random((2 * CAPACITY, 3))
+    coverage.update(rows)
+    coverage.view().at(rows[:1])

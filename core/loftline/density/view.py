@@ -1,11 +1,11 @@
 """Questions to one snapshot of coverage: at a point, over a pair of inputs, and where to fly next."""
 
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 
 from loftline.arrays import Floats
+from loftline.density.checks import whole_number
 from loftline.density.envelope import Envelope
 from loftline.density.neighbours import spread_out
 from loftline.density.survey import Survey
@@ -51,7 +51,7 @@ class CoverageView:
         pair = [self._column(first), self._column(second)]
         if first == second:
             raise InputError(f"a coverage map needs two different inputs, not {first!r} twice")
-        _require_count("resolution", resolution, 2, MAX_RESOLUTION)
+        whole_number("resolution", resolution, 2, MAX_RESOLUTION)
         axes = [np.linspace(self._spec.inputs[k].low, self._spec.inputs[k].high, resolution) for k in pair]
         rows = np.zeros((resolution**2, len(self._spec.inputs)))
         rows[:, pair] = np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, 2)
@@ -60,7 +60,7 @@ class CoverageView:
 
     def frontier(self, count: int = 10) -> Frontier:
         """Up to `count` poorly covered points next to flown ones, inside ranges and limits, and far from each other."""
-        _require_count("count", count, 1, MAX_FRONTIER)
+        whole_number("count", count, 1, MAX_FRONTIER)
         x, flown = self._poor_neighbours()
         chosen = np.empty(min(count, len(x)), np.int64)
         columns, centre, scale = self.envelope.frame
@@ -118,8 +118,3 @@ class CoverageView:
 
 def _flyable(low: float, high: float, limits: tuple[float, float] | None) -> tuple[float, float]:
     return (low, high) if limits is None else (max(low, limits[0]), min(high, limits[1]))
-
-
-def _require_count(label: str, value: object, least: int, most: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{label} must be a whole number from {least} to {most}, not {value!r}")
