@@ -1,0 +1,1 @@
+"""The demonstration flight, and the baselines that it and the benchmarks compare Loftline with."""

@@ -1,0 +1,87 @@
+"""What a controller could fly on instead of Loftline. Each answers `step` as a link does."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from loftline.arrays import Flags, Floats
+from loftline.conditioning import Conditioner
+from loftline.spec import Spec
+from loftline_client.simulator import FLIGHT_STATE, SURFACES, Aircraft, WindTunnel
+
+
+@dataclass
+class Answer:
+    x: Floats
+    value: Floats
+    jacobian: Floats
+    identified: Flags
+
+
+class TunnelModel:
+    """The exact healthy airframe: the best fixed model there is. With `knows_faults`, it is the truth."""
+
+    def __init__(self, aircraft: Aircraft, knows_faults: bool) -> None:
+        self._aircraft, self._knows_faults = aircraft, knows_faults
+        self._tunnel = WindTunnel(aircraft.airframe)
+
+    def step(self, x: Floats, y: Floats, t: float) -> Answer:
+        gains = self._aircraft.gains if self._knows_faults else 1.0
+        jacobian = np.zeros((len(y), len(x)))
+        jacobian[:, SURFACES] = self._tunnel.effectiveness(x, gains)
+        return Answer(x, self._tunnel.coefficients(x, gains), jacobian, np.ones(jacobian.shape, bool))
+
+
+@dataclass(frozen=True)
+class RlsTuning:
+    forgetting: float = 0.998
+    alarm: float = 5.0  # a residual of this many of its usual deviations resets the covariance
+    reset: float = 100.0  # the variance that the constant and the controls' slopes then get
+    warm_up: float = 3.0  # s before the controller is given the estimate
+
+
+class LinearRls:
+    """Recursive least squares with forgetting and covariance reset, on the same conditioned signals as Loftline."""
+
+    _FIRST_VARIANCE = 1e4  # over the noise's, for slopes on inputs scaled to ±1
+    _NOISE_MEMORY = 300  # rows
+    _QUIET_AFTER_RESET = 0.5  # s
+
+    def __init__(self, spec: Spec, tuning: RlsTuning = RlsTuning()) -> None:
+        self.tuning, self._conditioner = tuning, Conditioner(spec)
+        self.alarms: list[float] = []
+        inputs = spec.inputs[: len(FLIGHT_STATE)]
+        self._scale = np.array([(entry.high - entry.low) / 2 for entry in inputs])
+        nominal = [[output.nominal.get(entry.name, 0.0) for entry in inputs] for output in spec.outputs]
+        self._weights = np.c_[nominal * self._scale, np.zeros(len(nominal))]
+        self._covariances = np.tile(self._FIRST_VARIANCE * np.eye(len(inputs) + 1), (len(nominal), 1, 1))
+        self._fragile = [*spec.controls, len(inputs)]
+        self._variances, self._rows = np.zeros(len(nominal)), 0
+        self._armed_from = np.full(len(nominal), tuning.warm_up)
+
+    def step(self, x: Floats, y: Floats, t: float) -> Answer:
+        rows, measured, _ = self._conditioner.process(x[None], y[None], np.array([t]))
+        if len(rows):
+            self._learn(self._regressors(rows[0]), measured[0], t)
+        jacobian = np.zeros((len(y), len(x)))
+        jacobian[:, : len(self._scale)] = self._weights[:, :-1] / self._scale
+        ready = np.full(jacobian.shape, t > self.tuning.warm_up)
+        return Answer(x, self._weights @ self._regressors(x), jacobian, ready)
+
+    def _regressors(self, x: Floats) -> Floats:
+        return np.append(x[: len(self._scale)] / self._scale, 1.0)
+
+    def _learn(self, regressors: Floats, measured: Floats, t: float) -> None:
+        residuals = measured - self._weights @ regressors
+        for output in np.flatnonzero((residuals**2 > self.tuning.alarm**2 * self._variances) & (t > self._armed_from)):
+            self._covariances[output, self._fragile, self._fragile] += self.tuning.reset
+            self._armed_from[output] = t + self._QUIET_AFTER_RESET
+            self.alarms.append(t)
+        self._rows += 1
+        self._variances += (residuals**2 - self._variances) / min(self._rows, self._NOISE_MEMORY)
+        spread = self._covariances @ regressors
+        total = self.tuning.forgetting + spread @ regressors
+        self._weights += spread * (residuals / total)[:, None]
+        self._covariances -= spread[:, :, None] * spread[:, None, :] / total[:, None, None]
+        may_grow = self._covariances.trace(axis1=1, axis2=2) < self._FIRST_VARIANCE * len(regressors)
+        self._covariances[may_grow] /= self.tuning.forgetting
