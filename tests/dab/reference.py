@@ -101,3 +101,25 @@ class Problem:
         self.local, self.weights, self.reduced, self.smooth = (
             np.concatenate([array.ravel() for array in arrays]) for arrays in zip(*parts, strict=True)
         )
+
+
+def constraints(axes):
+    """A, with A b = 0 when derivatives up to each axis's continuity agree across every face."""
+    shape = local_shape(axes)
+    unit = np.eye(prod(shape)).reshape(*shape, -1)
+    return np.concatenate([np.empty((0, prod(shape))), *(jump.reshape(-1, prod(shape)) for jump in jumps(axes, unit))])
+
+
+def jumps(axes, local):
+    """Differences between the derivatives on the two sides of every face, in units of the narrower cell."""
+    for k, axis in enumerate(axes):
+        lines, widths = np.moveaxis(local, (k, len(axes) + k), (0, 1)), np.diff(axis.knots)
+        for knot in range(1, axis.cells):
+            left, right = widths[knot - 1 : knot + 1].min() / widths[knot - 1 : knot + 1]
+            for order in range(axis.continuity + 1):
+                below, above = np.diff(lines[knot - 1], order, axis=0)[-1], np.diff(lines[knot], order, axis=0)[0]
+                yield below * left**order - above * right**order
+
+
+def options(axes):
+    return {"knots": [axis.knots for axis in axes], "continuity": [axis.continuity for axis in axes]}

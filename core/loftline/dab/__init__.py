@@ -3,6 +3,7 @@
 from loftline.dab.cells import expand_cells
 from loftline.dab.indices import coefficients_of_vertices, vertices_of_cells
 from loftline.dab.plan import Plan, new_scratch, plan_passes, vertex_count
+from loftline.dab.projection import project
 from loftline.dab.smoother import BACKENDS, Smoother
 from loftline.dab.vertices import project_vertices
 
@@ -14,6 +15,7 @@ __all__ = [
     "expand_cells",
     "new_scratch",
     "plan_passes",
+    "project",
     "project_vertices",
     "vertex_count",
     "vertices_of_cells",

@@ -8,6 +8,11 @@ from loftline.arrays import Flags, Ints
 from loftline.dab.plan import CELLS, LOWER, ORDER, REDUCED_STRIDE, SHARED, Plan
 from loftline.jit import inline, kernel
 
+Line = tuple[int, int, int]  # a vertex's coefficients below the knot, above it, and shared (none at a boundary)
+
+# Kernels branch on this and pass it on as a constant, so that the compiler vectorises the usual case.
+CUBIC_LINE = (2, 2, 2)
+
 
 @inline
 def peel(number: int, base: int) -> tuple[int, int]:
@@ -23,11 +28,17 @@ def rows_at(axis: Ints, knot: int) -> tuple[int, int]:
 
 
 @inline
+def line_at(axis: Ints, knot: int) -> Line:
+    left, right = rows_at(axis, knot)
+    return left, right, axis[SHARED] if left and right else 0
+
+
+@inline
 def reduced_at(axis: Ints, knot: int) -> tuple[int, int]:
     """The first of the B-spline coefficients of a line that the vertex at this knot owns, and their number."""
-    left, right = rows_at(axis, knot)
+    left, right, shared = line_at(axis, knot)
     first = (knot - 1) * (axis[ORDER] - axis[SHARED]) + axis[LOWER] if left else 0
-    return first, left + right - (axis[SHARED] if left and right else 0)
+    return first, left + right - shared
 
 
 @inline

@@ -1,19 +1,20 @@
 """A set of splines as arrays that the pass's kernels can read. Their types are the same for every model."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from loftline.arrays import Floats, Records
+from loftline.arrays import Floats, Ints, Records
 from loftline.spec import Axis
 from loftline.spec.limits import MAX_SPLINE_INPUTS
 
 PlacedSpline = tuple[tuple[Axis, ...], int, int, int]  # axes, offset, local_offset, first_cell
 
-# Columns of `Plan.axes`. A cell's first LOWER coefficients belong to its lower vertex, and SHARED is continuity + 1.
+# Columns of an axis table. A cell's first LOWER coefficients belong to its lower vertex, and SHARED is continuity + 1.
 CELLS, ORDER, LOWER, SHARED, FIRST_KNOT, CELL_STRIDE, LOCAL_STRIDE, REDUCED_STRIDE = range(8)
 
 SPLINE = np.dtype(
@@ -37,15 +38,16 @@ class Plan(NamedTuple):
     widths: Floats  # (knots, 2): of the cells below and above each knot, as fractions of their sum
 
 
+class Grid(NamedTuple):
+    """One spline alone, with nothing kept for each cell or vertex."""
+
+    axes: Ints  # (rank, columns)
+    widths: Floats
+
+
 def plan_passes(splines: Sequence[PlacedSpline]) -> Plan:
     """Vertices are numbered spline by spline, in C order of (cells + 1) along each axis."""
-    first_knot: dict[Axis, int] = {}
-    widths = [np.empty((0, 2))]
-    knots = 0
-    for axis in dict.fromkeys(axis for axes, *_ in splines for axis in axes):
-        first_knot[axis] = knots
-        knots += axis.cells + 1
-        widths.append(_relative_widths(axis))
+    first_knot, widths = _knot_table([axis for axes, *_ in splines for axis in axes])
     cells = [prod(axis.cells for axis in axes) for axes, *_ in splines]
     vertices = [prod(axis.cells + 1 for axis in axes) for axes, *_ in splines]
     records = np.zeros(len(splines), SPLINE)
@@ -59,7 +61,7 @@ def plan_passes(splines: Sequence[PlacedSpline]) -> Plan:
         spline_of_cell[first_cell : first_cell + cells[number]] = number
         first_vertex += vertices[number]
     spline_of_vertex = np.repeat(np.arange(len(splines), dtype=np.int32), vertices)
-    return Plan(records, spline_of_cell, spline_of_vertex, np.concatenate(widths))
+    return Plan(records, spline_of_cell, spline_of_vertex, widths)
 
 
 def vertex_count(plan: Plan) -> int:
@@ -71,6 +73,19 @@ def new_scratch(plan: Plan) -> Floats:
     return np.empty((SCRATCH_ROWS, plan.splines["block"].max(initial=1) + MAX_SPLINE_INPUTS))
 
 
+def describe(axes: tuple[Axis, ...]) -> Grid:
+    first_knot, widths = _knot_table(axes)
+    return Grid(_axis_table(axes, first_knot)[: len(axes)], widths)
+
+
+def _knot_table(axes: Sequence[Axis]) -> tuple[dict[Axis, int], Floats]:
+    distinct = dict.fromkeys(axes)
+    starts = accumulate((axis.cells + 1 for axis in distinct), initial=0)
+    return dict(zip(distinct, starts, strict=False)), np.concatenate(
+        [np.empty((0, 2)), *map(_relative_widths, distinct)]
+    )
+
+
 def _relative_widths(axis: Axis) -> Floats:
     widths = np.concatenate([[0.0], np.diff(axis.knots), [0.0]])
     pairs = np.column_stack([widths[:-1], widths[1:]])
@@ -78,7 +93,7 @@ def _relative_widths(axis: Axis) -> Floats:
     return pairs
 
 
-def _axis_table(axes: tuple[Axis, ...], first_knot: dict[Axis, int]) -> NDArray[np.int64]:
+def _axis_table(axes: tuple[Axis, ...], first_knot: dict[Axis, int]) -> Ints:
     table = np.zeros(SPLINE["axes"].shape, np.int64)
     for k, axis in enumerate(axes):
         later = axes[k + 1 :]

@@ -8,9 +8,9 @@ import numpy as np
 from numpy import uint64
 
 from loftline.arrays import Floats, Ints
-from loftline.dab.indices import list_coefficients, peel, reduced_at, repeat_shifted, rows_at
+from loftline.dab.indices import CUBIC_LINE, Line, line_at, list_coefficients, peel, reduced_at, repeat_shifted, rows_at
 from loftline.dab.line import join, split
-from loftline.dab.plan import CELL_STRIDE, CELLS, FIRST_KNOT, LOCAL_STRIDE, ORDER, SHARED, Plan, Spline
+from loftline.dab.plan import CELL_STRIDE, CELLS, FIRST_KNOT, LOCAL_STRIDE, ORDER, Plan, Spline
 from loftline.dab.small import project_curve, project_surface
 from loftline.dab.strided import copy, read, write
 from loftline.jit import inline, kernel
@@ -20,8 +20,6 @@ ADDRESS_BITS = 32
 ADDRESS_MASK = (1 << ADDRESS_BITS) - 1
 
 Block = tuple[Floats, Floats]  # values, and a weight for each
-Line = tuple[int, int, int]  # coefficients below the knot, above it, and shared (none at a boundary)
-CUBIC_LINE = (2, 2, 2)
 
 
 @kernel
@@ -66,9 +64,9 @@ def _project_any(
         block[1][i] = weights[uint64(first_cell + (addresses[i] >> ADDRESS_BITS))]
 
     for k in range(rank):
-        line, row = _line_at(axes[k], knots[k]), axes[k, FIRST_KNOT] + knots[k]
+        line, row = line_at(axes[k], knots[k]), axes[k, FIRST_KNOT] + knots[k]
         lines = peel(size, line[0] + line[1])[0]
-        if line == CUBIC_LINE:  # as a constant, so that the loop is vectorised
+        if line == CUBIC_LINE:
             _reduce_axis(CUBIC_LINE, widths[row, 0], widths[row, 1], lines, block, spare)
         else:
             _reduce_axis(line, widths[row, 0], widths[row, 1], lines, block, spare)
@@ -81,7 +79,7 @@ def _project_any(
         return
 
     for k in range(rank - 1, -1, -1):
-        line, row = _line_at(axes[k], knots[k]), axes[k, FIRST_KNOT] + knots[k]
+        line, row = line_at(axes[k], knots[k]), axes[k, FIRST_KNOT] + knots[k]
         lines = peel(size, reduced_at(axes[k], knots[k])[1])[0]
         if line == CUBIC_LINE:
             _expand_axis(CUBIC_LINE, widths[row, 0], widths[row, 1], lines, values, other)
@@ -90,12 +88,6 @@ def _project_any(
         values, other, size = other, values, lines * (line[0] + line[1])
     for i in range(owned):
         local[uint64(local_offset + (addresses[i] & ADDRESS_MASK))] = values[i]
-
-
-@inline
-def _line_at(axis: Ints, knot: int) -> Line:
-    left, right = rows_at(axis, knot)
-    return left, right, axis[SHARED] if left and right else 0
 
 
 @inline
