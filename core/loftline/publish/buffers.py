@@ -37,6 +37,10 @@ class Snapshots:
         self._log: deque[Ints] = deque()  # what changed before each of the latest snapshots
         self._log_cost = 0
 
+    def __reduce__(self) -> tuple[type, tuple[int]]:
+        """A copy shares no buffer with the original."""
+        return Snapshots, (self._size,)
+
     def take(self, source: Floats, changed: Ints | None) -> Floats:
         """`changed` indexes all that differs from the previous call's `source`. None means anything might."""
         self._record(changed)

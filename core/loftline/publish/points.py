@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from loftline.arrays import Floats, as_floats
 from loftline.errors import InputError
+from loftline.results import Estimate
 
 
 def as_points(x: ArrayLike, names: Sequence[str]) -> Floats:
@@ -19,16 +20,22 @@ def as_points(x: ArrayLike, names: Sequence[str]) -> Floats:
     raise InputError(f"x has shape {points.shape}; its last axis needs {len(names)} inputs ({', '.join(names)})")
 
 
-def require_buffer(array: object, label: str, shape: tuple[int, ...], dtype: type = np.float64) -> None:
-    """Results are written in place, so nothing can be converted."""
-    if isinstance(array, np.ndarray) and array.shape == shape and array.dtype == dtype and array.flags.carray:
-        return
+def as_buffers(out: object, points: Floats, outputs: int) -> tuple[Floats, Floats]:
+    """The value and Jacobian arrays of `out`. They are written in place, so nothing can be converted."""
+    pair = (out.value, out.jacobian) if isinstance(out, Estimate) else out
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise InputError("out must be the result of an earlier evaluate, or a (value, jacobian) pair of arrays")
+    shape = (*points.shape[:-1], outputs)
+    return _as_buffer(pair[0], "value", shape), _as_buffer(pair[1], "jacobian", (*shape, points.shape[-1]))
+
+
+def _as_buffer(array: object, label: str, shape: tuple[int, ...]) -> Floats:
     if not isinstance(array, np.ndarray):
         fault = f"is a {type(array).__name__}"
-    elif array.shape != shape or array.dtype != dtype:
+    elif array.shape != shape or array.dtype != np.float64:
         fault = f"is {array.dtype} of shape {array.shape}"
-    else:
+    elif not array.flags.carray:
         fault = "is strided, unaligned or in Fortran order" if array.flags.writeable else "is read-only"
-    raise InputError(
-        f"out's {label} {fault}; it must be a writable, C-ordered {np.dtype(dtype)} array of shape {shape}"
-    )
+    else:
+        return array
+    raise InputError(f"out's {label} {fault}; it must be a writable, C-ordered float64 array of shape {shape}")

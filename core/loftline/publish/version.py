@@ -1,21 +1,25 @@
 """One published state of a model."""
 
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import NoReturn, Protocol
 
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
 from loftline.arrays import Flags, Floats, require_finite
 from loftline.basis.layout import Layout
 from loftline.basis.tables import Tables
+from loftline.density import CoverageView
 from loftline.errors import InputError
-from loftline.publish.kernel import evaluate_rows
-from loftline.publish.points import as_points, require_buffer
+from loftline.publish.kernel import NO_MEMORY, OUTSIDE, OVERFLOW, evaluator
+from loftline.publish.ordering import visiting_order
+from loftline.publish.plan import Plan
+from loftline.publish.points import as_buffers, as_points
 from loftline.results import Assessment, Estimate
 
 Out = Estimate | tuple[Floats, Floats]
-Coverage = Any
+
+_INSIDE = (np.True_, np.False_)  # by how the kernel ended
 
 
 class Trust(Protocol):
@@ -23,8 +27,7 @@ class Trust(Protocol):
         """The Jacobian's standard deviation, and whether it is identified, each (rows, outputs, inputs)."""
 
 
-@dataclass(slots=True, eq=False, repr=False)
-class Version:
+class Version(msgspec.Struct, frozen=True, eq=False, weakref=True):
     """value[o] = affine[o, 0] + affine[o, 1:] @ (x - layout.centre) + the sum of output o's pieces."""
 
     number: int
@@ -34,25 +37,35 @@ class Version:
     affine: Floats  # (outputs, 1 + inputs), with the gains already in it
     gains: Floats  # (outputs, inputs)
     trust: Trust
-    coverage: Coverage
+    coverage: CoverageView
+    plan: Plan
+
+    def __repr__(self) -> str:
+        return f"<Version {self.number} of {', '.join(self.layout.spec.output_names)}>"
 
     def evaluate(self, x: ArrayLike, out: Out | None = None) -> Estimate:
-        """Value and Jacobian at `x`, shaped (..., inputs). `out` is an earlier result or a (value, jacobian) pair."""
-        names = self.layout.spec.input_names
-        points = as_points(x, names)
-        rows, lead, (outputs, inputs) = points.reshape(-1, len(names)), points.shape[:-1], self.gains.shape
-        require_finite(rows, "x", names)
-        if out is None:
-            out = np.empty((*lead, outputs)), np.empty((*lead, outputs, inputs))
-        result = out if isinstance(out, Estimate) else Estimate(out[0], out[1], 0, np.True_)
-        require_buffer(result.value, "value", (*lead, outputs))
-        require_buffer(result.jacobian, "jacobian", (*lead, outputs, inputs))
-        value, jacobian = result.value.reshape(-1, outputs), result.jacobian.reshape(-1, outputs, inputs)
-        inside = np.empty(len(rows), np.bool_)
-        evaluate_rows(*self.tables, self.coefficients, self.affine, self.gains, rows, value, jacobian, inside)
-        if not (np.isfinite(value).all() and np.isfinite(jacobian).all()):
-            raise InputError("x is so far beyond its ranges that the result overflows")
-        result.version, result.inside = self.number, inside.reshape(lead)[()]
+        """Value and Jacobian at `x`, shaped (..., inputs).
+
+        `out` is an earlier result, which is updated and returned, or a (value, jacobian) pair of arrays to fill.
+        A refused `x` leaves it as it was. A result that overflows is an error too, and leaves it full of NaN.
+        """
+        # A control loop's call, one point in a float64 array, goes straight to the kernel, which checks for itself.
+        if type(out) is Estimate:
+            result = out
+        elif type(out) is tuple and len(out) == 2:
+            result = Estimate(out[0], out[1], 0, _INSIDE[0])
+        elif out is None and type(x) is np.ndarray and x.ndim == 1:
+            shape = self.gains.shape
+            result = Estimate(np.empty(shape[0]), np.empty(shape), 0, _INSIDE[0])
+        else:
+            return self._evaluate_any(x, out)
+        ending = evaluator()(
+            self.plan, self.coefficients, self.affine, self.gains, x, result.value, result.jacobian, None, None
+        )
+        if ending > OUTSIDE:
+            return self._evaluate_any(x, out)
+        result.version = self.number
+        result.inside = _INSIDE[ending]
         return result
 
     def assess(self, x: ArrayLike) -> Assessment:
@@ -64,3 +77,43 @@ class Version:
         std, identified = self.trust.assess(self, rows)
         shape = lead + self.gains.shape
         return Assessment(std.reshape(shape), identified.reshape(shape), self.coverage.at(rows).reshape(lead)[()])
+
+    def _evaluate_any(self, x: ArrayLike, out: Out | None) -> Estimate:
+        points = as_points(x, self.layout.spec.input_names)
+        lead, shape = points.shape[:-1], self.gains.shape
+        if out is None:
+            value, jacobian = np.empty(lead + shape[:1]), np.empty(lead + shape)
+        else:
+            value, jacobian = as_buffers(out, points, shape[0])
+        inside = np.empty(lead, np.bool_) if lead else None
+        arrays = points, np.asarray(value), np.asarray(jacobian)  # the kernel takes no subclass
+        order = visiting_order(self.layout, points)
+        ending = evaluator()(self.plan, self.coefficients, self.affine, self.gains, *arrays, inside, order)
+        if ending > OUTSIDE:
+            self._explain(ending, *arrays)
+        flags = _INSIDE[ending] if inside is None else inside
+        if not isinstance(out, Estimate):
+            return Estimate(value, jacobian, self.number, flags)
+        out.version = self.number
+        if isinstance(out.inside, np.ndarray) and out.inside.shape == lead and out.inside.flags.writeable:
+            out.inside[...] = flags
+        else:
+            out.inside = flags
+        return out
+
+    def _explain(self, ending: int, points: Floats, value: Floats, jacobian: Floats) -> NoReturn:
+        names = self.layout.spec.input_names
+        rows = points.reshape(-1, len(names))
+        if ending == NO_MEMORY:
+            raise MemoryError
+        require_finite(rows, "x", names)
+        if ending != OVERFLOW:
+            raise InputError("x, out's value and out's jacobian must not share memory")
+        finite = np.isfinite(value) & np.isfinite(jacobian).all(axis=-1)
+        row, output = np.argwhere(~finite.reshape(len(rows), -1))[0]
+        value[...] = jacobian[...] = np.nan
+        column = np.argmax(np.abs(rows[row] - self.layout.centre) / self.layout.half_range)
+        raise InputError(
+            f"{self.layout.spec.output_names[output]} overflows at row {row} of x, where {names[column]} is "
+            f"{rows[row, column]:g} and its range is [{self.layout.low[column]:g}, {self.layout.high[column]:g}]"
+        )

@@ -1,0 +1,159 @@
+"""Four-lane vectors and bare pointers for kernels, as portable LLVM instructions.
+
+Numba vectorises only long loops, and a spline's loops are four steps long. Each function here emits instructions:
+kernels call it without the leading `builder`. Vectors take +, - and *, and pointers take +.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import ConcreteTemplate, infer_global
+from numba.extending import lower_builtin, models, register_model
+
+Vector = Any
+Pointer = Any
+Builder = Any  # llvmlite's, and the values that it makes
+Value = Any
+
+LANES = 4
+ALL_LANES = (1 << LANES) - 1  # as `at_most` reports them
+
+_I32, _I64, _VECTOR = ir.IntType(32), ir.IntType(64), ir.VectorType(ir.DoubleType(), LANES)
+
+
+class _VectorType(types.Type):  # type: ignore[misc]
+    pass
+
+
+register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+vector, number, integer = _VectorType("vector"), types.float64, types.int64
+floats, integers, flags = types.CPointer(number), types.CPointer(integer), types.CPointer(types.uint8)
+four_offsets = types.UniTuple(integer, LANES)
+
+
+def instruction(*signatures: Any, standing_for: Any = None) -> Callable[[Callable[..., Value]], Any]:
+    """Make an emitter callable from kernels, under its own name or as an operator."""
+
+    def register(emit: Callable[..., Value]) -> Any:
+        key = standing_for or emit
+        template = type(emit.__name__, (ConcreteTemplate,), {"key": key, "cases": list(signatures)})
+        infer_global(key, types.Function(template))
+        for signature in signatures:
+            lower_builtin(key, *signature.args)(lambda _context, builder, _signature, values: emit(builder, *values))
+        return emit
+
+    return register
+
+
+def call(builder: Builder, name: str, result: Any, *arguments: Value) -> Value:
+    """Call an LLVM intrinsic, or a C function that the process has loaded."""
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def _shuffle(builder: Builder, a: Value, b: Value, lanes: list[int]) -> Value:
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, LANES), lanes))
+
+
+@instruction(vector(number))
+def splat(builder: Builder, value: Value) -> Value:
+    """The value in every lane."""
+    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _I32(0))
+    return _shuffle(builder, first, first, [0] * LANES)
+
+
+@instruction(vector(floats))
+def load(builder: Builder, at: Value) -> Value:
+    return builder.load(builder.bitcast(at, _VECTOR.as_pointer()), align=8)
+
+
+@instruction(vector(floats, integer))
+def load_first(builder: Builder, at: Value, count: Value) -> Value:
+    """Read only the first `count` lanes. The rest are zero."""
+    lanes = ir.Constant(ir.VectorType(_I64, LANES), list(range(LANES)))
+    wanted = builder.icmp_signed("<", lanes, splat(builder, count))
+    return call(builder, "llvm.masked.load.v4f64.p0", _VECTOR, at, _I32(8), wanted, _VECTOR(None))
+
+
+@instruction(types.void(floats, vector))
+def store(builder: Builder, at: Value, value: Value) -> None:
+    builder.store(value, builder.bitcast(at, _VECTOR.as_pointer()), align=8)
+
+
+@instruction(vector(floats, four_offsets))
+def gather(builder: Builder, at: Value, offsets: Value) -> Value:
+    result = _VECTOR(None)
+    for lane in range(LANES):
+        element = builder.load(builder.gep(at, [builder.extract_value(offsets, lane)]))
+        result = builder.insert_element(result, element, _I32(lane))
+    return result
+
+
+@instruction(types.void(floats, four_offsets, vector))
+def scatter(builder: Builder, at: Value, offsets: Value, value: Value) -> None:
+    """Where offsets are equal, the lowest lane wins."""
+    for lane in reversed(range(LANES)):
+        element = builder.extract_element(value, _I32(lane))
+        builder.store(element, builder.gep(at, [builder.extract_value(offsets, lane)]))
+
+
+@instruction(types.void(floats))
+def prepare_to_write(builder: Builder, at: Value) -> None:
+    """Start fetching a cache line."""
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), at, _I32(1), _I32(3), _I32(1))
+
+
+@instruction(vector(vector, vector, vector, vector))
+def lane_sums(builder: Builder, a: Value, b: Value, c: Value, d: Value) -> Value:
+    """(sum(a), sum(b), sum(c), sum(d))."""
+
+    def fold(p: Value, q: Value, these: list[int], those: list[int]) -> Value:
+        return builder.fadd(_shuffle(builder, p, q, these), _shuffle(builder, p, q, those))
+
+    pairs = [fold(p, q, [0, 4, 2, 6], [1, 5, 3, 7]) for p, q in ((a, b), (c, d))]
+    return fold(pairs[0], pairs[1], [0, 1, 6, 7], [2, 3, 4, 5])
+
+
+@instruction(vector(vector, vector, vector))
+def clip(builder: Builder, value: Value, low: Value, high: Value) -> Value:
+    raised = builder.select(builder.fcmp_ordered(">", value, low), value, low)
+    return builder.select(builder.fcmp_ordered("<", raised, high), raised, high)
+
+
+@instruction(integer(vector, vector))
+def at_most(builder: Builder, a: Value, b: Value) -> Value:
+    """A bit for each lane in which a <= b."""
+    return builder.zext(builder.bitcast(builder.fcmp_ordered("<=", a, b), ir.IntType(LANES)), _I64)
+
+
+@instruction(integer(floats, vector))
+def count_reached(builder: Builder, at: Value, value: Value) -> Value:
+    """How many of the next 2 * LANES numbers are at most `value`, whose lanes are equal."""
+    wide = builder.shuffle_vector(value, value, ir.VectorType(_I32, 2 * LANES)(None))
+    reached = builder.fcmp_ordered("<=", builder.load(builder.bitcast(at, wide.type.as_pointer()), align=8), wide)
+    return builder.ctpop(builder.zext(builder.bitcast(reached, ir.IntType(2 * LANES)), _I64))
+
+
+@instruction(integers(floats))
+def as_integers(builder: Builder, at: Value) -> Value:
+    return builder.bitcast(at, _I64.as_pointer())
+
+
+def _advance(builder: Builder, at: Value, count: Value) -> Value:
+    return builder.gep(at, [count])
+
+
+for _operator in (operator.add, operator.iadd):
+    instruction(floats(floats, integer), integers(integers, integer), standing_for=_operator)(_advance)
+for _operators, _emit in (
+    ((operator.add, operator.iadd), ir.IRBuilder.fadd),
+    ((operator.sub,), ir.IRBuilder.fsub),
+    ((operator.mul, operator.imul), ir.IRBuilder.fmul),
+):
+    for _operator in _operators:
+        instruction(vector(vector, vector), standing_for=_operator)(_emit)
