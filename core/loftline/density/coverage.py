@@ -11,7 +11,8 @@ from loftline.density.view import CoverageView
 from loftline.spec import Spec, read_spec
 
 COPIES = 4  # of the state: the live one, one being rebuilt, and those that published versions still hold
-REBUILD_BYTES_PER_INPUT = 1 << 16  # steps between neighbours, and their temporaries
+REBUILD_BYTES_PER_INPUT = 1 << 17  # steps between neighbours, patches, and their temporaries
+RELIEF_BYTES = 1 << 21  # the largest sparse grid, and distances from patches to landmarks
 
 
 class Coverage:
@@ -47,7 +48,7 @@ class Coverage:
     def nbytes(spec: Spec) -> int:
         """An upper bound on memory, however long the flight."""
         inputs = len(spec.inputs)
-        return inputs * (COPIES * (2 * 4 * CAPACITY + BINS + 8 * inputs) + REBUILD_BYTES_PER_INPUT)
+        return inputs * (COPIES * (2 * 4 * CAPACITY + BINS + 8 * inputs) + REBUILD_BYTES_PER_INPUT) + RELIEF_BYTES
 
 
 def warm_up() -> None:

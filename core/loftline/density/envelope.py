@@ -4,15 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loftline.arrays import Flags, Floats
+from loftline.arrays import Flags, Floats, Ints
 from loftline.density.neighbours import Singles, nearest, whiten, write_column
+from loftline.density.relief import Relief, density_factor, shape_factor
 from loftline.jit import allocating_kernel, inline, kernel
 
 CAPACITY = 1024  # landmarks; a scan of 9 inputs stays in the first-level cache
 HORIZON = 8  # half-ranges from the centre; anything farther is a glitch, and never counts as flown
 BINS_PER_HALF_RANGE = 32
 BINS = 2 * HORIZON * BINS_PER_HALF_RANGE
-INPUT_REACH = 0.125  # half-ranges: how far one input may be from every value that it has had, for half the coverage
+MAX_SPACING = 0.7  # reaches; the reach is stretched to keep flown places this near to a landmark
+SURE_DISTANCE = 0.8  # reaches; a little more, because a landmark that spoke for a place can be thinned out in turn
+INPUT_REACH = 0.25  # half-ranges: how far one input may be from every value that it has had, for half the coverage
 
 
 class Envelope(NamedTuple):
@@ -24,10 +27,11 @@ class Envelope(NamedTuple):
     whitened: Singles
     visited: Flags  # (named inputs, BINS): the values that each input has had, taken alone
     size: int
+    relief: Relief
 
     def at(self, rows: Floats) -> Floats:
         out = np.empty(len(rows))
-        _cover(rows, self.frame, self.whitening, self.whitened, self.visited, self.size, out)
+        _cover(rows, self.frame, self.whitening, self.whitened, self.visited, self.size, out, *self.relief)
         return out
 
 
@@ -81,7 +85,7 @@ def admit(
             from_newest = 0.0  # along a trajectory this usually settles it, without a scan
             for j in range(inputs):
                 from_newest += (whitened[j, count - 1] - white[j]) ** 2
-            if from_newest <= spacing**2 or nearest(whitened, count, white, squares) <= spacing**2:
+            if from_newest <= spacing**2 or nearest(whitened, count, white, squares)[1] <= spacing**2:
                 continue
         write_column(points, count, point)
         write_column(whitened, count, white)
@@ -103,23 +107,39 @@ def _gap_to_visited(visited: Flags, axis: int, coordinate: float) -> float:
     return max(min(gap_above, gap_below), 0.0) / BINS_PER_HALF_RANGE
 
 
-@inline
-def _falloff(squared: float) -> float:
-    """1 at a distance of 0, a half at 1 and 0.004 at 2. It never reaches 0, so that far places still rank."""
-    return 1 / (1 + squared**4)
-
-
 @allocating_kernel
 def _cover(
-    rows: Floats, frame: Floats, whitening: Floats, whitened: Singles, visited: Flags, count: int, out: Floats
+    rows: Floats,
+    frame: Floats,
+    whitening: Floats,
+    whitened: Singles,
+    visited: Flags,
+    count: int,
+    out: Floats,
+    anchors: Singles,
+    shapes: Floats,
+    standardise: Floats,
+    tree: Ints,
+    coefficients: Floats,
 ) -> None:
     inputs = frame.shape[1]
-    point, white, squares = np.empty(inputs, np.float32), np.empty(inputs, np.float32), np.empty(count, np.float32)
+    point, white, squares = np.empty(inputs, np.float32), np.empty(inputs, np.float32), np.empty(CAPACITY, np.float32)
     for row in range(len(rows)):
-        out[row] = 0.0
-        if count and _scale(rows, row, frame, point):
-            gap = 0.0
+        if not (count and _scale(rows, row, frame, point)):
+            out[row] = 0.0
+            continue
+        gap = 0.0
+        for j in range(inputs):
+            gap = max(gap, _gap_to_visited(visited, j, point[j]))
+        whiten(whitening, point, white)
+        landmark, squared = nearest(whitened, count, white, squares)
+        # Only the distance beyond that of flown places is corrected, so that no correction can disown one.
+        beyond = squared - SURE_DISTANCE**2
+        if len(shapes) > 0 and beyond > 0:
+            step = point
             for j in range(inputs):
-                gap = max(gap, _gap_to_visited(visited, j, point[j]))
-            whiten(whitening, point, white)
-            out[row] = _falloff(nearest(whitened, count, white, squares)) * _falloff((gap / INPUT_REACH) ** 2)
+                step[j] = white[j] - whitened[j, landmark]
+            factor = shape_factor(anchors, shapes, white, step, squares)
+            squared += (factor * density_factor(standardise, tree, coefficients, white) - 1) * beyond
+        # A half at one reach and 0.004 at two. It never gets to 0, so far places still rank.
+        out[row] = 1 / (1 + max(squared, (gap / INPUT_REACH) ** 2) ** 4)

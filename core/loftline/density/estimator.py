@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
-from loftline.arrays import MAX_MAGNITUDE, Floats, as_floats
+from loftline.arrays import MAX_MAGNITUDE, Floats, Ints, as_floats
 from loftline.density import kronecker
 from loftline.density.checks import real_number, whole_number
 from loftline.density.grid import Grid
@@ -100,8 +100,7 @@ class SparseGridDensity:
 
     def pdf(self, points: ArrayLike) -> Floats:
         """The estimate at (..., dimensions), neither clipped nor normalised. It is 0 outside the cube."""
-        if not self._weight:
-            raise InputError("pdf needs an estimate; call fit or partial_fit first")
+        tree, coefficients = self.tables()
         grid = self._known_grid()
         array = _as_points(points, grid)
         rows = array.reshape(-1, grid.dimensions)
@@ -111,9 +110,15 @@ class SparseGridDensity:
             inside = np.flatnonzero(((rows >= 0) & (rows <= 1)).all(axis=1))
         out = np.zeros(len(rows))
         values = out[inside]
-        sweep(rows[inside], grid.tree, grid.level, self._modified, values, self._solve(), False)
+        sweep(rows[inside], tree, grid.level, self._modified, values, coefficients, False)
         out[inside] = values
         return out.reshape(array.shape[:-1])
+
+    def tables(self) -> tuple[Ints, Floats]:
+        """The tree of subspaces and their coefficients, for kernels that evaluate the estimate with `sweep`."""
+        if not self._weight:
+            raise InputError("there is no estimate yet; call fit or partial_fit first")
+        return self._known_grid().tree, self._solve()
 
     def _known_grid(self) -> Grid:
         if self._grid is None:

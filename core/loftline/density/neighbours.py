@@ -11,10 +11,12 @@ from loftline.jit import allocating_kernel, inline, kernel
 
 Singles = NDArray[np.float32]
 
+INDEX_BITS = (1 << 32) - 1
+
 
 @kernel
-def nearest(columns: Singles, count: int, point: Singles, squares: Singles) -> float:
-    """The least squared distance from `point` to the first `count` columns. `squares` receives them all."""
+def measure(columns: Singles, count: int, point: Singles, squares: Singles) -> None:
+    """Squared distances from `point` to the first `count` columns."""
     for i in range(count):
         squares[i] = 0
     for j in range(len(point)):
@@ -22,11 +24,22 @@ def nearest(columns: Singles, count: int, point: Singles, squares: Singles) -> f
         for i in range(count):
             step = columns[j, i] - coordinate
             squares[i] += step * step
-    # Non-negative floats sort as their bits do, and only an integer minimum is vectorised.
-    least = np.float32(np.inf).view(np.int32)
+
+
+@inline
+def _ranked(square: float, index: int) -> int:
+    """One integer that sorts by distance and then by index. A minimum is vectorised for integers, not for floats."""
+    return (np.int64(np.float32(square).view(np.int32)) << 32) | index  # type: ignore[return-value]
+
+
+@kernel
+def nearest(columns: Singles, count: int, point: Singles, squares: Singles) -> tuple[int, float]:
+    """The nearest of the first `count` columns, and its squared distance. `squares` is scratch."""
+    measure(columns, count, point, squares)
+    least = _ranked(np.inf, 0)
     for i in range(count):
-        least = min(least, np.float32(squares[i]).view(np.int32))
-    return np.float64(np.int32(least).view(np.float32))
+        least = min(least, _ranked(squares[i], i))
+    return least & INDEX_BITS, float(squares[least & INDEX_BITS])
 
 
 @kernel
@@ -63,22 +76,19 @@ def whiten_columns(whitening: Floats, columns: Singles, count: int, out: Singles
 def spread_out(columns: Singles, count: int, chosen: Ints) -> float:
     """Fill `chosen` with columns, each the farthest from those before. Returns the square of the largest gap left."""
     point, squares = np.empty(len(columns), np.float32), np.empty(count, np.float32)
-    gaps = np.empty(count, np.int32)  # the bits of squared distances, as in `nearest`
+    gaps = np.empty(count, np.int64)
     for i in range(count):
-        gaps[i] = np.float32(np.inf).view(np.int32)
-    farthest, widest = 0, np.int32(0)
+        gaps[i] = _ranked(np.inf, i)
+    widest = 0
     for k in range(len(chosen)):
-        chosen[k] = farthest
+        chosen[k] = farthest = widest & INDEX_BITS
         read_column(columns, farthest, point)
-        nearest(columns, count, point, squares)
-        gaps[farthest], widest = -1, np.int32(-1)
+        measure(columns, count, point, squares)
+        gaps[farthest], widest = -1, 0
         for i in range(count):
-            gaps[i] = min(gaps[i], np.float32(squares[i]).view(np.int32))
+            gaps[i] = min(gaps[i], _ranked(squares[i], i))
             widest = max(widest, gaps[i])
-        farthest = 0
-        while gaps[farthest] != widest:
-            farthest += 1
-    return np.float64(np.int32(widest).view(np.float32)) if widest > 0 else 0.0
+    return float(np.int32(widest >> 32).view(np.float32))
 
 
 @allocating_kernel
@@ -88,7 +98,7 @@ def find_neighbours(columns: Singles, count: int, probes: Ints, out: Ints) -> No
     last = out.shape[1] - 1
     for k in range(len(probes)):
         read_column(columns, probes[k], point)
-        nearest(columns, count, point, squares)
+        measure(columns, count, point, squares)
         squares[probes[k]] = np.inf
         for slot in range(last + 1):
             out[k, slot] = probes[k]

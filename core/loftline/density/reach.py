@@ -11,7 +11,7 @@ from loftline.density.neighbours import Singles, find_neighbours
 
 MIN_REACH = 0.02  # 1 % of a range; what an input that is constant, or collinear with others, gets
 MAX_REACH_PER_INPUT = 0.1  # a few scattered samples must not claim the whole range; gaps widen with dimension
-NEIGHBOURS = 6  # enough to look past a landmark's own stretch of trajectory
+NEIGHBOURS = 9  # enough to look past a landmark's own stretch of trajectory
 MAX_PROBES = 256  # landmarks whose neighbours are found; bounds the cost
 STEP_QUANTILE = 0.9  # longer steps are cut to this one's length, so that a few wild samples do not set the reach
 

@@ -5,14 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 
 from loftline.arrays import Floats
-from loftline.density.envelope import BINS, CAPACITY, HORIZON, Envelope, admit
+from loftline.density.envelope import BINS, CAPACITY, HORIZON, MAX_SPACING, Envelope, admit
 from loftline.density.neighbours import Singles, spread_out, whiten_columns
 from loftline.density.reach import MIN_REACH, estimate_whitening, initial_whitening
+from loftline.density.relief import Relief, ReliefBuilder, flat_relief
 from loftline.errors import ModelFileError
 
 FIRST_REBUILD = 16  # landmarks; rebuilds follow at each doubling, and then whenever the store is full
+MIN_SPACING = 0.25  # reaches; any closer, and noise in cruise would crowd the store and shrink the reach
 KEPT = 3 * CAPACITY // 4  # landmarks left by thinning
-MAX_SPACING = 0.7  # reaches; the reach is stretched to keep every flown place this near to a landmark
 
 
 class Survey:
@@ -25,12 +26,14 @@ class Survey:
     _count: int
     _limit: int  # the count that sets off the next rebuild
     _whitening: Floats
-    _spacing: float  # in reaches
+    _thinning: float  # reaches: the widest gap that the last thinning left, or 0 before the first
+    _spacing: float  # reaches: a point this near to a landmark does not become one
+    _relief: Relief
     _envelope: Envelope | None
 
     def __init__(self, frame: Floats) -> None:
         inputs = frame.shape[1]
-        self._frame = frame
+        self._frame, self._relief_builder = frame, ReliefBuilder(inputs)
         self._scratch = np.empty(2 * inputs + CAPACITY, np.float32)
         self._visited = np.zeros((inputs, BINS), np.bool_)
         self._install(np.empty((inputs, 0), np.float32), initial_whitening(inputs), 0.0, FIRST_REBUILD)
@@ -50,8 +53,10 @@ class Survey:
     def envelope(self) -> Envelope:
         """A snapshot; the same object until something changes."""
         if self._envelope is None:
-            points, whitened = self._landmarks[0], self._landmarks[1]
-            self._envelope = Envelope(self._frame, self._whitening, points, whitened, self._visited.copy(), self._count)
+            points, whitened, visited = self._landmarks[0], self._landmarks[1], self._visited.copy()
+            self._envelope = Envelope(
+                self._frame, self._whitening, points, whitened, visited, self._count, self._relief
+            )
         return self._envelope
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -59,7 +64,7 @@ class Survey:
             "landmarks": self._landmarks[0, :, : self._count].copy(),
             "whitening": self._whitening.copy(),
             "visited": self._visited.copy(),
-            "spacing": np.array([self._spacing]),
+            "thinning": np.array([self._thinning]),
             "limit": np.array([self._limit], np.int64),
         }
 
@@ -69,9 +74,9 @@ class Survey:
         count = min(np.size(arrays.get("landmarks", ())) // inputs, limit - 1)
         points = _stored(arrays, "landmarks", np.float32, (inputs, count), -HORIZON, HORIZON)
         whitening = _stored(arrays, "whitening", np.float64, (inputs, inputs), -2 / MIN_REACH, 2 / MIN_REACH)
-        spacing = _stored(arrays, "spacing", np.float64, (1,), 0, 1).item()
+        thinning = _stored(arrays, "thinning", np.float64, (1,), 0, 1 if count >= KEPT else 0).item()
         self._visited = _stored(arrays, "visited", np.bool_, (inputs, BINS), 0, 1)
-        self._install(points, whitening, spacing, limit)
+        self._install(points, whitening, thinning, limit)
 
     def _rebuild(self) -> None:
         points, count = self._landmarks[0], self._count
@@ -85,15 +90,15 @@ class Survey:
         stretch = max(1.0, spacing / MAX_SPACING)
         self._install(points[:, np.sort(kept)], whitening / stretch, spacing / stretch, CAPACITY)
 
-    def _install(self, points: Singles, whitening: Floats, spacing: float, limit: int) -> None:
+    def _install(self, points: Singles, whitening: Floats, thinning: float, limit: int) -> None:
         """Start on new arrays, because snapshots share the old ones."""
         inputs, self._count = points.shape
         self._landmarks = np.zeros((2, inputs, CAPACITY), np.float32)
         self._landmarks[0, :, : self._count] = points
         whiten_columns(whitening, self._landmarks[0], self._count, self._landmarks[1])
-        # Half the least reach, along the direction where that is shortest, is safe under any later whitening.
-        finest = MIN_REACH / 2 * float(np.linalg.norm(whitening, axis=1).min())
-        self._whitening, self._spacing, self._limit = whitening, max(spacing, finest), limit
+        self._whitening, self._thinning, self._limit = whitening, thinning, limit
+        self._spacing = max(thinning, MIN_SPACING)
+        self._relief = self._relief_builder.build(self._landmarks[1, :, :KEPT]) if thinning else flat_relief()
         self._envelope = None
 
 

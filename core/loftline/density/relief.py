@@ -1,0 +1,106 @@
+"""How coverage falls off away from the landmarks: slowly along the flown cloud, and fast across it.
+
+One whitening fits the whole envelope only on average. Two things correct it from place to place: the shape of the
+nearest patch of landmarks, and a sparse-grid density of the landmarks, whitened and mapped through the normal CDF.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from loftline.arrays import Floats, Ints
+from loftline.density.estimator import SparseGridDensity
+from loftline.density.hats import sweep
+from loftline.density.neighbours import Singles, nearest
+from loftline.jit import allocating_kernel, kernel
+
+MAX_INPUTS = 16  # beyond this the landmarks are too few for either estimate
+PATCHES = 32
+PATCH_SIZE = 96  # landmarks
+SHRINKAGE = 0.03  # of a patch's main variance, added in every direction, so that a flat patch has some thickness
+MIN_VARIANCE = 0.1  # reaches squared; a direction with no spread is not blown up
+LEVEL = 4
+REGULARIZATION = 1e-3
+DENSITY_BOUNDS = (0.05, 4.0)  # times its median over the landmarks; the raw estimate can be negative
+DENSITY_POWER = 0.15  # of the density, by which a squared distance is divided; tuned on F-16 sorties
+
+
+class Relief(NamedTuple):
+    """In whitened coordinates. With no patches, it corrects nothing."""
+
+    anchors: Singles  # (inputs, patches)
+    shapes: Floats  # (patches, inputs, inputs): each one's metric
+    standardise: Floats  # (inputs, inputs + 1): an affine map to unit covariance
+    tree: Ints
+    coefficients: Floats
+
+
+def flat_relief() -> Relief:
+    return Relief(
+        np.empty((0, 0), np.float32), np.empty((0, 0, 0)), np.empty((0, 0)), np.empty((0, 0), np.int64), np.empty(0)
+    )
+
+
+class ReliefBuilder:
+    """Holds the sparse grid's offline work from one rebuild to the next."""
+
+    def __init__(self, inputs: int) -> None:
+        wanted = 1 < inputs <= MAX_INPUTS
+        self._density = SparseGridDensity(LEVEL, "modlinear", REGULARIZATION, inputs) if wanted else None
+
+    def build(self, whitened: Singles) -> Relief:
+        if self._density is None:
+            return flat_relief()
+        points = whitened.T.astype(np.float64)
+        mean = points.mean(axis=0)
+        points -= mean
+        variances, directions = np.linalg.eigh(points.T @ points / len(points))
+        rotation = directions / np.sqrt(np.maximum(variances, MIN_VARIANCE))
+        cube = ndtr(points @ rotation)
+        typical = max(float(np.median(self._density.fit(cube).pdf(cube))), DENSITY_BOUNDS[0])
+        tree, coefficients = self._density.tables()
+
+        anchors = np.arange(PATCHES) * len(points) // PATCHES
+        standardise = np.ascontiguousarray(np.column_stack([rotation.T, -mean @ rotation]))
+        shapes = _patch_shapes(points, anchors)
+        return Relief(np.ascontiguousarray(whitened[:, anchors]), shapes, standardise, tree, coefficients / typical)
+
+
+def _patch_shapes(points: Floats, anchors: Ints) -> Floats:
+    """Inverse covariances, each scaled so that its patch keeps its mean squared radius."""
+    remoteness = (points**2).sum(axis=1) - 2 * points[anchors] @ points.T
+    patches = points[np.argpartition(remoteness, PATCH_SIZE, axis=1)[:, :PATCH_SIZE]]
+    patches -= patches.mean(axis=1, keepdims=True)
+    identity = np.eye(points.shape[1])
+    covariance = patches.transpose(0, 2, 1) @ patches / PATCH_SIZE + SHRINKAGE * MIN_VARIANCE * identity
+    total = np.trace(covariance, axis1=1, axis2=2)[:, None, None]
+    main = (covariance**2).sum(axis=(1, 2), keepdims=True) / total
+    shapes = np.linalg.inv(covariance + SHRINKAGE * main * identity)
+    return np.ascontiguousarray(shapes * total / (shapes * covariance).sum(axis=(1, 2), keepdims=True))
+
+
+@kernel
+def shape_factor(anchors: Singles, shapes: Floats, white: Singles, step: Singles, scratch: Singles) -> float:
+    """The squared length of `step` in the metric of the patch nearest to `white`, over its plain squared length."""
+    patch, _ = nearest(anchors, len(shapes), white, scratch)
+    shaped = plain = 0.0
+    for i in range(len(step)):
+        plain += step[i] ** 2
+        for j in range(len(step)):
+            shaped += step[i] * shapes[patch, i, j] * step[j]
+    return shaped / plain
+
+
+@allocating_kernel
+def density_factor(standardise: Floats, tree: Ints, coefficients: Floats, white: Singles) -> float:
+    """Above 1 where landmarks are rarer than a Gaussian of their covariance would have them."""
+    cube, density = np.empty((1, len(white))), np.empty(1)
+    for i in range(len(white)):
+        score = standardise[i, len(white)]
+        for j in range(len(white)):
+            score += standardise[i, j] * white[j]
+        cube[0, i] = math.erfc(-score / math.sqrt(2)) / 2
+    sweep(cube, tree, np.int64(LEVEL), np.bool_(True), density, coefficients, np.bool_(False))  # type: ignore[arg-type]
+    return float(min(max(density[0], DENSITY_BOUNDS[0]), DENSITY_BOUNDS[1]) ** -DENSITY_POWER)
