@@ -18,7 +18,7 @@ PATH_GAIN = 0.15  # 1/s, from an error in the climb angle to its rate
 STEEPEST_DIVE = 0.45  # rad below the wanted climb angle, where the pilot starts to pull out
 
 SWEEP_PERIOD = 25.0  # s
-REVERSAL_PERIOD = 16.0  # s
+ROCKING_PERIOD = 6.0  # s
 EXCITATION_PERIOD = 10.0  # s
 EXCITATION_HARMONICS = np.arange(2, 23)  # 0.2 to 2.2 Hz, around the rigid-body modes
 
@@ -28,7 +28,7 @@ class Plan(NamedTuple):
 
     alpha: Floats
     beta: Floats
-    turn: Floats  # from -1 (left) to 1 (right)
+    turn: Floats  # the bank angle, over the one that holds height; positive to the right
     speed: Floats  # m/s
     excitation: Floats  # (rows, 3): added to the commands, so that each surface's effect can be told from the others'
 
@@ -59,11 +59,11 @@ def random_plan(airframe: Airframe, seed: int, seconds: float, excitation: float
 
 
 def sweep_plan(airframe: Airframe, seed: int, seconds: float) -> Plan:
-    """A tracking task that the surfaces can follow: alpha sweeps up and down through gentle reversals of a turn."""
+    """A tracking task that the surfaces can follow: alpha sweeps up and down in a turn, with the wings rocking."""
     plan = random_plan(airframe, seed, seconds, excitation=0.5)
     t, phase = np.arange(len(plan.alpha)) * STEP, np.random.default_rng(seed).uniform(0, math.tau)
-    alpha = 0.05 + (0.7 * airframe.highest_alpha - 0.05) * np.sin(math.pi * t / SWEEP_PERIOD) ** 2
-    turn = np.sin(math.tau * t / REVERSAL_PERIOD + phase)
+    alpha = 0.05 + (0.6 * airframe.highest_alpha - 0.05) * np.sin(math.pi * t / SWEEP_PERIOD) ** 2
+    turn = np.minimum(t / ROCKING_PERIOD, 1) * (1 + 0.25 * np.sin(math.tau * t / ROCKING_PERIOD + phase))
     return plan._replace(alpha=alpha, beta=0.15 * plan.beta, turn=turn, speed=np.full_like(t, SPEED))
 
 
