@@ -19,17 +19,19 @@ class Answer:
 
 
 class TunnelModel:
-    """The exact healthy airframe: the best fixed model there is. With `knows_faults`, it is the truth."""
+    """The exact airframe, told of a fault `delay` s late. At 0 it is the truth; at infinity, the best fixed model."""
 
-    def __init__(self, aircraft: Aircraft, knows_faults: bool) -> None:
-        self._aircraft, self._knows_faults = aircraft, knows_faults
+    def __init__(self, aircraft: Aircraft, delay: float) -> None:
+        self._aircraft, self._delay = aircraft, delay
+        self._gains, self._last_right = np.ones(3), 0.0
         self._tunnel = WindTunnel(aircraft.airframe)
 
     def step(self, x: Floats, y: Floats, t: float) -> Answer:
-        gains = self._aircraft.gains if self._knows_faults else 1.0
+        if t - self._last_right > self._delay or (self._gains == self._aircraft.gains).all():
+            self._gains, self._last_right = self._aircraft.gains.copy(), t
         jacobian = np.zeros((len(y), len(x)))
-        jacobian[:, SURFACES] = self._tunnel.effectiveness(x, gains)
-        return Answer(x, self._tunnel.coefficients(x, gains), jacobian, np.ones(jacobian.shape, bool))
+        jacobian[:, SURFACES] = self._tunnel.effectiveness(x, self._gains)
+        return Answer(x, self._tunnel.coefficients(x, self._gains), jacobian, np.ones(jacobian.shape, bool))
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,6 @@ PRESSURE_NOISE = 20.0  # Pa
 
 THROTTLE_GAIN = 0.02  # of full travel, for each m/s of missing speed
 MILSPEC_DRYDEN = 3  # JSBSim's number for the turbulence model of MIL-F-8785C
-LIGHT, MODERATE = 3, 4  # its severities: exceeded 1 % and 0.1 % of the time
 
 
 class Reading(NamedTuple):
@@ -31,7 +30,7 @@ class Reading(NamedTuple):
 
 
 class Aircraft:
-    """`noise` scales every sensor's noise. `turbulence` is a severity from 0 (none) to 7."""
+    """`noise` scales every sensor's noise. `turbulence` is a severity from 0 (none) to 7; 3 is light, 4 moderate."""
 
     def __init__(self, airframe: Airframe, seed: int = 0, noise: float = 1.0, turbulence: int = 0) -> None:
         self.airframe = airframe

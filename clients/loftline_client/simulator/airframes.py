@@ -16,6 +16,7 @@ with needs_extra("demo"):
 STEP = 0.01  # s
 ALTITUDE = 4500.0  # m, where every flight starts
 SPEED = 160.0  # m/s
+ADAMS_BASHFORTH_2 = 3  # JSBSim's number for that integrator
 
 METRES_A_FOOT = 0.3048
 NEWTONS_A_POUND = 4.4482216152605
@@ -51,6 +52,8 @@ class Airframe:
             simulation.set_aircraft_path(folder)
             simulation.load_model(self.name, False)
         simulation.set_dt(STEP)
+        # With the default, Euler's method, the gyros would answer the surfaces half a step late.
+        simulation["simulation/integrator/rate/rotational"] = ADAMS_BASHFORTH_2
         simulation["gear/gear-pos-norm"] = 0
         simulation["propulsion/fuel_freeze"] = 1
         simulation["ic/h-sl-ft"] = ALTITUDE / METRES_A_FOOT

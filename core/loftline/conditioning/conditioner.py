@@ -106,8 +106,10 @@ def _filter_row(signals: Records, settings: np.void, states: Records, stream: np
         stream["first_kept"] = time
         return False
     sample_step(signals, states, step, settings["differentiates"] != 0)
-    usable = settings["pressure"] < 0 or states[settings["pressure"]]["sample"] >= settings["least_pressure"]
-    if usable and settings["pressure"] >= 0:
+    usable = True
+    if settings["pressure"] >= 0:
+        pressure = states[settings["pressure"]]
+        usable = min(pressure["before"], pressure["now"]) >= settings["least_pressure"]
         to_coefficients(settings, states, step)
     for column in range(len(states)):
         usable &= abs(states[column]["sample"]) <= MAX_MAGNITUDE
