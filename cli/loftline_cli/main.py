@@ -3,6 +3,9 @@
 import typer
 
 from loftline_cli.failures import Commands
+from loftline_cli.fit import fit
+from loftline_cli.inspect_log import inspect
+from loftline_cli.report import report
 
 app = typer.Typer(cls=Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -10,3 +13,7 @@ app = typer.Typer(cls=Commands, no_args_is_help=True, add_completion=False, pret
 @app.callback()
 def loftline() -> None:
     """Online system identification for adaptive flight control."""
+
+
+for command in (inspect, fit, report):
+    app.command()(command)

@@ -1,0 +1,37 @@
+"""`loftline fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from loftline.logs.options import LogOptions
+from loftline_cli.log_options import Logs, reads_logs
+from loftline_cli.terminal import aligned, check_destination, say, stages
+
+
+@reads_logs()
+def fit(
+    spec: Annotated[Path, typer.Argument(help="The model's spec, in TOML or JSON.")],
+    logs: Logs,
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="MODEL", help="The model file to write.")],
+    options: LogOptions,
+) -> None:
+    """Fit a model to logs, and say how far it can be trusted."""
+    from loftline.logs.fitting import fit_samples
+    from loftline.logs.record import remember
+    from loftline.logs.samples import read_samples
+    from loftline.logs.verdict import derivative_table, score_table
+    from loftline.spec import read_spec
+
+    check_destination(out, spec, *logs)
+    checked = read_spec(spec)
+    with stages() as stage:
+        samples = read_samples(checked, logs, options, stage("Reading"))
+        fitted = fit_samples(checked, samples, stage)
+    remember(fitted.model, logs, options, fitted.scores)
+    fitted.model.save(out)
+    say(*(line for reading in samples.readings for line in reading.lines()))
+    say(*(f"lag of {lag.name}: {lag.seconds:g} s" for lag in fitted.lags))
+    say("", *aligned(score_table(fitted.scores)), "", *aligned(derivative_table(fitted.derivatives)), "")
+    say(*(f"warning: {warning}" for warning in fitted.warnings), f"Wrote {out}")

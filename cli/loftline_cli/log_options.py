@@ -1,0 +1,77 @@
+"""The options of every command that reads logs."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from loftline.errors import InputError
+from loftline.logs.options import LogOptions
+
+Logs = Annotated[
+    list[Path], typer.Argument(metavar="LOG", help="CSV, Parquet, MATLAB .mat, PX4 .ulg or ArduPilot .bin files.")
+]
+
+
+def _option(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Reading logs")
+
+
+def _log_options(
+    channels: Annotated[
+        list[str] | None, _option("--map", "NAME=CHANNEL", "The channel for a name. Repeat it.")
+    ] = None,
+    units: Annotated[
+        list[str] | None, _option("--unit", "NAME=UNIT", "The unit that the log holds. Repeat it.")
+    ] = None,
+    time: Annotated[str | None, _option("--time", "CHANNEL", "The time, if not t, time or timestamp.")] = None,
+    time_unit: Annotated[str | None, _option("--time-unit", "UNIT", "s, ms, us or ns.")] = None,
+    start: Annotated[float | None, _option("--start", "SECONDS", "Leave out rows before this time.")] = None,
+    end: Annotated[float | None, _option("--end", "SECONDS", "Leave out rows after this time.")] = None,
+    decimal: Annotated[str | None, _option("--decimal", "MARK", "A CSV file's decimal mark, if unclear.")] = None,
+    encoding: Annotated[str | None, _option("--encoding", "NAME", "A CSV file's encoding, if not UTF-8.")] = None,
+) -> LogOptions:
+    tables = _pairs(channels, "--map"), _pairs(units, "--unit")
+    return LogOptions(*tables, time, time_unit, start, end, decimal, encoding or LogOptions.encoding)
+
+
+def _pairs(items: list[str] | None, flag: str) -> dict[str, str]:
+    table: dict[str, str] = {}
+    for item in items or ():
+        name, _, value = (part.strip() for part in item.partition("="))
+        if not (name and value) or name in table:
+            raise InputError(f"{flag} {item}: write {flag} NAME=VALUE, once for each name")
+        table[name] = value
+    return table
+
+
+def reads_logs(*, without: tuple[str, ...] = ()) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command these options, in place of its parameter `options`."""
+    added = {name: one for name, one in inspect.signature(_log_options).parameters.items() if name not in without}
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            options = _log_options(**{name: arguments.pop(name) for name in added})
+            command(options=options, **arguments)
+
+        own = [one for name, one in inspect.signature(command).parameters.items() if name != "options"]
+        parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in (*own, *added.values())]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {one.name: one.annotation for one in parameters}
+        return run
+
+    return decorate
+
+
+def as_arguments(options: LogOptions) -> list[str]:
+    """The command-line words that give these options."""
+    words = [word for name, channel in options.channels.items() for word in ("--map", f"{name}={channel}")]
+    words += [word for name, unit in options.units.items() for word in ("--unit", f"{name}={unit}")]
+    for name in ("time", "time_unit", "start", "end", "decimal", "encoding"):
+        if (value := getattr(options, name)) != getattr(LogOptions, name):
+            words += [f"--{name.replace('_', '-')}", str(value)]
+    return words

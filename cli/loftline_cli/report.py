@@ -1,0 +1,34 @@
+"""`loftline report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from loftline.logs.options import LogOptions
+from loftline_cli.log_options import Logs, reads_logs
+from loftline_cli.terminal import check_destination, say, stages
+
+
+@reads_logs()
+def report(
+    model: Annotated[Path, typer.Argument(help="A model file.")],
+    logs: Logs,
+    options: LogOptions,
+    out: Annotated[Path | None, typer.Option("--out", "-o", metavar="PAGE", help="By default, MODEL.html.")] = None,
+) -> None:
+    """Write one HTML page that judges a model against logs."""
+    from loftline.model import load
+
+    from loftline.logs.record import recall
+    from loftline.logs.samples import read_samples
+    from loftline.report.page import render
+
+    out = out or model.with_suffix(".html")
+    check_destination(out, model, *logs)
+    loaded = load(model)
+    options, held_out = recall(loaded, logs, options)
+    with stages() as stage:
+        samples = read_samples(loaded.spec, logs, options, stage("Reading"))
+    out.write_text(render(f"Loftline report: {model.name}", loaded, samples, held_out), "utf-8", "replace")
+    say(f"Wrote {out}")

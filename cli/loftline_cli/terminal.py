@@ -1,0 +1,58 @@
+"""Tables, progress bars and output files, as the commands that read logs share them."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import typer
+
+from loftline.errors import InputError
+
+REDIRECTED_DELAY_S = 2.0  # in a file or a pipe, only a long step leaves a bar
+
+
+def say(*lines: str) -> None:
+    """Names come from users' files, so nothing in them may steer the terminal or upset its encoding."""
+    encoding = sys.stdout.encoding or "utf-8"
+    for line in lines:
+        shown = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line)
+        typer.echo(shown.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def aligned(table: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+
+
+@contextmanager
+def stages() -> Iterator[Callable[[str], Callable[[float], None]]]:
+    """Yields a function that starts a named bar in place of the last, and returns what moves it from 0 to 1."""
+    from tqdm import tqdm
+
+    with ExitStack() as current:
+
+        def stage(name: str) -> Callable[[float], None]:
+            current.close()
+            delay = 0 if sys.stderr.isatty() else REDIRECTED_DELAY_S
+            layout = "{desc:15}{percentage:3.0f}%|{bar:40}| {elapsed}"
+            bar = current.enter_context(
+                tqdm(desc=name, total=1, leave=False, delay=delay, bar_format=layout, miniters=0)
+            )
+
+            def advance(done: float) -> None:
+                bar.update(min(done, 1.0) - bar.n)
+
+            return advance
+
+        yield stage
+
+
+def check_destination(path: Path, *sources: Path) -> None:
+    """Refuse, before any long work, a file that cannot be written or that would replace one being read."""
+    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"cannot write {path}: give a file's name, in a folder that exists and is writable")
+    for source in sources:
+        if path.resolve() == source.resolve():
+            raise InputError(f"{path} is also used for something else here; give the output another name")

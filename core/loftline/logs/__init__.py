@@ -1,0 +1,1 @@
+"""From recorded flights to a fitted and judged model: read, align, find lags, fit, diagnose."""

@@ -1,0 +1,75 @@
+"""A fit's result in tables and plain words, for the terminal and the report alike."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from loftline.logs.diagnosis import Derivative
+from loftline.logs.flown import Flown
+from loftline.spec import Spec
+
+POOR_R2 = 0.2
+WEAK_R2 = 0.5
+EXACT_R2 = 1 - 1e-6  # above this, a line and a spline differ by rounding
+OUTSIDE_SHARE = 0.2  # of the rows; more beyond an input's range suggests a wrong unit
+WORSE_THAN_A_LINE = 1.05
+
+Table = list[tuple[str, ...]]  # the first row is the header
+
+
+class Score(NamedTuple):
+    """One output's errors. With a linear model's beside them, all are on blocks of time held out of the fit."""
+
+    output: str
+    rms: float
+    r2: float
+    linear_rms: float | None = None
+    linear_r2: float | None = None
+
+
+def score_table(scores: Sequence[Score]) -> Table:
+    if scores[0].linear_rms is None:
+        return [("output", "RMS error", "R2"), *((s.output, f"{s.rms:.4g}", f"{s.r2:.4f}") for s in scores)]
+    rows = [(s.output, f"{s.rms:.4g}", f"{s.r2:.4f}", f"{s.linear_rms:.4g}", f"{s.linear_r2:.4f}") for s in scores]
+    return [("output", "held-out RMS", "held-out R2", "linear RMS", "linear R2"), *rows]
+
+
+def derivative_table(derivatives: Sequence[Derivative]) -> Table:
+    """A derivative that is not identified gets no number, which would only look like a result."""
+    table: Table = [("derivative", "median", "std", "status")]
+    for one in derivatives:
+        numbers = ("-", "-") if one.reason else (f"{one.value:+.4g}", f"{one.std:.2g}")
+        table.append((f"d {one.output} / d {one.input}", *numbers, one.status))
+    return table
+
+
+def warnings(spec: Spec, flown: Flown, scores: Sequence[Score], derivatives: Sequence[Derivative]) -> list[str]:
+    found = [*_about_ranges(spec, flown), *_about_scores(scores)]
+    if (missing := sum(one.reason is not None for one in derivatives)) == len(derivatives):
+        found.append("The model is not identifiable from this log: do not use any of its derivatives.")
+    elif missing:
+        found.append(f"The log cannot identify {missing} of the {len(derivatives)} derivatives: do not invert those.")
+    return found
+
+
+def _about_ranges(spec: Spec, flown: Flown) -> Iterator[str]:
+    for entry, values in zip(spec.inputs, flown.x.T, strict=True):
+        if (share := np.mean((values < entry.low) | (values > entry.high))) > OUTSIDE_SHARE:
+            yield (
+                f"{entry.name} is outside its range, {entry.low:g} to {entry.high:g}, in {share:.0%} of the rows: it "
+                f"runs from {values.min():.4g} to {values.max():.4g}. Check its unit (--unit {entry.name}=UNIT)."
+            )
+
+
+def _about_scores(scores: Sequence[Score]) -> Iterator[str]:
+    if poor := [score.output for score in scores if not score.r2 >= POOR_R2]:
+        yield (
+            f"The result is poor for {', '.join(poor)}, with R2 under {POOR_R2}: do not rely on it. "
+            "Check the channels, and keep to normal, excited flight with --start and --end."
+        )
+    if weak := [score.output for score in scores if POOR_R2 <= score.r2 < WEAK_R2]:
+        yield f"The model explains less than half of {', '.join(weak)}: treat its derivatives as rough."
+    for score in scores:
+        if POOR_R2 <= score.r2 < EXACT_R2 and score.rms > WORSE_THAN_A_LINE * (score.linear_rms or np.inf):
+            yield f"A line predicts {score.output} better: use fewer cells or terms."

@@ -1,0 +1,1 @@
+"""One self-contained HTML page that judges a model against a log."""

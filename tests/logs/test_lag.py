@@ -1,0 +1,57 @@
+"""Planted lags are found."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+from loftline import InputError, read_spec
+from loftline.logs import misfit
+from loftline.logs.lag import find_lags
+
+STEP = 0.01
+SPEC = read_spec(
+    {
+        "inputs": {name: {"range": [-2, 2], "lag": "auto"} for name in ("de", "throttle")},
+        "outputs": {"q": "s(de) + throttle"},
+        "conditioning": {"cutoff_hz": 15},
+    }
+)
+
+
+def flight(lags, rows=4000, gains=(2, 1)):
+    random = np.random.default_rng(1)
+    commands = np.repeat(random.uniform(-1, 1, (rows // 20, 2)), 20, axis=0)
+    keep = np.exp(-STEP / np.maximum(lags, 1e-9))
+    de, throttle = (lfilter([1 - k], [1, -k], column) for k, column in zip(keep, commands.T, strict=True))
+    y = gains[0] * (de + 0.3 * de**3) + gains[1] * throttle + 0.1 * random.normal(size=rows)
+    return commands, y[:, None], STEP * np.arange(rows)
+
+
+@pytest.mark.parametrize("lags", [(0.06, 0.06), (0.03, 0.4), (0.0, 0.1)])
+def test_each_input_gets_its_lag(lags):
+    found = find_lags(SPEC, *flight(lags))
+    assert [lag.seconds for lag in found] == pytest.approx(lags, rel=0.1, abs=0.004)
+    assert all(lag.clear for lag in found)
+
+
+def test_a_tumble_and_a_second_flight_do_not_move_the_lag():
+    x, y, t = flight((0.06, 0.06))
+    y[-150:, 0] += 30 * np.sin(20 * t[-150:])
+    assert [lag.seconds for lag in find_lags(SPEC, x, y, t % 20)] == pytest.approx([0.06, 0.06], rel=0.1)
+
+
+def test_a_long_log_is_searched_where_the_controls_move(monkeypatch):
+    monkeypatch.setattr(misfit, "STRETCH_ROWS", 1000)
+    x, y, _ = flight((0.06, 0.06))
+    x, y = np.pad(x, ((40_000, 0), (0, 0))), np.pad(y, ((40_000, 0), (0, 0)))
+    found = find_lags(SPEC, x, y, STEP * np.arange(len(x)))
+    assert [lag.seconds for lag in found] == pytest.approx([0.06, 0.06], rel=0.1)
+
+
+def test_a_lag_that_the_log_cannot_show_is_not_called_clear():
+    assert not any(lag.clear for lag in find_lags(SPEC, *flight((0.06, 0.06), gains=(0, 0))))
+
+
+def test_too_short_a_log_is_refused():
+    with pytest.raises(InputError, match="too few"):
+        find_lags(SPEC, *flight((0.06, 0.06), rows=40))
