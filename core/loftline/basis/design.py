@@ -1,0 +1,76 @@
+"""One output as a linear model: its parameters are its constant, its slopes, then its B-spline coefficients."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from loftline.arrays import Floats, Ints, Records
+from loftline.basis.layout import Layout
+from loftline.basis.row import VALUE, Point, design_row, longest_row
+from loftline.basis.tables import Tables
+from loftline.jit import inline, kernel
+
+OUTPUT = np.dtype([(name, "i8") for name in ("slopes", "controls", "first", "size", "first_cell", "cells")])
+
+
+class Design(NamedTuple):
+    tables: Tables
+    outputs: Records  # `first` is where its B-spline coefficients start in the layout; `size` counts all parameters
+    named: Ints  # (outputs, inputs): the inputs of its slopes, in order
+    controls: Ints  # (outputs, inputs): those of them that are controls
+
+
+class Row(NamedTuple):
+    """Room for one sparse row."""
+
+    column: Ints
+    value: Floats
+
+
+def build_design(layout: Layout, tables: Tables) -> Design:
+    spec = layout.spec
+    named, controls = np.zeros((2, len(spec.outputs), len(spec.inputs)), np.int64)
+    outputs, first_cell = [], 0
+    for output, (slopes, span, terms) in enumerate(zip(spec.slopes, layout.spans, spec.terms, strict=True)):
+        own = [index for index in slopes if index in spec.controls]
+        named[output, : len(slopes)], controls[output, : len(own)] = slopes, own
+        cells = sum(term.cells for term in terms)
+        outputs.append((len(slopes), len(own), span.start, 1 + len(slopes) + span.stop - span.start, first_cell, cells))
+        first_cell += cells
+    return Design(tables, np.array(outputs, OUTPUT), named, controls)
+
+
+def new_row(tables: Tables) -> Row:
+    length = 1 + len(tables.inputs) + longest_row(tables)
+    return Row(np.zeros(length, np.int64), np.zeros(length))
+
+
+@inline
+def scaled(inputs: Records, index: int, u: float, gain: float) -> float:
+    """What a slope multiplies: the input, drawn towards neutral by its gain, and mapped from its range to ±1."""
+    entry = inputs[index]
+    z: float = (u + (1.0 - gain) * (entry.neutral - u) - entry.centre) / entry.half_range
+    return z
+
+
+@kernel
+def output_row(design: Design, output: int, x: Floats, gains: Floats, point: Point, wrt: int, row: Row) -> int:
+    """As `design_row`, over all of one output's parameters."""
+    inputs, space = design.tables.inputs, design.outputs[output]
+    head = 0
+    if wrt == VALUE:
+        row.column[0], row.value[0], head = 0, 1.0, 1
+    for k in range(space.slopes):
+        index = design.named[output, k]
+        if wrt == VALUE:
+            row.column[head], row.value[head] = 1 + k, scaled(inputs, index, x[index], gains[index])
+            head += 1
+        elif wrt == index:
+            row.column[head], row.value[head] = 1 + k, gains[index] / inputs[index].half_range
+            head += 1
+    columns = row.column[head:]
+    count = design_row(design.tables, output, x, gains, point, wrt, columns, row.value[head:])
+    shift = 1 + space.slopes - space.first
+    for k in range(count):
+        columns[k] += shift
+    return head + count
