@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from loftline.basis.extraction import knot_vector
-from loftline.publish.ordering import visiting_order
+from loftline.publish.ordering import LARGE_MODEL, visiting_order
 from tests import reference
 from tests.versions import MIXED, random_points, random_version
 
@@ -117,7 +117,7 @@ def test_a_point_gets_the_same_bits_alone_and_anywhere_in_a_batch():
 def test_a_sorted_batch_comes_back_in_the_callers_order():
     version = random_version(dense((3, 3, 3, 3), cells=8))
     x = random_points(version, 3001, spread=1.1)
-    assert visiting_order(version.layout, x) is not None
+    assert version.layout.size >= LARGE_MODEL and visiting_order(version.layout, x) is not None
     whole, parts = version.evaluate(x), [version.evaluate(part) for part in np.array_split(x, 5)]
     for name in ("value", "jacobian", "inside"):
         np.testing.assert_array_equal(getattr(whole, name), np.concatenate([getattr(part, name) for part in parts]))

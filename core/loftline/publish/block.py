@@ -53,6 +53,7 @@ def row_offsets(rows: Pointer, stride: int) -> tuple[int, int, int, int]:
 @inline
 def read_points(block: Block, count: int, ranges: Records, x: Pointer, inside: Pointer) -> None:
     """Fill the columns, and clear the flag of each row that is beyond a range."""
+    simd.keep_loops_rolled()
     for column in range(len(ranges)):
         low, high = splat(ranges[column].low), splat(ranges[column].high)
         for point in range(0, count, LANES):
@@ -67,6 +68,7 @@ def read_points(block: Block, count: int, ranges: Records, x: Pointer, inside: P
 @inline
 def start_output(block: Block, count: int, ranges: Records, affine: Pointer) -> None:
     """Set the sums to one output's constant and slopes."""
+    simd.keep_loops_rolled()
     for point in range(0, count, LANES):
         store(block.sums + point, splat(affine[0]))
     for column in range(len(ranges)):
@@ -80,6 +82,7 @@ def start_output(block: Block, count: int, ranges: Records, affine: Pointer) -> 
 @inline
 def write_output(block: Block, count: int, inputs: int, outputs: int, value: Pointer, jacobian: Pointer) -> bool:
     """Copy the sums to the caller's rows, and say whether all are finite."""
+    simd.keep_loops_rolled()
     zero = spoilt = splat(0.0)  # zero times anything is zero or NaN
     for point in range(0, count, LANES):
         sums = load(block.sums + point)
@@ -101,8 +104,8 @@ def room(block: Block, slot: Record) -> tuple[Pointer, Pointer]:
 
 
 @inline
-def locate(block: Block, count: int, slot: Record, numbers: Pointer, width: int) -> None:
-    """Fill a slot's room. `width` is the slot's, given as a constant so that its loops unroll."""
+def locate(block: Block, count: int, slot: Record, numbers: Pointer, width: int, many: bool) -> None:
+    """Fill a slot's room. Its `width`, and whether it may have more knots than one comparison covers, are constants."""
     (basis, first_splines), column = room(block, slot), block.columns + slot.input * block.size
     knots, polynomials, low, high = numbers + slot.knots, numbers + slot.polynomials, splat(slot.low), splat(slot.high)
     cells, first_spline, step = slot.cells, slot.first_spline, slot.step
@@ -110,7 +113,7 @@ def locate(block: Block, count: int, slot: Record, numbers: Pointer, width: int)
         x = splat(column[point])
         near = simd.clip(x, low, high)
         cell, remaining = 0, cells
-        while remaining > SEARCH_WIDTH + 1:
+        while many and remaining > SEARCH_WIDTH + 1:
             half = remaining >> 1
             cell += half & -(simd.at_most(splat(knots[cell + half - 1]), near) & 1)
             remaining -= half

@@ -1,17 +1,14 @@
 """The one compiled entry to evaluation. It is the same machine code for every spec and every shape of `x`."""
 
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from loftline.arrays import MAX_MAGNITUDE
-from loftline.basis.row import gain_weight
 from loftline.basis.tables import PIECE
 from loftline.jit import inline, kernel
 from loftline.publish import objects, simd
-from loftline.publish.block import PARTIALS, locate, new_block, read_points, start_output, write_output
+from loftline.publish.block import new_block
 from loftline.publish.objects import (
     FLAG,
     FLOAT,
@@ -25,9 +22,9 @@ from loftline.publish.objects import (
     floats_at,
     plain_size,
 )
+from loftline.publish.outputs import Batch, Source, evaluate_block
 from loftline.publish.plan import RANGE, SIZES, SLOT, Plan
-from loftline.publish.simd import LANES, splat, store
-from loftline.publish.tiles import add_piece
+from loftline.publish.simd import LANES, Pointer
 
 # How a call ended. Only the first two leave results. The last two have written nothing.
 INSIDE, OUTSIDE, OVERFLOW, REFUSED, NO_MEMORY = range(5)
@@ -36,7 +33,7 @@ INSIDE, OUTSIDE, OVERFLOW, REFUSED, NO_MEMORY = range(5)
 LONG_CALL = 1 << 17
 CACHE_LINE = 64  # bytes
 
-_sizes, _ranges, _slots, _pieces, _floats = map(objects.array_maker, (SIZES, RANGE, SLOT, PIECE, np.dtype(float)))
+_sizes, _ranges, _slots, _pieces = map(objects.array_maker, (SIZES, RANGE, SLOT, PIECE))
 
 
 @inline
@@ -79,6 +76,11 @@ def _count_rows(x: int, value: int, jacobian: int, known: int, inputs: int, outp
     return -1 if bad else rows
 
 
+@inline
+def _numbers(array: Object) -> Pointer:
+    return floats_at(data(address(array)))
+
+
 @kernel
 def _evaluate(
     plan: Plan,
@@ -91,90 +93,83 @@ def _evaluate(
     inside: Object,
     order: Object,
 ) -> int:
-    known = objects.item(plan, 0)
-    sizes, ranges = _sizes(*contents(plan, 0))[0], _ranges(*contents(plan, 1))
-    slots, pieces = _slots(*contents(plan, 2)), _pieces(*contents(plan, 3))
-    first_piece, numbers = objects.integers_at(contents(plan, 4)[0]), floats_at(contents(plan, 5)[0])
+    simd.keep_loops_rolled()
+    known, sizes = objects.item(plan, 0), _sizes(*contents(plan, 0))[0]
     inputs, outputs = sizes.inputs, sizes.outputs
     rows = _count_rows(address(x), address(value), address(jacobian), known, inputs, outputs)
+    alone = rows >= 0 and objects.dimensions(address(x))[0] == 1
     if (
         rows < 0
         or plain_size(address(coefficients), known, FLOAT, READABLE) != sizes.coefficients
         or plain_size(address(affine), known, FLOAT, READABLE) != outputs * (1 + inputs)
         or plain_size(address(gains), known, FLOAT, READABLE) != outputs * inputs
+        or not (alone or plain_size(address(inside), known, FLAG, WRITABLE) == rows)
     ):
         return REFUSED
-    alone = objects.dimensions(address(x))[0] == 1
-    if not alone and plain_size(address(inside), known, FLAG, WRITABLE) != rows:
-        return REFUSED
-    ordered = plain_size(address(order), known, ROW_NUMBER, READABLE) == rows
-    visits = objects.integers_at(data(address(order)) if ordered else 0)
-    points, values, jacobians = (
-        floats_at(data(address(x))),
-        floats_at(data(address(value))),
-        floats_at(data(address(jacobian))),
+    source = Source(
+        outputs,
+        _ranges(*contents(plan, 1)),
+        _slots(*contents(plan, 2)),
+        _pieces(*contents(plan, 3)),
+        objects.integers_at(contents(plan, 4)[0]),
+        floats_at(contents(plan, 5)[0]),
+        _numbers(coefficients),
+        _numbers(affine),
+        data(address(gains)),
     )
-    splines, lines = floats_at(data(address(coefficients))), floats_at(data(address(affine)))
-
     size = min(sizes.block, (rows + LANES - 1) & -LANES)
-    memory = objects.allocate(8 * (size * sizes.scratch + len(slots)) + CACHE_LINE)
+    needed = 8 * (size * sizes.scratch + len(source.slots)) + CACHE_LINE
+    memory = objects.stack_space() if needed <= objects.STACK_SPACE else objects.allocate(needed)
     if not memory:
         return NO_MEMORY
-    block = new_block(sizes, size, floats_at((memory + CACHE_LINE) & -CACHE_LINE))
+    scratch = floats_at((memory + CACHE_LINE) & -CACHE_LINE)
+    block = new_block(sizes, size, scratch)
     flags = objects.flags_at(memory if alone else data(address(inside)))  # the first byte is spare
+    batch = Batch(_numbers(x), _numbers(value), _numbers(jacobian), flags)
+    ordered = plain_size(address(order), known, ROW_NUMBER, READABLE) == rows
+    visits = objects.integers_at(data(address(order)) if ordered else 0)
+
     thread = objects.release_gil() if rows * sizes.work > LONG_CALL else 0
     for row in range(rows):
         flags[row] = 1
-    for number in range(len(slots)):
-        block.located[number] = -1
-
+    for slot in range(len(source.slots)):
+        block.located[slot] = -1
     finite, start = True, 0
+    if rows == 1:  # a second copy of the code, in which every loop across points has folded away
+        block.rows[0], start = 0, 1
+        finite = evaluate_block(source, batch, new_block(sizes, np.int64(LANES), scratch), np.int64(1), np.int64(0))
     while start < rows:
         count = min(size, rows - start)
         for point in range(count):
             block.rows[point] = visits[start + point] if ordered else start + point
-        for point in range(count, (count + LANES - 1) & -LANES):
-            block.rows[point] = block.rows[count - 1]
-            for lane in range(0, PARTIALS, LANES):
-                store(block.partials + PARTIALS * point + lane, splat(0.0))
         for point in range(count if ordered else 0):  # the processor cannot foresee these rows
-            simd.prepare_to_write(values + block.rows[point] * outputs)
+            simd.prepare_to_write(batch.value + block.rows[point] * outputs)
             for column in range(0, outputs * inputs, CACHE_LINE // 8):
-                simd.prepare_to_write(jacobians + block.rows[point] * outputs * inputs + column)
-        read_points(block, count, ranges, points, flags)
-        for output in range(outputs):
-            start_output(block, count, ranges, lines + output * (1 + inputs))
-            for number in range(first_piece[output], first_piece[output + 1]):
-                piece = pieces[number]
-                weight = gain_weight(piece, _floats(data(address(gains)) + 8 * output * inputs, inputs))
-                if weight == 0.0:  # as every pinned piece is until a fault
-                    continue
-                for axis in range(piece.rank):
-                    if block.located[piece.slot[axis]] != start:
-                        block.located[piece.slot[axis]], slot = start, slots[piece.slot[axis]]
-                        if slot.width == LANES:
-                            locate(block, count, slot, numbers, LANES)
-                        else:
-                            locate(block, count, slot, numbers, 2 * LANES)
-                add_piece(block, count, slots, piece, weight, splines)
-            finite &= write_output(block, count, inputs, outputs, values + output, jacobians + output * inputs)
+                simd.prepare_to_write(batch.jacobian + block.rows[point] * outputs * inputs + column)
+        finite &= evaluate_block(source, batch, block, count, start)
         start += count
-
     if thread:
         objects.take_gil(thread)
+
     ending = OVERFLOW if not finite else OUTSIDE if alone and not flags[0] else INSIDE
-    objects.free(memory)
+    if needed > objects.STACK_SPACE:
+        objects.free(memory)
     return ending
 
 
-@cache
-def evaluator() -> Callable[..., int]:
-    """`_evaluate` itself, without Numba's choice among signatures.
-
-    `inside` is needed unless x is one point, for which the result tells. `order` is None, or the rows in the
-    order in which to visit them.
-    """
+def load() -> None:
+    """Compile the kernel, or read it from the cache, and put it in `evaluate`'s place."""
     dispatcher: Any = _evaluate
     dispatcher.targetoptions["nogil"] = False  # it lets go for itself, in long calls
-    entry: Callable[..., int] = dispatcher.compile((objects.borrowed,) * 9)
-    return entry
+    # This is the machine code's own entry, without Numba's choice among signatures.
+    globals()["evaluate"] = dispatcher.compile((objects.borrowed,) * 9)
+
+
+def evaluate(*arguments: object) -> int:
+    """Takes what `_evaluate` takes.
+
+    `inside` may be None if x is one point, for which the ending tells. `order` is None, or the rows in the order in
+    which to visit them.
+    """
+    load()
+    return evaluate(*arguments)

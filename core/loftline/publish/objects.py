@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
+from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import NativeValue, models, register_model, unbox
 from numba.np.arrayobj import populate_array
@@ -24,6 +25,8 @@ Object = Any
 _BODY = object.__basicsize__ // 8
 _TYPE, _DATA, _NDIM, _SHAPE, _DTYPE, _FLAGS = _BODY - 1, _BODY, _BODY + 1, _BODY + 2, _BODY + 5, _BODY + 6
 _DTYPE_CODES = _BODY + 1  # a dtype's kind, char and byteorder, a byte each
+
+STACK_SPACE = 1 << 13  # bytes: enough for a few points of most models, and little for any thread
 
 READABLE = 0x001 | 0x100  # C_CONTIGUOUS and ALIGNED
 WRITABLE = READABLE | 0x400
@@ -74,6 +77,11 @@ def array_maker(dtype: np.dtype[Any]) -> Any:
 def item(builder: Builder, sequence: Value, index: Value) -> Value:
     """The address of a tuple's item."""
     return address(builder, call(builder, "PyTuple_GetItem", _BYTES, sequence, index))
+
+
+@instruction(integer())
+def stack_space(builder: Builder) -> Value:
+    return address(builder, cgutils.alloca_once(builder, ir.IntType(8), STACK_SPACE))
 
 
 @instruction(integer(integer))

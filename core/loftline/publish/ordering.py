@@ -1,6 +1,7 @@
 """The order in which to visit a large batch, so that neighbouring points share coefficients in the cache."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from loftline.arrays import Floats, Ints
 from loftline.basis.layout import Layout
@@ -15,8 +16,8 @@ MAX_BINS = 1 << 12
 
 
 def visiting_order(layout: Layout, points: Floats) -> Ints | None:
-    """Rows sorted roughly by their cell in the largest term, or None where their own order is as good."""
-    if layout.size < LARGE_MODEL or points.size < LARGE_BATCH * points.shape[-1]:
+    """Rows sorted roughly by their cell in a large model's largest term, or None if there are too few."""
+    if points.size < LARGE_BATCH * points.shape[-1]:
         return None
     largest = max(layout.terms, key=lambda placed: placed.span.stop - placed.span.start)
     axes, bins = [], 1
@@ -37,7 +38,7 @@ def load_sorter() -> None:
 
 
 @kernel
-def _counting_sort(rows: Floats, axes: Floats, keys: "np.ndarray", starts: Ints, order: Ints) -> None:
+def _counting_sort(rows: Floats, axes: Floats, keys: NDArray[np.int32], starts: Ints, order: Ints) -> None:
     for row in range(len(rows)):
         key = 0
         for axis in range(len(axes)):

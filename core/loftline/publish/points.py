@@ -37,5 +37,5 @@ def _as_buffer(array: object, label: str, shape: tuple[int, ...]) -> Floats:
     elif not array.flags.carray:
         fault = "is strided, unaligned or in Fortran order" if array.flags.writeable else "is read-only"
     else:
-        return array
+        return np.asarray(array)  # the kernel takes no subclass
     raise InputError(f"out's {label} {fault}; it must be a writable, C-ordered float64 array of shape {shape}")

@@ -1,13 +1,12 @@
 """Turns a learner's working arrays into versions."""
 
-import numpy as np
 
 from loftline.arrays import Floats, Ints
 from loftline.basis.layout import Layout
 from loftline.basis.tables import Tables
 from loftline.density import CoverageView
+from loftline.publish import kernel
 from loftline.publish.buffers import Snapshots
-from loftline.publish.kernel import evaluator
 from loftline.publish.ordering import load_sorter
 from loftline.publish.plan import build_plan
 from loftline.publish.version import Trust, Version
@@ -21,7 +20,7 @@ class Publisher:
         self.layout, self.tables = layout, tables
         self._next_number = number
         self._plan = build_plan(layout, tables)
-        evaluator()  # these two, so that no reader waits for the compiler
+        kernel.load()  # these two, so that no reader waits for the compiler
         load_sorter()
         self._snapshots = Snapshots(layout.size)
 
@@ -43,6 +42,6 @@ class Publisher:
 
 
 def _frozen(array: Floats) -> Floats:
-    copy = np.array(array, np.float64, order="C")
-    copy.setflags(write=False)
+    copy = array.copy()
+    copy.setflags(False)
     return copy

@@ -1,9 +1,11 @@
 """One published state of a model."""
 
+from itertools import combinations
 from typing import NoReturn, Protocol
 
 import msgspec
 import numpy as np
+from numpy import empty, ndarray  # looking these up in `np` would cost a tenth of a call
 from numpy.typing import ArrayLike
 
 from loftline.arrays import Flags, Floats, require_finite
@@ -11,8 +13,9 @@ from loftline.basis.layout import Layout
 from loftline.basis.tables import Tables
 from loftline.density import CoverageView
 from loftline.errors import InputError
-from loftline.publish.kernel import NO_MEMORY, OUTSIDE, OVERFLOW, evaluator
-from loftline.publish.ordering import visiting_order
+from loftline.publish import kernel
+from loftline.publish.kernel import NO_MEMORY, OUTSIDE, OVERFLOW
+from loftline.publish.ordering import LARGE_MODEL, visiting_order
 from loftline.publish.plan import Plan
 from loftline.publish.points import as_buffers, as_points
 from loftline.results import Assessment, Estimate
@@ -53,19 +56,19 @@ class Version(msgspec.Struct, frozen=True, eq=False, weakref=True):
         if type(out) is Estimate:
             result = out
         elif type(out) is tuple and len(out) == 2:
-            result = Estimate(out[0], out[1], 0, _INSIDE[0])
-        elif out is None and type(x) is np.ndarray and x.ndim == 1:
+            result = Estimate(out[0], out[1], self.number, _INSIDE[0])
+        elif out is None and type(x) is ndarray and x.ndim == 1:
             shape = self.gains.shape
-            result = Estimate(np.empty(shape[0]), np.empty(shape), 0, _INSIDE[0])
+            result = Estimate(empty(shape[0]), empty(shape), self.number, _INSIDE[0])
         else:
             return self._evaluate_any(x, out)
-        ending = evaluator()(
+        ending = kernel.evaluate(
             self.plan, self.coefficients, self.affine, self.gains, x, result.value, result.jacobian, None, None
         )
         if ending > OUTSIDE:
             return self._evaluate_any(x, out)
-        result.version = self.number
-        result.inside = _INSIDE[ending]
+        if result.version != self.number or result.inside is not _INSIDE[ending]:  # cheaper than setting them
+            result.version, result.inside = self.number, _INSIDE[ending]
         return result
 
     def assess(self, x: ArrayLike) -> Assessment:
@@ -79,23 +82,24 @@ class Version(msgspec.Struct, frozen=True, eq=False, weakref=True):
         return Assessment(std.reshape(shape), identified.reshape(shape), self.coverage.at(rows).reshape(lead)[()])
 
     def _evaluate_any(self, x: ArrayLike, out: Out | None) -> Estimate:
-        points = as_points(x, self.layout.spec.input_names)
-        lead, shape = points.shape[:-1], self.gains.shape
+        points, (outputs, inputs) = as_points(x, self.layout.spec.input_names), self.gains.shape
+        lead = points.shape[:-1]
         if out is None:
-            value, jacobian = np.empty(lead + shape[:1]), np.empty(lead + shape)
+            value, jacobian = empty((*lead, outputs)), empty((*lead, outputs, inputs))
         else:
-            value, jacobian = as_buffers(out, points, shape[0])
-        inside = np.empty(lead, np.bool_) if lead else None
-        arrays = points, np.asarray(value), np.asarray(jacobian)  # the kernel takes no subclass
-        order = visiting_order(self.layout, points)
-        ending = evaluator()(self.plan, self.coefficients, self.affine, self.gains, *arrays, inside, order)
+            value, jacobian = as_buffers(out, points, outputs)
+        inside = empty(lead, bool) if lead else None
+        order = visiting_order(self.layout, points) if self.layout.size >= LARGE_MODEL else None
+        ending = kernel.evaluate(
+            self.plan, self.coefficients, self.affine, self.gains, points, value, jacobian, inside, order
+        )
         if ending > OUTSIDE:
-            self._explain(ending, *arrays)
+            self._explain(ending, points, value, jacobian)
         flags = _INSIDE[ending] if inside is None else inside
         if not isinstance(out, Estimate):
             return Estimate(value, jacobian, self.number, flags)
         out.version = self.number
-        if isinstance(out.inside, np.ndarray) and out.inside.shape == lead and out.inside.flags.writeable:
+        if isinstance(out.inside, ndarray) and out.inside.shape == lead and out.inside.flags.writeable:
             out.inside[...] = flags
         else:
             out.inside = flags
@@ -108,7 +112,9 @@ class Version(msgspec.Struct, frozen=True, eq=False, weakref=True):
             raise MemoryError
         require_finite(rows, "x", names)
         if ending != OVERFLOW:
-            raise InputError("x, out's value and out's jacobian must not share memory")
+            if any(np.may_share_memory(*pair) for pair in combinations((points, value, jacobian), 2)):
+                raise InputError("x, out's value and out's jacobian must not share memory")
+            raise InputError("a version's coefficients, affine and gains must be float64 arrays that fit its layout")
         finite = np.isfinite(value) & np.isfinite(jacobian).all(axis=-1)
         row, output = np.argwhere(~finite.reshape(len(rows), -1))[0]
         value[...] = jacobian[...] = np.nan
