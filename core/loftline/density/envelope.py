@@ -6,7 +6,7 @@ import numpy as np
 
 from loftline.arrays import Flags, Floats, Ints
 from loftline.density.neighbours import Singles, nearest, whiten, write_column
-from loftline.density.relief import Relief, density_factor, shape_factor
+from loftline.density.relief import Relief, density_factor, shaped_distance
 from loftline.jit import allocating_kernel, inline, kernel
 
 CAPACITY = 1024  # landmarks; a scan of 9 inputs stays in the first-level cache
@@ -14,7 +14,7 @@ HORIZON = 8  # half-ranges from the centre; anything farther is a glitch, and ne
 BINS_PER_HALF_RANGE = 32
 BINS = 2 * HORIZON * BINS_PER_HALF_RANGE
 MAX_SPACING = 0.7  # reaches; the reach is stretched to keep flown places this near to a landmark
-SURE_DISTANCE = 0.8  # reaches; a little more, because a landmark that spoke for a place can be thinned out in turn
+SURE_DISTANCE = 0.75  # reaches; a little more, because a landmark that spoke for a place can be thinned out in turn
 INPUT_REACH = 0.25  # half-ranges: how far one input may be from every value that it has had, for half the coverage
 
 
@@ -85,7 +85,7 @@ def admit(
             from_newest = 0.0  # along a trajectory this usually settles it, without a scan
             for j in range(inputs):
                 from_newest += (whitened[j, count - 1] - white[j]) ** 2
-            if from_newest <= spacing**2 or nearest(whitened, count, white, squares)[1] <= spacing**2:
+            if from_newest <= spacing**2 or nearest(whitened, count, white, squares) <= spacing**2:
                 continue
         write_column(points, count, point)
         write_column(whitened, count, white)
@@ -123,7 +123,7 @@ def _cover(
     coefficients: Floats,
 ) -> None:
     inputs = frame.shape[1]
-    point, white, squares = np.empty(inputs, np.float32), np.empty(inputs, np.float32), np.empty(CAPACITY, np.float32)
+    point, white, squares = np.empty(inputs, np.float32), np.empty(inputs, np.float32), np.empty(count, np.float32)
     for row in range(len(rows)):
         if not (count and _scale(rows, row, frame, point)):
             out[row] = 0.0
@@ -132,14 +132,11 @@ def _cover(
         for j in range(inputs):
             gap = max(gap, _gap_to_visited(visited, j, point[j]))
         whiten(whitening, point, white)
-        landmark, squared = nearest(whitened, count, white, squares)
+        squared = nearest(whitened, count, white, squares)
         # Only the distance beyond that of flown places is corrected, so that no correction can disown one.
         beyond = squared - SURE_DISTANCE**2
         if len(shapes) > 0 and beyond > 0:
-            step = point
-            for j in range(inputs):
-                step[j] = white[j] - whitened[j, landmark]
-            factor = shape_factor(anchors, shapes, white, step, squares)
+            factor = shaped_distance(anchors, shapes, whitened, white, squares) / squared
             squared += (factor * density_factor(standardise, tree, coefficients, white) - 1) * beyond
         # A half at one reach and 0.004 at two. It never gets to 0, so far places still rank.
         out[row] = 1 / (1 + max(squared, (gap / INPUT_REACH) ** 2) ** 4)

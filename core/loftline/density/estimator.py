@@ -1,7 +1,6 @@
 """Density estimation on the unit cube by the sparse-grid combination technique."""
 
 from typing import Literal, Self
-from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,14 +8,12 @@ from numpy.typing import ArrayLike
 from loftline.arrays import MAX_MAGNITUDE, Floats, Ints, as_floats
 from loftline.density import kronecker
 from loftline.density.checks import real_number, whole_number
-from loftline.density.grid import Grid
+from loftline.density.grid import Grid, shared_grid
 from loftline.density.hats import sweep
 from loftline.errors import InputError
 
 MAX_LEVEL = 25  # the highest that fits in memory in one dimension
 MAX_DIMENSIONS = {"modlinear": 10_000, "linear": 512}  # 3^-512, the linear basis's scale, is still far from underflow
-
-_grids: WeakValueDictionary[tuple[int, int], Grid] = WeakValueDictionary()  # shared while any estimator uses them
 
 
 class SparseGridDensity:
@@ -39,7 +36,9 @@ class SparseGridDensity:
         self._modified = basis == "modlinear"
         self.regularization = regularization
         self._fixed = dimensions is not None
-        self._grid = None if dimensions is None else self._prepare(dimensions)
+        self._grid: Grid | None = None
+        if dimensions is not None:
+            self._grid = self._prepare(dimensions)
         self._sums, self._weight = np.empty(0), 0.0
 
     @property
@@ -127,11 +126,8 @@ class SparseGridDensity:
 
     def _prepare(self, dimensions: int) -> Grid:
         """The offline work, which depends on neither the points nor λ."""
-        key = (
-            whole_number(f"dimensions of a {self._basis} grid", dimensions, 1, MAX_DIMENSIONS[self._basis]),
-            self.level,
-        )
-        grid = _grids[key] = _grids.get(key) or Grid(*key)
+        dimensions = whole_number(f"dimensions of a {self._basis} grid", dimensions, 1, MAX_DIMENSIONS[self._basis])
+        grid = self._grid if self._grid and self._grid.dimensions == dimensions else shared_grid(dimensions, self.level)
         for level in _factored_levels(grid):
             kronecker.factor(level, self._modified)
         return grid

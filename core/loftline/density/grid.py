@@ -6,6 +6,7 @@ its level minus 1. A subspace of total excess e holds 2^e basis functions.
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import lru_cache
 from math import comb
 
 import numpy as np
@@ -14,6 +15,7 @@ from loftline.arrays import Ints
 from loftline.errors import InputError
 
 MAX_BYTES = 1 << 32
+MAX_CACHED_BYTES = 1 << 24  # a larger grid lives only as long as its estimator
 BYTES_PER_POINT = 32  # sums, coefficients and their temporaries
 BYTES_PER_SUBSPACE = 128
 BYTES_PER_ENTRY = 48  # of a component: its index, and the temporaries of a solve
@@ -97,6 +99,13 @@ class Grid:
             nodes = np.where(excess > 0, children, nodes).reshape(len(axes), -1, 1)
             within = ((within << excess) + np.arange(1, 1 << level) - (1 << excess)).reshape(-1, 1)
         return np.asarray(self.tree[nodes, OFFSET] + within).reshape(len(axes), *((1 << level) - 1 for level in levels))
+
+
+cached_grid = lru_cache(maxsize=8)(Grid)
+
+
+def shared_grid(dimensions: int, level: int) -> Grid:
+    return (cached_grid if grid_bytes(dimensions, level) <= MAX_CACHED_BYTES else Grid)(dimensions, level)
 
 
 def grid_bytes(dimensions: int, level: int) -> int:

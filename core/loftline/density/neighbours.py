@@ -33,13 +33,19 @@ def _ranked(square: float, index: int) -> int:
 
 
 @kernel
-def nearest(columns: Singles, count: int, point: Singles, squares: Singles) -> tuple[int, float]:
-    """The nearest of the first `count` columns, and its squared distance. `squares` is scratch."""
-    measure(columns, count, point, squares)
+def smallest(squares: Singles, count: int) -> int:
+    """Which of the first `count` squared distances is least."""
     least = _ranked(np.inf, 0)
     for i in range(count):
         least = min(least, _ranked(squares[i], i))
-    return least & INDEX_BITS, float(squares[least & INDEX_BITS])
+    return least & INDEX_BITS
+
+
+@kernel
+def nearest(columns: Singles, count: int, point: Singles, squares: Singles) -> float:
+    """The least squared distance from `point` to the first `count` columns. `squares` receives them all."""
+    measure(columns, count, point, squares)
+    return float(squares[smallest(squares, count)])
 
 
 @kernel

@@ -13,12 +13,13 @@ from scipy.special import ndtr
 from loftline.arrays import Floats, Ints
 from loftline.density.estimator import SparseGridDensity
 from loftline.density.hats import sweep
-from loftline.density.neighbours import Singles, nearest
-from loftline.jit import allocating_kernel, kernel
+from loftline.density.neighbours import Singles, measure, smallest
+from loftline.jit import allocating_kernel
 
 MAX_INPUTS = 16  # beyond this the landmarks are too few for either estimate
 PATCHES = 32
 PATCH_SIZE = 96  # landmarks
+CANDIDATES = 4  # landmarks; the nearest in a patch's metric is nearly always among these
 SHRINKAGE = 0.03  # of a patch's main variance, added in every direction, so that a flat patch has some thickness
 MIN_VARIANCE = 0.1  # reaches squared; a direction with no spread is not blown up
 LEVEL = 4
@@ -43,29 +44,23 @@ def flat_relief() -> Relief:
     )
 
 
-class ReliefBuilder:
-    """Holds the sparse grid's offline work from one rebuild to the next."""
+def build_relief(whitened: Singles) -> Relief:
+    if not 1 < len(whitened) <= MAX_INPUTS:
+        return flat_relief()
+    points = whitened.T.astype(np.float64)
+    mean = points.mean(axis=0)
+    points -= mean
+    variances, directions = np.linalg.eigh(points.T @ points / len(points))
+    rotation = directions / np.sqrt(np.maximum(variances, MIN_VARIANCE))
+    cube = ndtr(points @ rotation)
+    density = SparseGridDensity(LEVEL, "modlinear", REGULARIZATION).fit(cube)
+    typical = max(float(np.median(density.pdf(cube))), DENSITY_BOUNDS[0])
+    tree, coefficients = density.tables()
 
-    def __init__(self, inputs: int) -> None:
-        wanted = 1 < inputs <= MAX_INPUTS
-        self._density = SparseGridDensity(LEVEL, "modlinear", REGULARIZATION, inputs) if wanted else None
-
-    def build(self, whitened: Singles) -> Relief:
-        if self._density is None:
-            return flat_relief()
-        points = whitened.T.astype(np.float64)
-        mean = points.mean(axis=0)
-        points -= mean
-        variances, directions = np.linalg.eigh(points.T @ points / len(points))
-        rotation = directions / np.sqrt(np.maximum(variances, MIN_VARIANCE))
-        cube = ndtr(points @ rotation)
-        typical = max(float(np.median(self._density.fit(cube).pdf(cube))), DENSITY_BOUNDS[0])
-        tree, coefficients = self._density.tables()
-
-        anchors = np.arange(PATCHES) * len(points) // PATCHES
-        standardise = np.ascontiguousarray(np.column_stack([rotation.T, -mean @ rotation]))
-        shapes = _patch_shapes(points, anchors)
-        return Relief(np.ascontiguousarray(whitened[:, anchors]), shapes, standardise, tree, coefficients / typical)
+    anchors = np.arange(PATCHES) * len(points) // PATCHES
+    standardise = np.ascontiguousarray(np.column_stack([rotation.T, -mean @ rotation]))
+    shapes = _patch_shapes(points, anchors)
+    return Relief(np.ascontiguousarray(whitened[:, anchors]), shapes, standardise, tree, coefficients / typical)
 
 
 def _patch_shapes(points: Floats, anchors: Ints) -> Floats:
@@ -81,16 +76,25 @@ def _patch_shapes(points: Floats, anchors: Ints) -> Floats:
     return np.ascontiguousarray(shapes * total / (shapes * covariance).sum(axis=(1, 2), keepdims=True))
 
 
-@kernel
-def shape_factor(anchors: Singles, shapes: Floats, white: Singles, step: Singles, scratch: Singles) -> float:
-    """The squared length of `step` in the metric of the patch nearest to `white`, over its plain squared length."""
-    patch, _ = nearest(anchors, len(shapes), white, scratch)
-    shaped = plain = 0.0
-    for i in range(len(step)):
-        plain += step[i] ** 2
-        for j in range(len(step)):
-            shaped += step[i] * shapes[patch, i, j] * step[j]
-    return shaped / plain
+@allocating_kernel
+def shaped_distance(anchors: Singles, shapes: Floats, whitened: Singles, white: Singles, squares: Singles) -> float:
+    """The least squared distance from `white` to its nearest few landmarks, in the metric of the nearest patch.
+
+    `squares` holds the plain squared distances to all landmarks, and is used up.
+    """
+    to_anchors, step = np.empty(len(shapes), np.float32), np.empty(len(white))
+    measure(anchors, len(shapes), white, to_anchors)
+    patch, least = smallest(to_anchors, len(shapes)), np.inf
+    for _ in range(CANDIDATES):
+        landmark = smallest(squares, len(squares))
+        squares[landmark], shaped = np.inf, 0.0
+        for i in range(len(step)):
+            step[i] = white[i] - whitened[i, landmark]
+        for i in range(len(step)):
+            for j in range(len(step)):
+                shaped += step[i] * shapes[patch, i, j] * step[j]
+        least = min(least, shaped)
+    return least
 
 
 @allocating_kernel

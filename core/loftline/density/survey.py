@@ -8,7 +8,7 @@ from loftline.arrays import Floats
 from loftline.density.envelope import BINS, CAPACITY, HORIZON, MAX_SPACING, Envelope, admit
 from loftline.density.neighbours import Singles, spread_out, whiten_columns
 from loftline.density.reach import MIN_REACH, estimate_whitening, initial_whitening
-from loftline.density.relief import Relief, ReliefBuilder, flat_relief
+from loftline.density.relief import Relief, build_relief, flat_relief
 from loftline.errors import ModelFileError
 
 FIRST_REBUILD = 16  # landmarks; rebuilds follow at each doubling, and then whenever the store is full
@@ -33,7 +33,7 @@ class Survey:
 
     def __init__(self, frame: Floats) -> None:
         inputs = frame.shape[1]
-        self._frame, self._relief_builder = frame, ReliefBuilder(inputs)
+        self._frame = frame
         self._scratch = np.empty(2 * inputs + CAPACITY, np.float32)
         self._visited = np.zeros((inputs, BINS), np.bool_)
         self._install(np.empty((inputs, 0), np.float32), initial_whitening(inputs), 0.0, FIRST_REBUILD)
@@ -98,7 +98,7 @@ class Survey:
         whiten_columns(whitening, self._landmarks[0], self._count, self._landmarks[1])
         self._whitening, self._thinning, self._limit = whitening, thinning, limit
         self._spacing = max(thinning, MIN_SPACING)
-        self._relief = self._relief_builder.build(self._landmarks[1, :, :KEPT]) if thinning else flat_relief()
+        self._relief = build_relief(self._landmarks[1, :, :KEPT]) if thinning else flat_relief()
         self._envelope = None
 
 
