@@ -6,6 +6,7 @@ from loftline_cli.failures import Commands
 from loftline_cli.fit import fit
 from loftline_cli.inspect_log import inspect
 from loftline_cli.report import report
+from loftline_cli.serve import serve
 
 app = typer.Typer(cls=Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -15,5 +16,5 @@ def loftline() -> None:
     """Online system identification for adaptive flight control."""
 
 
-for command in (inspect, fit, report):
+for command in (serve, inspect, fit, report):
     app.command()(command)

@@ -1,1 +1,1 @@
-"""The Loftline service: HTTP and websocket access to many learning models."""
+"""The Loftline service: many named models, learnt live, behind REST and a websocket stream. See docs/service.md."""

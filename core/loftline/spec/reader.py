@@ -100,12 +100,14 @@ def _read_file(path: Path) -> Any:
         if path.stat().st_size > limits.MAX_FILE_BYTES:
             raise ValueError(f"it is larger than {limits.MAX_FILE_BYTES:,} bytes")
         text = path.read_text(encoding="utf-8-sig")
-        return json.loads(text, object_pairs_hook=_unique) if path.suffix.lower() == ".json" else tomllib.loads(text)
+        return (
+            json.loads(text, object_pairs_hook=unique_keys) if path.suffix.lower() == ".json" else tomllib.loads(text)
+        )
     except (OSError, ValueError, RecursionError) as error:
         raise SpecError(f"cannot read the spec {path}: {error}") from error
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     table: dict[str, Any] = {}
     for key, value in pairs:
         if key in table:

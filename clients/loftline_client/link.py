@@ -1,0 +1,220 @@
+"""A controller's link to one model."""
+
+import atexit
+import math
+import os
+import time
+import uuid
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from loftline import wire
+from loftline.errors import InputError
+from loftline.results import Event
+from loftline.spec import SpecSource, read_spec
+from loftline_client.address import Address
+from loftline_client.errors import Disconnected, NoEstimate, ServiceError, refusal
+from loftline_client.packing import Packer, pack_rows
+from loftline_client.reply import Reply, last_row
+from loftline_client.rest import Client
+from loftline_client.session import TICK_SECONDS, TURN_SECONDS, Session
+
+
+def connect(
+    url: str,
+    name: str,
+    spec: SpecSource | None = None,
+    token: str | None = None,
+    stream: str | None = None,
+    *,
+    identity: str | None = None,
+    buffer: int = 100_000,
+    timeout: float = 10.0,
+    ca: str | os.PathLike[str] | None = None,
+) -> "Link":
+    """Open a link to the model `name`, creating it from `spec` if it is absent.
+
+    `token` defaults to LOFTLINE_TOKEN, and `stream` to a new name. With `identity`, from an earlier link or a status,
+    only that very model will do, and none is created. `buffer` is how many samples may await storing. `timeout`, in
+    seconds, bounds every wait without progress. `ca` is a PEM file of the authorities to trust.
+    """
+    address, deadline = Address(url, token, ca), time.monotonic() + timeout
+    wanted = None if spec is None else read_spec(spec)
+    if stream is not None and not (isinstance(stream, str) and len(stream) <= wire.MAX_STREAM_NAME):
+        raise InputError(f"stream must be a name of at most {wire.MAX_STREAM_NAME} characters")
+    hello = wire.Hello(uuid.uuid4().hex if stream is None else stream, identity)
+    may_create = identity is None
+    while True:
+        try:
+            link = Link(Session(address, name, hello, buffer, timeout))
+            break
+        except ServiceError as error:
+            if error.status == 404 and wanted is not None and may_create:
+                may_create = False
+                with Client(url, token, ca=ca) as client:
+                    client.create(name, wanted)
+            elif error.status != 503 or time.monotonic() > deadline:
+                raise
+            else:
+                time.sleep(TICK_SECONDS)
+        except OSError as error:
+            raise Disconnected(f"no answer from {address.http}: {error}. Is `loftline serve` running?") from error
+    if wanted is not None and link.spec != wanted:
+        link.close()
+        raise refusal(409, f"the model {name!r} exists with another spec; delete it, or use another name")
+    return link
+
+
+class Link:
+    """Made by `connect`. It keeps each sample until the service has stored it, and reconnects by itself.
+
+    Any thread may call it. Bad input raises a ValueError at once, and changes nothing.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.spec = read_spec(session.welcome.spec)
+        self.identity = session.welcome.identity
+        self._inputs, self._outputs = self.spec.input_names, self.spec.output_names
+        self._shape = len(self._outputs), len(self._inputs)
+        self._most_rows = min(wire.MAX_FRAME_ROWS, wire.MAX_FRAME_DERIVATIVES // math.prod(self._shape))
+        self._low, self._high = np.array([(entry.low, entry.high) for entry in self.spec.inputs]).T.copy()
+        self._packer = Packer(self.spec, session.welcome)
+        atexit.register(self.close)
+
+    def step(self, x: ArrayLike, y: ArrayLike | None = None, t: ArrayLike | None = None) -> Reply:
+        """One round trip: queue `y`, if given, and estimate at `x`. The reply may predate `y`."""
+        session = self._session
+        lead, rows, packed_x, packed_y, packed_t = self._packer.samples(x, y, t)
+        if not 0 < rows <= self._most_rows:
+            raise InputError(f"step takes 1 to {self._most_rows:,} rows, not {rows:,}; send takes any number")
+        ticket = session.step(rows, packed_x, packed_y, packed_t, "all")
+        deadline = time.monotonic() + session.timeout
+        while (answer := session.wait(ticket, deadline)) is None:
+            ticket = session.step(rows, packed_x, None, packed_t, "all")
+        if isinstance(answer, wire.Problem):
+            raise refusal(answer.status, answer.detail)
+        assert isinstance(answer, wire.Answer) and ticket is not None
+        return Reply(answer, lead + self._shape, ticket.time)
+
+    def send(self, x: ArrayLike, y: ArrayLike | None = None, t: ArrayLike | None = None) -> None:
+        """Queue rows, and ask for an estimate at the last for `latest`. Never blocks; raises Backlog when full."""
+        session = self._session
+        _, rows, packed_x, packed_y, packed_t = self._packer.samples(x, y, t)
+        session.poll()
+        if rows == 1:
+            session.step(1, packed_x, packed_y, packed_t, "last")
+            return
+        session.require_room(0 if y is None else rows)
+        for start in range(0, rows, wire.MAX_FRAME_ROWS):
+            stop = min(start + wire.MAX_FRAME_ROWS, rows)
+            part_x, part_y, part_t = (
+                block and block[len(block) // rows * start : len(block) // rows * stop]
+                for block in (packed_x, packed_y, packed_t)
+            )
+            session.step(stop - start, part_x or b"", part_y, part_t, "last")
+
+    def latest(self, x: ArrayLike) -> Reply:
+        """The last reply's affine model at `x`, with its `age`. Never blocks, and goes on while the link is cut off.
+
+        `x` is taken as given: for a lagged input it is the actuator's position.
+        """
+        lead, rows, packed = pack_rows(x, "x", self._inputs)
+        self._session.poll()
+        if (newest := self._session.newest) is None:
+            raise NoEstimate("no reply has come yet: call step, or send and then flush, before latest")
+        reply = Reply(last_row(newest[0], len(self._inputs), rows), lead + self._shape, newest[1])
+        points = np.ndarray((*lead, len(self._inputs)), np.float64, bytearray(packed))
+        reply.value += (reply.jacobian @ (points - reply.x)[..., None])[..., 0]
+        reply.x, reply.inside = points, ((points >= self._low) & (points <= self._high)).all(-1)
+        return reply
+
+    def flush(self, timeout: float | None = None) -> None:
+        """Wait until every sample sent is on disk and in a published version."""
+        newest = self._newest()
+        self._reach(newest, newest, timeout)
+
+    def keep_within(self, samples: int, timeout: float | None = None) -> None:
+        """Wait until at most so many of the samples sent are not yet learnt. Costs nothing when that holds already.
+
+        A simulator that runs flat out calls this each step, so that its model is as fresh as it would be in real time.
+        """
+        if self._session.outbox.numbered - self._session.marks.learnt > samples:
+            self._reach(0, self._newest() - samples, timeout)
+
+    @property
+    def events(self) -> tuple[Event, ...]:
+        """The changes that the model has detected, as of the last reply."""
+        self._session.poll()
+        with self._session.lock:
+            return tuple(self._session.events)
+
+    @property
+    def connected(self) -> bool:
+        return self._session.channel is not None
+
+    @property
+    def trouble(self) -> Exception | None:
+        """Why samples are not getting through at present, if they are not."""
+        return self._session.fatal or self._session.trouble
+
+    @property
+    def sent(self) -> int:
+        """The sequence number of the last sample taken. A new stream's first sample is 1."""
+        return self._session.outbox.numbered
+
+    @property
+    def stored(self) -> int:
+        """The sequence number up to which the service has said that samples are on disk."""
+        return self._session.marks.stored
+
+    @property
+    def learnt(self) -> int:
+        """The sequence number up to which the service has said that samples are in a published version."""
+        return self._session.marks.learnt
+
+    def close(self, timeout: float | None = None) -> None:
+        """Wait until every sample sent is on disk, and disconnect. Raises if some could not be stored."""
+        atexit.unregister(self.close)
+        try:
+            if not self._session.closed.is_set():
+                self._reach(self._newest(), 0, timeout)
+        finally:
+            self._session.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            self.close(None if error is None else 1.0)
+        except (Disconnected, ServiceError) as second:
+            if error is None:
+                raise
+            error.add_note(f"Closing the link also failed: {second}")
+
+    def _newest(self) -> int:
+        with self._session.lock:
+            return self._session.outbox.newest(self._session.marks.stored)
+
+    def _reach(self, stored: int, learnt: int, timeout: float | None) -> None:
+        session, patience = self._session, self._session.timeout if timeout is None else timeout
+        seen, deadline = None, 0.0
+        while True:
+            if (lost := session.lost) is not None:
+                session.lost = None
+                raise lost
+            marks = session.marks
+            if marks.stored >= stored and marks.learnt >= learnt:
+                return
+            if seen != (seen := (marks.accepted, marks.stored, marks.learnt)):
+                deadline = time.monotonic() + patience
+            elif session.outbox.unsent:
+                time.sleep(TURN_SECONDS)  # refused rows wait before they go again
+            if time.monotonic() > deadline:
+                raise session.silence()
+            reply = session.wait(session.sync(stored, learnt), deadline)
+            if isinstance(reply, wire.Progress) and reply.refused and (reply.stored < stored or reply.learnt < learnt):
+                raise refusal(reply.refused.status, reply.refused.detail)

@@ -1,0 +1,63 @@
+"""What a link answers."""
+
+import time
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace
+
+from loftline import wire
+from loftline.arrays import Flags, Floats
+
+
+class Reply:
+    """The model at some points, all from one version. The leading axis, if any, is that of the `x` asked about.
+
+    `value` is (..., outputs) and `jacobian` is (..., outputs, inputs). `age` is the time in seconds from asking the
+    service to getting this object. The other fields are unpacked when they are first read.
+    """
+
+    def __init__(self, answer: wire.Answer, shape: tuple[int, ...], asked: float) -> None:
+        self._answer, self._shape = answer, shape
+        self.version = answer.version
+        self.value: Floats = np.ndarray(shape[:-1], np.float64, bytearray(answer.value))
+        self.jacobian: Floats = np.ndarray(shape, np.float64, bytearray(answer.jacobian))
+        self.age = time.monotonic() - asked
+
+    @cached_property
+    def x(self) -> Floats:
+        """Where the model was evaluated: a lagged or limited input is its actuator's position."""
+        return _unpack(self._answer.x, np.float64, (*self._shape[:-2], self._shape[-1]))
+
+    @cached_property
+    def inside(self) -> Flags | np.bool_:
+        return _unpack(self._answer.inside, np.bool_, self._shape[:-2])[()]
+
+    @cached_property
+    def jacobian_std(self) -> Floats:
+        return _unpack(self._answer.jacobian_std, np.float64, self._shape)
+
+    @cached_property
+    def identified(self) -> Flags:
+        return _unpack(self._answer.identified, np.bool_, self._shape)
+
+    @cached_property
+    def coverage(self) -> Floats:
+        return _unpack(self._answer.coverage, np.float64, self._shape[:-2])[()]
+
+    def __repr__(self) -> str:
+        return f"Reply(value={self.value!r}, jacobian={self.jacobian!r}, version={self.version}, age={self.age:.3g})"
+
+
+def _unpack(data: bytes, kind: type, shape: tuple[int, ...]) -> np.ndarray:
+    return np.ndarray(shape, kind, bytearray(data))
+
+
+def last_row(answer: wire.Answer, inputs: int, copies: int = 1) -> wire.Answer:
+    """An answer that holds only its last point, so many times over."""
+    rows = len(answer.x) // (wire.FLOAT_BYTES * inputs)
+    if rows == copies == 1:
+        return answer
+    fields = ("x", "value", "jacobian", "inside", "jacobian_std", "identified", "coverage")
+    blocks = {field: getattr(answer, field) for field in fields}
+    return replace(answer, **{field: block[-len(block) // rows :] * copies for field, block in blocks.items()})

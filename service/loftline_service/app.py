@@ -1,0 +1,76 @@
+"""The FastAPI application."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Match
+from starlette.types import ASGIApp
+
+from loftline.errors import InputError
+from loftline_service.bodies import Budget
+from loftline_service.guard import Guard
+from loftline_service.hosting.registry import Registry
+from loftline_service.logs import log
+from loftline_service.problems import Refusal, refusal_response
+from loftline_service.routes import health, models, queries
+from loftline_service.routes.table import MODEL, install
+from loftline_service.stream.endpoint import stream
+
+METHODS = ("DELETE", "GET", "POST", "PUT")
+
+
+def create_app(registry: Registry) -> ASGIApp:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        running = asyncio.create_task(registry.run())
+        running.add_done_callback(_stop_if_failed)
+        yield
+        if not registry.ready.is_set():
+            os._exit(0)  # nothing has been accepted, and a compile cannot be interrupted
+        running.cancel()
+        await registry.close()
+
+    app = FastAPI(
+        title="Loftline",
+        version="1",
+        summary="Online system identification. The websocket stream is described in docs/protocol.md.",
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+    )
+    app.state.registry, app.state.budget = registry, Budget()
+    built_in = len(app.router.routes)
+    install(app, queries.ROUTES + models.ROUTES + health.ROUTES)
+    app.router.add_websocket_route(MODEL + "/stream", stream)
+    # Routes are tried in order, so the documentation's go last.
+    app.router.routes[:] = app.router.routes[built_in:] + app.router.routes[:built_in]
+    for kind in (Refusal, InputError, HTTPException, Exception):
+        app.add_exception_handler(kind, _refuse)
+    return Guard(app, registry.settings, registry.ready, app.state.budget)
+
+
+def _stop_if_failed(running: "asyncio.Task[None]") -> None:
+    if not running.cancelled():
+        log("server failed", logging.CRITICAL, running.exception())
+        os._exit(1)  # all that was acknowledged is on disk
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, Refusal | InputError):
+        return refusal_response(error)
+    if not isinstance(error, HTTPException):
+        return refusal_response(Refusal(500, "the server failed; its log has the cause"))
+    response = refusal_response(Refusal(error.status_code, f"{error.detail}; the routes are listed at /docs"))
+    if error.status_code == 405:
+        scopes = {method: {**request.scope, "method": method} for method in METHODS}
+        routes = request.app.router.routes
+        allowed = [key for key, scope in scopes.items() if any(r.matches(scope)[0] is Match.FULL for r in routes)]
+        response.headers["Allow"] = ", ".join(allowed)
+    return response

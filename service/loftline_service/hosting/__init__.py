@@ -1,0 +1,1 @@
+"""Live models: what the event loop queues, the journal stores and the workers learn."""

@@ -1,0 +1,142 @@
+"""The workers' side of a model: apply its queue, in order, one worker at a time."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from queue import SimpleQueue
+
+from loftline.errors import InputError
+from loftline.model import Model
+from loftline_service import metrics
+from loftline_service.hosting.entries import Entry, settle
+from loftline_service.hosting.recent import Recent
+from loftline_service.logs import log
+from loftline_service.problems import Refusal
+from loftline_service.storage.records import Bookmark, Record
+
+SLICE_ROWS = 512  # learnt in one call, so that a large batch shares its worker with other models
+TURN_SECONDS = 0.005
+LATE_SECONDS = 0.25  # rows that have waited longer get less replay, in proportion
+LEAST_EFFORT = 0.125
+
+
+class Pool:
+    def __init__(self, workers: int) -> None:
+        self._turns: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._threads = [threading.Thread(target=self._work, name="learner", daemon=True) for _ in range(workers)]
+        self.submit = self._turns.put
+        for thread in self._threads:
+            thread.start()
+
+    def _work(self) -> None:
+        while (turn := self._turns.get()) is not None:
+            turn()
+
+    def close(self) -> None:
+        for _ in self._threads:
+            self._turns.put(None)
+        for thread in self._threads:
+            thread.join()
+
+
+class Learner:
+    """The event loop appends to `queue` and calls `kick`. Only the worker whose turn it is changes anything else."""
+
+    def __init__(
+        self, model: Model, bookmark: Bookmark, pool: Pool, rebuild: Callable[[int], tuple[Model, Bookmark]]
+    ) -> None:
+        self.model, self.bookmark = model, bookmark
+        self.queue: deque[Entry] = deque()
+        self.recent = Recent(model.spec)
+        self.done_bytes = 0
+        self.effort = 1.0
+        self.fault: Refusal | None = None
+        self.on_progress: Callable[[], None] | None = None  # called on the loop after the next turn
+        self._pool, self._rebuild = pool, rebuild
+        self._loop = asyncio.get_running_loop()
+        self._lock = threading.Lock()
+        self._scheduled = False
+
+    def kick(self) -> None:
+        with self._lock:
+            if not self._scheduled and self._ready():
+                self._scheduled = True
+                self._pool.submit(self._turn)
+
+    def _ready(self) -> bool:
+        return bool(self.queue) and not self.queue[0].held
+
+    def _turn(self) -> None:
+        end = time.monotonic() + TURN_SECONDS
+        while self._ready() and time.monotonic() < end:
+            entry = self.queue[0]
+            try:
+                if self._advance(entry):
+                    self._finish(entry, None)
+            except Exception as error:
+                self._finish(entry, self._handle(entry, error))
+        if (notify := self.on_progress) is not None:
+            self._loop.call_soon_threadsafe(notify)
+        with self._lock:
+            self._scheduled = False
+        self.kick()
+
+    def _advance(self, entry: Entry) -> bool:
+        """Do some of an entry, and say whether that was all of it."""
+        if entry.void:
+            return True
+        if self.fault is not None:
+            raise self.fault.with_traceback(None)
+        if entry.job is not None:
+            entry.job()
+        elif entry.record is not None and entry.record.rows:
+            return self._learn(entry, entry.record)
+        elif entry.record is not None:
+            entry.record.command(self.model)
+        return True
+
+    def _learn(self, entry: Entry, record: Record) -> bool:
+        start = time.monotonic()
+        if entry.done_rows == 0:  # a large batch is not late merely for being large
+            self.effort = max(LEAST_EFFORT, LATE_SECONDS / max(start - entry.arrived, LATE_SECONDS))
+        x, y, t = record.arrays(slice(entry.done_rows, entry.done_rows + SLICE_ROWS))
+        self.model.learn(x, y, t, stream=record.name, effort=self.effort)
+        entry.done_rows += len(x)
+        self.recent.add(x, y, t)
+        metrics.PASS_TIME.observe(time.monotonic() - start)
+        return entry.done_rows == record.rows
+
+    def _finish(self, entry: Entry, error: Exception | None) -> None:
+        if (record := entry.record) is not None:
+            self.done_bytes += record.nbytes
+            if not entry.void and self.fault is None:
+                self.bookmark.advance(record)
+                if entry.stream is not None:
+                    entry.stream.learnt = entry.last
+                if record.rows:
+                    metrics.MODEL_AGE.observe(time.monotonic() - entry.arrived)
+        self.queue.popleft()
+        if entry.applied is not None:
+            self._loop.call_soon_threadsafe(settle, entry.applied, error)
+
+    def _handle(self, entry: Entry, error: Exception) -> Exception | None:
+        """After an unforeseen failure the model may be half changed, so another is built from the disk."""
+        record, name = entry.record, self.bookmark.name
+        if isinstance(error, Refusal) or (isinstance(error, InputError) and not (record and record.rows)):
+            return error
+        metrics.WORKER_FAILURES.inc()
+        log("worker failed", logging.ERROR, error, model=name)
+        if record is None:
+            return Refusal(503, f"the model {name!r} could not be saved: {error!r}")
+        try:
+            self.model, self.bookmark = self._rebuild(record.position)
+        except Exception as again:
+            log("model stopped", logging.ERROR, again, model=name)
+            self.fault = Refusal(503, f"the model {name!r} has stopped learning ({again!r}); its samples are kept")
+            return self.fault
+        self.bookmark.samples -= record.rows  # `_finish` counts them
+        log("worker replaced", logging.WARNING, model=name)
+        return None

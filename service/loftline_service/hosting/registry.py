@@ -1,0 +1,194 @@
+"""The models of one server, by name."""
+
+import asyncio
+import gc
+import logging
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from operator import attrgetter
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from loftline import wire
+from loftline.dab import Smoother
+from loftline.model import Model, load, model_bytes, warm_up
+from loftline.model_file import read_stored_spec
+from loftline.spec import Spec
+from loftline_service import limits
+from loftline_service.hosting.hosted import Hosted
+from loftline_service.hosting.journal import Journal
+from loftline_service.hosting.keeper import Keeper
+from loftline_service.hosting.learner import Pool
+from loftline_service.logs import log
+from loftline_service.problems import Refusal
+from loftline_service.settings import Settings, StartError
+from loftline_service.shards import Placement
+from loftline_service.storage.database import Listed
+from loftline_service.storage.records import Bookmark
+from loftline_service.storage.store import Store
+
+ROUND_SECONDS = 0.25  # between looks for a model that is due a checkpoint
+
+
+class Registry:
+    """Made before the server listens, so that a bad set-up stops it. All else runs on the event loop."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.ready = asyncio.Event()
+        self.streams = 0
+        self._smoother = Smoother(workers=settings.workers, backend=settings.backend)
+        self.store = Store(Path(settings.data).expanduser(), self._smoother)
+        self._placement = Placement(settings)
+        try:
+            self._placement.check_stored([listed.name for listed in self.store.database.models()])
+        except StartError:
+            self.store.database.close()
+            raise
+        self._keepers: dict[str, Keeper] = {}
+        self._damaged: dict[str, tuple[Listed, str]] = {}
+        self._changing: dict[str, asyncio.Event] = {}
+        self._reserved: dict[str, int] = {}  # bytes, by name, while a model is being built
+
+    async def run(self) -> None:
+        """Load the stored models, then checkpoint them as they change."""
+        self._pool, self._journal = Pool(self.settings.workers), Journal(self.store.database)
+        await asyncio.to_thread(warm_up)
+        threadpool_limits(1)  # BLAS threads spin on the cores that replies need
+        for listed in self.store.database.models():
+            try:
+                self._host(listed, *await asyncio.to_thread(self.store.restore, listed))
+            except Exception as error:
+                self._damaged[listed.name] = listed, str(error)
+                log("model not loaded", logging.ERROR, error, model=listed.name)
+        gc.freeze()  # a full collection of the libraries' objects would hold up replies
+        self.ready.set()
+        log("ready", models=len(self._keepers))
+        async with asyncio.TaskGroup() as saves:
+            while True:
+                await asyncio.sleep(ROUND_SECONDS)
+                # One new save a round leaves the other workers learning.
+                if keeper := min(filter(Keeper.is_due, self._keepers.values()), key=attrgetter("time"), default=None):
+                    saves.create_task(keeper.checkpoint())
+
+    async def close(self) -> None:
+        """Store and learn everything accepted, and checkpoint it."""
+        await asyncio.gather(*(keeper.checkpoint() for keeper in self._keepers.values()))
+        self._pool.close()
+        self._journal.close()
+        self._smoother.close()
+        self.store.database.close()
+        log("stopped", models=len(self._keepers))
+
+    def get(self, name: str) -> Hosted:
+        if (keeper := self._keepers.get(name)) is not None:
+            return keeper.hosted
+        if name in self._damaged:
+            cause = self._damaged[name][1]
+            raise Refusal(409, f"the model {name!r} could not be loaded: {cause}. Delete it, or upload a copy over it")
+        self._placement.require_owned(wire.check_name(name))
+        raise Refusal(404, f"there is no model {name!r}")
+
+    def status(self, hosted: Hosted) -> wire.Status:
+        return hosted.status(self._smoother.last_backend, self._smoother.failures)
+
+    def listing(self) -> wire.Listing:
+        statuses = [self.status(self._keepers[name].hosted) for name in sorted(self._keepers)]
+        return wire.Listing(statuses, {name: cause for name, (_, cause) in self._damaged.items()}, self.settings.shard)
+
+    async def create(self, name: str, spec: Spec) -> None:
+        async with self._alone(name):
+            if self._exists(name):
+                if self.get(name).spec != spec:
+                    raise Refusal(409, f"the model {name!r} exists with another spec; delete it, or use another name")
+                return
+            self._placement.require_owned(name)
+            self._placement.require_settled(name)
+            self._reserve(name, await asyncio.to_thread(model_bytes, spec))
+            model = await asyncio.to_thread(Model, spec, smoother=self._smoother)
+            bookmark = Bookmark(name, uuid.uuid4().hex, 0, 0, {})
+            self._host(await asyncio.to_thread(self.store.add, model, bookmark), model, bookmark, 0)
+            log("model created", model=name)
+
+    def require_vacancy(self, name: str, replace: bool) -> None:
+        self._placement.require_owned(wire.check_name(name))
+        if self._exists(name) and not replace:
+            raise Refusal(409, f"the model {name!r} exists; add ?replace=true to upload over it")
+
+    async def upload(self, name: str, path: Path, replace: bool) -> None:
+        async with self._alone(name):
+            self.require_vacancy(name, replace)
+            self._reserve(name, await asyncio.to_thread(lambda: model_bytes(read_stored_spec(path))))
+            model = await asyncio.to_thread(load, path, smoother=self._smoother)
+            # Under its own name a download keeps its identity and its streams, which is how it moves between shards.
+            bookmark = Bookmark.read_from(model)
+            if bookmark is None or bookmark.name != name:
+                bookmark = Bookmark(name, uuid.uuid4().hex, 0, model.samples, {})
+            bookmark.position = 1
+            listed = await asyncio.to_thread(self.store.add, model, bookmark)
+            old = self._unlist(name)
+            self._host(listed, model, bookmark, 1)
+            await self._discard(*old)
+            log("model uploaded", model=name)
+
+    async def delete(self, name: str) -> None:
+        async with self._alone(name):
+            if not self._exists(name):
+                self.get(name)
+            await asyncio.to_thread(self.store.database.remove, name)
+            await self._discard(*self._unlist(name))
+            log("model deleted", model=name)
+
+    def _exists(self, name: str) -> bool:
+        return name in self._keepers or name in self._damaged
+
+    def _host(self, listed: Listed, model: Model, bookmark: Bookmark, saved_position: int) -> None:
+        hosted = Hosted(listed, model, bookmark, self.store, self._journal, self._pool)
+        self._keepers[listed.name] = Keeper(hosted, self.store, saved_position, self.settings.checkpoint_rows)
+
+    def _unlist(self, name: str) -> tuple[Listed | None, Hosted | None]:
+        if (keeper := self._keepers.pop(name, None)) is None:
+            return self._damaged.pop(name, (None,))[0], None
+        keeper.hosted.gone = Refusal(410, f"the model {name!r} was deleted or replaced")
+        for entry in keeper.hosted.learner.queue.copy():
+            entry.void = entry.void or entry.job is None
+        return keeper.hosted.listed, keeper.hosted
+
+    async def _discard(self, listed: Listed | None, hosted: Hosted | None) -> None:
+        if hosted is not None:
+            with suppress(Refusal):
+                await hosted.exclusively(lambda: None)  # a save may be under way
+        if listed is not None:
+            await asyncio.to_thread(self.store.discard, listed)
+
+    def _reserve(self, name: str, size: int) -> None:
+        settings = self.settings
+        others = {other: _footprint(keeper.hosted.learner.model.nbytes) for other, keeper in self._keepers.items()}
+        others |= self._reserved
+        others.pop(name, None)
+        free = settings.max_total_bytes - sum(others.values())
+        if size > settings.max_model_bytes:
+            raise Refusal(413, f"the model needs {size:,} bytes; the limit for one is {settings.max_model_bytes:,}")
+        if len(others) >= settings.max_models:
+            raise Refusal(409, f"the server holds {len(others)} models, which is its limit; delete one")
+        if _footprint(size) > free:
+            raise Refusal(409, f"the model and its queue need {_footprint(size):,} bytes; the server has {free:,} left")
+        self._reserved[name] = _footprint(size)
+
+    @asynccontextmanager
+    async def _alone(self, name: str) -> AsyncIterator[None]:
+        """One creation, upload or deletion of a name at a time."""
+        while (other := self._changing.get(wire.check_name(name))) is not None:
+            await other.wait()
+        self._changing[name] = asyncio.Event()
+        try:
+            yield
+        finally:
+            self._reserved.pop(name, None)
+            self._changing.pop(name).set()
+
+
+def _footprint(model_size: int) -> int:
+    return model_size + limits.MAX_BACKLOG_BYTES

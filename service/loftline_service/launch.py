@@ -1,0 +1,84 @@
+"""A real server in a child process, for the demo, tests and benchmarks."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, Any, Self
+
+import httpx
+import msgspec
+
+from loftline_service.settings import Settings, StartError
+
+START_SECONDS = 600.0  # room for a first compile on a slow, busy machine
+STOP_SECONDS = 60.0
+POLL_SECONDS = 0.02
+
+
+class ServiceProcess:
+    """A server on loopback, ready when this returns. `settings` are fields of `Settings`. It ends with its parent."""
+
+    def __init__(self, data: str | os.PathLike[str], stderr: IO[Any] | None = None, **settings: Any) -> None:
+        chosen = Settings(**{"port": 0, "log_level": "warning", "data": os.fspath(data), **settings})
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "loftline_service"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
+            bufsize=0,
+        )
+        assert self.process.stdin is not None and self.process.stdout is not None
+        try:
+            self.process.stdin.write(msgspec.json.encode(chosen) + b"\n")
+            self.url: str = self.process.stdout.readline().decode().strip()
+            if not self.url.startswith("http"):
+                raise StartError(self.url or "the server stopped as it started; see its messages above")
+            self.port = int(self.url.rpartition(":")[2])
+            self._await_ready()
+        except BaseException:
+            self.kill()
+            raise
+
+    def _await_ready(self) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        # The probe carries no token and goes to our own child, whose certificate may be for another name.
+        with httpx.Client(trust_env=False, verify=False) as http:
+            while self.process.poll() is None and time.monotonic() < deadline:
+                with suppress(httpx.TransportError):
+                    if http.get(f"{self.url}/readyz").is_success:
+                        return
+                time.sleep(POLL_SECONDS)
+        raise StartError("the server did not become ready; see its messages above")
+
+    def stop(self) -> None:
+        """Let it drain and checkpoint."""
+        assert self.process.stdin is not None
+        self.process.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(STOP_SECONDS)
+        self.kill()
+
+    def kill(self) -> None:
+        with self.process:
+            self.process.kill()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+
+@contextmanager
+def local_service(data: str | os.PathLike[str] | None = None, **settings: Any) -> Iterator[str]:
+    """Yield the URL of a server on a free loopback port. With no `data`, its models go when it does."""
+    with (
+        tempfile.TemporaryDirectory(prefix="loftline-") as scratch,
+        ServiceProcess(data or scratch, **settings) as service,
+    ):
+        yield service.url

@@ -1,0 +1,184 @@
+"""Routes that feed a model and ask it questions."""
+
+import asyncio
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+import numpy as np
+from msgspec.structs import asdict
+from starlette.requests import Request
+from starlette.responses import Response
+
+from loftline import wire
+from loftline.arrays import Floats
+from loftline.errors import InputError
+from loftline.publish import Version
+from loftline_service import limits
+from loftline_service.bodies import body_codec, by_size, read_body, respond
+from loftline_service.problems import Refusal
+from loftline_service.routes.table import MODEL, Route, hosted_of, options
+
+INLINE_ROWS = 16
+Rows = list[list[float] | float]
+WAIT, ASSESS, EVENTS = {"wait": bool}, {"assess": bool}, {"after": wire.Count}
+MAP, FRONTIER = {"first": str, "second": str, "resolution": int}, {"count": int}
+
+
+class Samples(msgspec.Struct, forbid_unknown_fields=True):
+    """Rows in the spec's column order, or one bare row. `seq` numbers the first row, and makes a retry safe."""
+
+    x: Rows
+    y: Rows
+    t: list[float] | float | None = None
+    stream: wire.StreamName = ""
+    seq: wire.Seq | None = None
+
+
+class Points(msgspec.Struct, forbid_unknown_fields=True):
+    """Rows in the spec's column order, or one bare row."""
+
+    x: Rows
+
+
+class _RawSamples(Samples):
+    x: msgspec.Raw  # type: ignore[assignment]
+    y: msgspec.Raw  # type: ignore[assignment]
+    t: msgspec.Raw = msgspec.Raw()  # type: ignore[assignment]
+
+
+class _RawPoints(Points):
+    x: msgspec.Raw  # type: ignore[assignment]
+
+
+class Estimates(msgspec.Struct):
+    """All from one version. The leading axis is that of `x`; in JSON, an infinite `jacobian_std` is null."""
+
+    value: list[Any]
+    jacobian: list[Any]
+    version: int
+    inside: list[bool] | bool
+    jacobian_std: list[Any] = []
+    identified: list[Any] = []
+    coverage: list[float] | float = []
+
+
+async def add_samples(request: Request) -> Response:
+    """Store rows and queue them for learning. With `wait`, reply once they are in a published version."""
+    hosted, codec, wait = hosted_of(request), body_codec(request), options(request, WAIT).get("wait", False)
+    body = await read_body(request)
+
+    def check() -> tuple[Floats, Floats, Floats | None, str, int | None]:
+        samples = codec.decode(body, _RawSamples)
+        x = codec.rows(samples.x, "x", hosted.spec.input_names)[0]
+        y = codec.rows(samples.y, "y", hosted.spec.output_names)[0]
+        timeless = len(samples.t) <= 4 and bytes(samples.t) in (b"", b"null", b"\xc0")
+        t = None if timeless else codec.rows(samples.t, "t", ("t",))[0].ravel()
+        if samples.seq and samples.seq + len(x) > wire.MAX_SEQ:
+            raise InputError(f"seq is {samples.seq}; the last row's number must be below {wire.MAX_SEQ}")
+        x, y, checked_t = hosted.learner.model.check(x, y, t)
+        return x, y, None if timeless else checked_t, samples.stream, samples.seq
+
+    checked = await by_size(body, check)
+    new = await hosted.post(*checked, wait)
+    version = hosted.learner.model.version.number
+    return respond(request, wire.Receipt(new, len(checked[0]) - new, hosted.samples, version))
+
+
+def _estimates(version: Version, x: Floats, assess: bool) -> dict[str, Any]:
+    estimates = asdict(version.evaluate(x))
+    return estimates | asdict(version.assess(x)) if assess else estimates
+
+
+async def evaluate(request: Request) -> Response:
+    """Values and Jacobians at rows of inputs, and how far they can be trusted unless `assess` is false."""
+    hosted, codec, assess = hosted_of(request), body_codec(request), options(request, ASSESS).get("assess", True)
+    body, spec = await read_body(request), hosted.spec
+    x, bare = await by_size(body, lambda: codec.rows(codec.decode(body, _RawPoints).x, "x", spec.input_names))
+    if len(x) > (most := limits.MAX_REPLY_DERIVATIVES // (len(spec.inputs) * len(spec.outputs))):
+        raise Refusal(413, f"x has {len(x):,} rows; for this model the limit is {most:,}")
+
+    def answer() -> Response:
+        return respond(request, _estimates(hosted.learner.model.version, x[0] if bare else x, assess))
+
+    return answer() if len(x) <= INLINE_ROWS else await asyncio.to_thread(answer)
+
+
+async def jacobian(request: Request) -> Response:
+    """One point, with every input given by name: `?alpha=0.1&de=0`."""
+    hosted = hosted_of(request)
+    spec, query = hosted.spec, request.scope["query_string"].decode("latin-1")
+    x = np.array(_point(query, spec.input_names))
+    names = {"inputs": spec.input_names, "outputs": spec.output_names}
+    return respond(request, _estimates(hosted.learner.model.version, x, True) | names)
+
+
+def _point(query: str, names: tuple[str, ...]) -> list[float]:
+    # Split here, because the usual parser reads the plus in 1e+3, as MATLAB prints it, as a space.
+    pairs = [pair.partition("=") for pair in query.split("&") if pair]
+    if "%" in query:
+        pairs = [(unquote(key), "=", unquote(text)) for key, _, text in pairs]
+    given = {key: text for key, _, text in pairs}
+    try:
+        if len(pairs) == len(names):
+            return [float(given[name]) for name in names]
+    except KeyError:
+        pass
+    except ValueError:
+        name = next(name for name in names if not _is_number(given[name]))
+        raise InputError(f"{name} is {given[name]!r:.80}; it must be a number") from None
+    faults = [f"{key!r:.80} is no input" for key in given if key not in names]
+    faults += [f"{name} is missing" for name in names if name not in given]
+    raise InputError(f"{', '.join(faults[:8]) or 'an input is given twice'}; give each of {', '.join(names)} once")
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+async def events(request: Request) -> Response:
+    """The changes detected, oldest first, from after a given event number."""
+    found, after = hosted_of(request).learner.model.events, options(request, EVENTS).get("after", 0)
+    return respond(request, wire.Events([event for event in found if event.number > after]))
+
+
+async def coverage_map(request: Request) -> Response:
+    """Where two inputs have been flown: `coverage[i][j]` is at `first[i]` and `second[j]`."""
+    view, chosen = hosted_of(request).learner.model.version.coverage, options(request, MAP)
+    if not {"first", "second"} <= chosen.keys():
+        raise InputError("name two inputs, as in ?first=alpha&second=beta")
+    return await asyncio.to_thread(lambda: respond(request, view.map(**chosen)._asdict()))
+
+
+async def frontier(request: Request) -> Response:
+    """Poorly covered points `x`, each next to a `flown` one: where to excite next."""
+    hosted, chosen = hosted_of(request), options(request, FRONTIER)
+    view, names = hosted.learner.model.version.coverage, {"inputs": hosted.spec.input_names}
+    return await asyncio.to_thread(lambda: respond(request, view.frontier(**chosen)._asdict() | names))
+
+
+async def recent(request: Request) -> Response:
+    """The last samples learnt, as they were sent, and the `position` at which a stream last asked for an estimate."""
+    hosted = hosted_of(request)
+
+    def answer() -> Response:
+        x, y, t = hosted.learner.recent.rows()
+        position = x[-1] if hosted.latest is None and len(x) else hosted.latest
+        return respond(request, {"x": x, "y": y, "t": t, "position": position})
+
+    return await asyncio.to_thread(answer)
+
+
+ROUTES = [
+    Route("GET", MODEL + "/jacobian", jacobian, Estimates),
+    Route("POST", MODEL + "/evaluate", evaluate, Estimates, body=Points, query=ASSESS),
+    Route("POST", MODEL + "/samples", add_samples, wire.Receipt, body=Samples, query=WAIT),
+    Route("GET", MODEL + "/events", events, wire.Events, query=EVENTS),
+    Route("GET", MODEL + "/coverage", coverage_map, dict[str, Any], query=MAP, required=("first", "second")),
+    Route("GET", MODEL + "/frontier", frontier, dict[str, Any], query=FRONTIER),
+    Route("GET", MODEL + "/recent", recent, dict[str, Any]),
+]

@@ -1,0 +1,1 @@
+"""What outlives the process: a SQLite log of accepted changes, and the model files that trim it."""

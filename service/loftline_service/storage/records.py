@@ -1,0 +1,68 @@
+"""What the log and the checkpoints hold."""
+
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from loftline import wire
+from loftline.arrays import Floats
+from loftline.model import Model
+from loftline_service.limits import MAX_STREAM_NAMES
+
+Command = Literal["freeze", "resume", "reset", "checkpoint", "rollback", "forget_checkpoint"]
+
+
+class Record(msgspec.Struct, gc=False):
+    """One change to a model: rows of one stream, or a command."""
+
+    position: int = 0  # in the model's log; rises with each record
+    kind: Literal["samples"] | Command = "samples"
+    name: str = ""  # of the stream, or of the command's checkpoint
+    seq: int = 0  # of the last row; 0 if the rows have no numbers
+    rows: int = 0
+    x: bytearray = bytearray()
+    y: bytearray = bytearray()
+    t: bytearray = bytearray()  # empty if the rows have no times
+
+    @property
+    def nbytes(self) -> int:
+        return len(self.x) + len(self.y) + len(self.t)
+
+    def arrays(self, part: slice = slice(None)) -> tuple[Floats, Floats, Floats | None]:
+        x, y = (np.frombuffer(data).reshape(self.rows, -1)[part] for data in (self.x, self.y))
+        return x, y, np.frombuffer(self.t)[part] if self.t else None
+
+    def command(self, model: Model) -> None:
+        getattr(model, self.kind)(*([self.name] if self.name else []))
+
+
+class Bookmark(msgspec.Struct):
+    """How much of the log a model file holds. It is saved in the model's notes, so the two cannot part."""
+
+    name: str
+    identity: str
+    position: wire.Count
+    samples: wire.Count
+    streams: dict[wire.StreamName, wire.Count]  # each one's last sequence number, least recently used first
+
+    def advance(self, record: Record) -> None:
+        self.position = record.position
+        self.samples += record.rows
+        if record.seq:
+            self.streams.pop(record.name, None)
+            self.streams[record.name] = record.seq
+            if len(self.streams) > MAX_STREAM_NAMES:
+                del self.streams[next(iter(self.streams))]
+
+    def write_into(self, model: Model) -> None:
+        # Pairs, because an encoder may sort keys.
+        model.notes["service"] = msgspec.to_builtins(self) | {"streams": [*map(list, self.streams.items())]}
+
+    @classmethod
+    def read_from(cls, model: Model) -> "Bookmark | None":
+        try:
+            notes = model.notes["service"]
+            return msgspec.convert(notes | {"streams": dict(notes["streams"][-MAX_STREAM_NAMES:])}, cls)
+        except (KeyError, TypeError, ValueError):
+            return None

@@ -1,0 +1,135 @@
+"""A data folder: each model is its newest sound checkpoint, plus the log after it."""
+
+import logging
+import os
+import re
+import shutil
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from loftline.dab import Smoother
+from loftline.errors import InputError, ModelFileError
+from loftline.model import Model, load
+from loftline_service.logs import log
+from loftline_service.problems import Refusal, disk_refusal
+from loftline_service.storage.database import Database, Listed
+from loftline_service.storage.records import Bookmark
+
+SUFFIX = ".loftline"
+KEPT = 2  # checkpoints: the newest, and one to fall back on
+
+
+class Store:
+    """Every call here waits for the disk, so none is made on the event loop."""
+
+    def __init__(self, folder: Path, smoother: Smoother) -> None:
+        self.database = Database(folder)
+        self._smoother, self._models = smoother, folder / "models"
+        self._models.mkdir(0o700, exist_ok=True)
+        # A crash can leave a transfer, or the folder of a model that was being added or deleted.
+        keys = {listed.key for listed in self.database.models()}
+        for path in self._models.iterdir():
+            if re.fullmatch("[0-9a-f]{32}", path.name) and path.name not in keys:
+                shutil.rmtree(path)
+            elif path.suffix == ".transfer":
+                path.unlink()
+
+    def scratch(self) -> Path:
+        return self._models / f"{uuid.uuid4().hex}.transfer"
+
+    def add(self, model: Model, bookmark: Bookmark) -> Listed:
+        """Keep a new model. At position 0 it is fresh from its spec, and needs no checkpoint."""
+        spec = msgspec.json.encode(model.spec.to_mapping())
+        listed = Listed(uuid.uuid4().hex, bookmark.name, bookmark.identity, spec)
+        try:
+            if bookmark.position:
+                self._write(listed, model, bookmark)
+            self.database.add(listed, bookmark.position)
+        except Refusal:
+            self.discard(listed)
+            raise
+        return listed
+
+    def discard(self, listed: Listed) -> None:
+        shutil.rmtree(self._models / listed.key, ignore_errors=True)
+
+    def checkpoint(self, listed: Listed, model: Model, bookmark: Bookmark) -> None:
+        """Save a model whose log is on disk up to its bookmark, and drop what is then not needed."""
+        self._write(listed, model, bookmark)
+        paths = self._checkpoints(listed)
+        if len(paths) >= KEPT:
+            self.database.trim(listed.key, int(paths[KEPT - 1].stem))
+        for path in paths[KEPT:]:
+            path.unlink()
+
+    def restore(self, listed: Listed, through: int | None = None) -> tuple[Model, Bookmark, int]:
+        """The model as the log leaves it, its bookmark, and the position of the checkpoint that it came from."""
+        model, bookmark = self._newest(listed)
+        saved = bookmark.position
+        for record in self.database.records(listed.key, saved):
+            if through is not None and record.position > through:
+                break
+            if record.rows:
+                model.learn(*record.arrays(), stream=record.name)
+            else:
+                with suppress(InputError):  # as it was refused the first time
+                    record.command(model)
+            bookmark.advance(record)
+        return model, bookmark, saved
+
+    def _newest(self, listed: Listed) -> tuple[Model, Bookmark]:
+        trimmed = self.database.trimmed(listed.key)
+        for path in (self._models / listed.key).glob("*"):
+            if path.suffix not in (SUFFIX, ".damaged"):
+                path.unlink()  # a save that a crash cut short
+        for path in self._checkpoints(listed):
+            if int(path.stem) < trimmed:
+                break
+            try:
+                model = load(path, smoother=self._smoother)
+                bookmark = Bookmark.read_from(model)
+                if bookmark is None or (bookmark.identity, bookmark.position) != (listed.identity, int(path.stem)):
+                    raise ModelFileError("it is not the checkpoint that its name says")
+                return model, bookmark
+            except InputError as error:
+                aside = path.rename(path.with_suffix(f".{uuid.uuid4().hex[:8]}.damaged"))
+                log("checkpoint damaged", logging.ERROR, model=listed.name, cause=str(error), kept_as=aside)
+        if trimmed:
+            raise ModelFileError("no sound checkpoint of it is left, and its log does not reach back to its start")
+        model = Model(msgspec.json.decode(listed.spec), smoother=self._smoother)
+        return model, Bookmark(listed.name, listed.identity, 0, 0, {})
+
+    def _checkpoints(self, listed: Listed) -> list[Path]:
+        """Newest first."""
+        return sorted((self._models / listed.key).glob("[0-9]" * 16 + SUFFIX), reverse=True)
+
+    def _write(self, listed: Listed, model: Model, bookmark: Bookmark) -> None:
+        folder = self._models / listed.key
+        try:
+            folder.mkdir(0o700, exist_ok=True)
+            save(model, bookmark, folder / f"{bookmark.position:016d}{SUFFIX}")
+            _sync_folder(folder)
+            _sync_folder(self._models)
+        except OSError as error:
+            raise disk_refusal(error) from error
+
+
+def save(model: Model, bookmark: Bookmark, path: Path) -> None:
+    bookmark.write_into(model)
+    try:
+        model.save(path)
+    except OSError as error:
+        raise disk_refusal(error) from error
+
+
+def _sync_folder(folder: Path) -> None:
+    """A file's name must be on disk before the log behind it is trimmed."""
+    if os.name == "posix":
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)

@@ -1,0 +1,1 @@
+"""The websocket stream. See docs/protocol.md."""

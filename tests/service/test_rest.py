@@ -1,0 +1,204 @@
+import json
+import statistics
+
+import httpx
+import msgspec
+import numpy as np
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+import loftline
+from loftline import wire
+from loftline_client import Rejected
+from tests.serving import SPEC, samples
+
+POINTS = samples(300, seed=9)[0] * 1.1
+
+
+@pytest.fixture(scope="module")
+def http(service):
+    with httpx.Client(base_url=service, trust_env=False, timeout=60) as http:
+        yield http
+
+
+@pytest.fixture
+def model(http, name):
+    assert http.put(f"/v1/models/{name}", json=SPEC).status_code == 200
+    return f"/v1/models/{name}"
+
+
+def test_a_model_is_created_once_listed_and_deleted(http, model, name):
+    first = http.get(model).json()
+    assert (first["inputs"], first["outputs"], first["samples"]) == (["a", "u"], ["y", "z"], 0)
+    assert http.put(model, json=SPEC).json()["identity"] == first["identity"]
+    assert http.put(model, json={**SPEC, "inputs": dict(reversed(SPEC["inputs"].items()))}).status_code == 409
+    assert name in [status["name"] for status in http.get("/v1/models").json()["models"]]
+    assert http.delete(model).status_code == 204
+    assert http.get(model).status_code == http.delete(model).status_code == 404
+    assert http.put(model, json=SPEC).json()["identity"] != first["identity"]
+
+
+def test_the_service_answers_as_a_local_model_does(http, model, client, name):
+    x, y, t = samples(1500)
+    local = loftline.Model(SPEC)
+    local.learn(x, y, t)
+    receipt = http.post(f"{model}/samples?wait=true", json={"x": x.tolist(), "y": y.tolist(), "t": t.tolist()}).json()
+    assert receipt["accepted"] == receipt["samples"] == 1500
+    reply = http.post(f"{model}/evaluate", json={"x": POINTS.tolist()}).json()
+    expected, assessment = local.evaluate(POINTS), local.assess(POINTS)
+    assert reply["version"] == receipt["version"]
+    np.testing.assert_allclose(reply["value"], expected.value, atol=1e-9)
+    np.testing.assert_allclose(reply["jacobian"], expected.jacobian, atol=1e-9)
+    np.testing.assert_array_equal(reply["inside"], expected.inside)
+    np.testing.assert_array_equal(client.evaluate(name, POINTS).jacobian, reply["jacobian"])
+    served = client.assess(name, POINTS)
+    np.testing.assert_allclose(served.jacobian_std, assessment.jacobian_std, rtol=1e-6)
+    np.testing.assert_array_equal(served.identified, assessment.identified)
+    np.testing.assert_allclose(served.coverage, assessment.coverage, atol=1e-6)
+    by_name = http.get(f"{model}/jacobian?u=2.5e-1&a=-0.05e+1").json()
+    np.testing.assert_allclose(by_name["jacobian"], local.evaluate([-0.5, 0.25]).jacobian, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "status", "cause"),
+    [
+        ("samples", '{"x": [[0, 0], [0, NaN]], "y": [[0, 0], [0, 0]]}', 400, "NaN"),
+        ("samples", '{"x": [[0, 0], [0, null]], "y": [[0, 0], [0, 0]]}', 422, "x, row 1"),
+        ("samples", '{"x": [[0, 0], [0, 0]], "y": [[0, 0], [1e200, 0]]}', 422, "row 1, column 0 (y)"),
+        ("samples", '{"x": [[0, 0], [0]], "y": [[0, 0], [0, 0]]}', 422, "row 1: each row needs 2 columns"),
+        ("samples", '{"x": [[0, 0], [0, 0]], "y": [[0, 0]]}', 422, "y"),
+        ("samples", '{"x": [[0, 0]], "y": [[0, 0]], "t": [1, 2]}', 422, "t "),
+        ("samples", '{"x": [[0, 0]], "y": [[0, 0]], "time": [1]}', 422, "time"),
+        ("samples", '{"x": [[0, 0]]}', 422, "`y`"),
+        ("samples?wiat=true", '{"x": [[0, 0]], "y": [[0, 0]]}', 422, "wiat"),
+        ("samples", "", 400, "not valid"),
+        ("evaluate", '{"x": [["0", "1"]]}', 422, "str"),
+        ("evaluate", '{"x": ' + "[" * 100_000 + "]" * 100_000 + "}", 400, "recursion"),
+        ("evaluate", '{"x": [' + "[]," * wire.MAX_BATCH_ROWS + "[]]}", 413, "250,000"),
+        ("checkpoints/never/rollback", "", 422, "never"),
+        ("jacobian?a=0", None, 422, "u is missing"),
+        ("jacobian?a=0&u=0&v=1", None, 422, "'v' is no input"),
+        ("jacobian?a=0&u=0&u=1", None, 422, "twice"),
+        ("jacobian?a=0&u=one", None, 422, "u is 'one'"),
+        ("jacobian?a=0&u=nan", None, 422, "(u)"),
+        ("coverage?first=a&second=b", None, 422, "'b'"),
+        ("nowhere", None, 404, "/docs"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_bad_request_names_its_cause_and_changes_nothing(http, model, route, body, status, cause):
+    before = http.get(model).json()
+    reply = http.request("GET" if body is None else "POST", f"{model}/{route}", content=body)
+    assert (reply.status_code, reply.headers["content-type"]) == (status, wire.PROBLEM)
+    assert cause in reply.json()["detail"]
+    assert http.get(model).json() == before
+
+
+def test_a_bad_spec_is_refused(http, name):
+    huge = {"inputs": {k: {"range": [0, 1], "cells": 99} for k in "abcdefg"}, "outputs": {"y": "s(a,b,c,d,e,f,g)"}}
+    twice = json.dumps(SPEC).replace('"z"', '"y"')
+    for body, cause in [(json.dumps(huge), "limit"), (twice, "twice"), ('{"a":' * 20 + "1" + "}" * 20, "nested")]:
+        reply = http.put(f"/v1/models/{name}", content=body)
+        assert reply.status_code == 422 and cause in reply.json()["detail"]
+    assert http.put(f"/v1/models/{name}", content=b" " * (2 << 20)).status_code == 413
+    assert http.put(f"/v1/models/{name}", content=iter([b" " * (1 << 20)] * 2)).status_code == 413
+    for bad in ("%2E%2E", ".hidden", "a%00b", "a%0A", "a" * 65):
+        assert http.put(f"/v1/models/{bad}", json=SPEC).status_code == 422
+
+
+def test_msgpack_and_bare_rows(http, model):
+    reply = http.post(
+        f"{model}/evaluate", content=msgspec.msgpack.encode({"x": [0, 0.5]}), headers={"Content-Type": wire.MSGPACK}
+    )
+    assert np.shape(msgspec.msgpack.decode(reply.content)["jacobian"]) == (2, 2)
+    # MATLAB writes a one-row matrix as a bare row, and Windows tools put a byte-order mark first.
+    reply = http.post(f"{model}/samples", content=b'\xef\xbb\xbf{"x": [0, 1], "y": [2, 3], "t": 0.5}')
+    assert reply.json()["accepted"] == 1
+
+
+def test_a_numbered_retry_is_learnt_once(client, name):
+    client.create(name, SPEC)
+    x, y, t = samples(30)
+    for stream, rows, new in [
+        ("a", slice(0, 20), 20),
+        ("a", slice(0, 20), 0),
+        ("a", slice(10, 30), 10),
+        ("b", slice(0, 5), 5),
+    ]:
+        receipt = client.learn(name, x[rows], y[rows], t[rows], stream=stream, seq=rows.start + 1, wait=True)
+        assert (receipt.accepted, receipt.duplicates) == (new, len(x[rows]) - new)
+    assert client.status(name).learnt == 35
+
+
+def test_commands_take_effect_in_order_with_samples(client, name):
+    def gain():
+        return client.evaluate(name, [0, 0]).jacobian[0, 1]
+
+    client.create(name, SPEC)
+    client.learn(name, *samples(1000))
+    assert client.checkpoint(name, "healthy").checkpoints == ("healthy",)
+    healthy = gain()
+    assert healthy == pytest.approx(2, abs=0.1)
+    assert client.freeze(name).frozen
+    client.learn(name, *samples(500, 1, gain=-2, start=10))
+    assert not client.resume(name).frozen
+    assert gain() == healthy
+    client.learn(name, *samples(500, 2, gain=-2, start=15), wait=True)
+    assert gain() == pytest.approx(-2, abs=0.3)
+    client.rollback(name, "healthy")
+    assert gain() == pytest.approx(healthy)
+    assert client.forget_checkpoint(name, "healthy").checkpoints == ()
+    assert client.reset(name).samples == 2000
+    assert gain() == 0
+
+
+def test_a_file_goes_up_learns_on_and_comes_down(client, name, tmp_path):
+    local = loftline.Model(SPEC)
+    local.learn(*samples(400))
+    local.save(tmp_path / "up")
+    assert client.upload(name, tmp_path / "up").samples == 400
+    with pytest.raises(Rejected, match="replace"):
+        client.upload(name, tmp_path / "up")
+    (tmp_path / "half").write_bytes((tmp_path / "up").read_bytes()[:-200])
+    with pytest.raises(ValueError, match="the upload"):
+        client.upload(name, tmp_path / "half", replace=True)
+    more = samples(100, 1, start=4)
+    local.learn(*more)
+    client.learn(name, *more)
+    client.download(name, tmp_path / "down")
+    np.testing.assert_allclose(loftline.load(tmp_path / "down").evaluate(POINTS).value, local.evaluate(POINTS).value)
+    assert client.upload(name, tmp_path / "up", replace=True).samples == 400
+
+
+def test_coverage_frontier_and_recent_samples(http, model, client, name):
+    x, y, t = samples(1200)
+    x[:, 0] = -np.abs(x[:, 0])
+    client.learn(name, x, y, t, wait=True)
+    found = client.coverage(name, "a", "u", 9)
+    assert found["coverage"][2, 4] > 0.3 > 0.05 > found["coverage"][8, 4]
+    assert (client.frontier(name, 3)["x"][:, 0] > 0).all()
+    recent = http.get(f"{model}/recent").json()
+    np.testing.assert_array_equal(recent["y"], y[-1000:])
+    assert recent["position"] == x[-1].tolist()
+
+
+def test_metrics_count_samples_and_refusals(http, model, client, name):
+    client.learn(name, *samples(7), wait=True)
+    http.get(f"{model}/jacobian")
+    families = text_string_to_metric_families(http.get("/metrics").text)
+    found = {(one.name, *one.labels.values()): one.value for family in families for one in family.samples}
+    assert (found["loftline_samples_total", name], found["loftline_queue_depth", name]) == (7, 0)
+    assert found["loftline_refusals_total", "422"] and found[("loftline_model_age_seconds_count",)]
+
+
+def test_the_api_describes_itself(http):
+    document = http.get("/openapi.json").json()
+    body = document["paths"]["/v1/models/{name}/samples"]["post"]["requestBody"]["content"]["application/json"]
+    assert document["components"]["schemas"][body["schema"]["$ref"].rpartition("/")[2]]["required"] == ["x", "y"]
+    assert http.patch("/v1/models/any").headers["allow"] == "DELETE, GET, PUT"
+
+
+def test_small_requests_do_not_wait_for_a_delayed_ack(http, model):
+    # Nagle's algorithm would put a floor of 40 ms under them, which load cannot do to the fastest tenth.
+    times = [http.post(f"{model}/evaluate", json={"x": [[0, 0]]}).elapsed.total_seconds() for _ in range(200)]
+    assert statistics.quantiles(times, n=10)[0] < 0.035
