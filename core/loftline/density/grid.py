@@ -16,7 +16,7 @@ from loftline.errors import InputError
 
 MAX_BYTES = 1 << 32
 MAX_CACHED_BYTES = 1 << 24  # a larger grid lives only as long as its estimator
-BYTES_PER_POINT = 32  # sums, coefficients and their temporaries
+BYTES_PER_POINT = 72  # sums, coefficients, and the temporaries of elimination along a long axis
 BYTES_PER_SUBSPACE = 128
 BYTES_PER_ENTRY = 48  # of a component: its index, and the temporaries of a solve
 
