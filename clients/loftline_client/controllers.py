@@ -20,10 +20,13 @@ DAMPING = 0.05
 class Reply(Protocol):
     """What the controllers read from the reply to `link.step` or `link.latest`."""
 
-    x: Floats
     value: Floats
     jacobian: Floats
-    identified: Flags
+
+    @property
+    def x(self) -> Floats: ...
+    @property
+    def identified(self) -> Flags: ...
 
 
 class Indi:

@@ -13,7 +13,8 @@ from loftline.arrays import Floats
 from loftline_client.controllers import Indi, Reply
 from loftline_client.simulator import STEP, Aircraft, Plan, WindTunnel, wanted_rates
 
-LOCKSTEP_ROWS = 2  # so the model is up to 20 ms of flight old, as it is in real time
+# A flight faster than real time waits when more samples than this are unlearnt, so the model is at most 20 ms old.
+MOST_UNLEARNT = 1
 
 
 class Source(Protocol):
@@ -61,11 +62,6 @@ def in_real_time() -> Callable[[int], None]:
     """An `after_step` that keeps the flight to the wall clock."""
     start = time.monotonic()
     return lambda row: time.sleep(max(0.0, start + (row + 1) * STEP - time.monotonic()))
-
-
-def in_lockstep(flush: Callable[[], object]) -> Callable[[int], object]:
-    """An `after_step` for flying faster than real time, which would otherwise leave the learner far behind."""
-    return lambda row: row % LOCKSTEP_ROWS or flush()
 
 
 def fly(
