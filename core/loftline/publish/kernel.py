@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from loftline.arrays import MAX_MAGNITUDE
 from loftline.basis.tables import PIECE
 from loftline.jit import inline, kernel
@@ -136,8 +134,8 @@ def _evaluate(
         block.located[slot] = -1
     finite, start = True, 0
     if rows == 1:  # a second copy of the code, in which every loop across points has folded away
-        block.rows[0], start = 0, 1
-        finite = evaluate_block(source, batch, new_block(sizes, np.int64(LANES), scratch), np.int64(1), np.int64(0))
+        block.rows[0] = 0
+        finite, start = evaluate_block(source, batch, new_block(sizes, rows * LANES, scratch), rows, start), 1
     while start < rows:
         count = min(size, rows - start)
         for point in range(count):

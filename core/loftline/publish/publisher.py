@@ -43,5 +43,5 @@ class Publisher:
 
 def _frozen(array: Floats) -> Floats:
     copy = array.copy()
-    copy.setflags(False)
+    copy.setflags(write=False)
     return copy
