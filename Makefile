@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test install
+.PHONY: test-gpu bench-gpu demo test install
 
 demo: install
 	$(BIN)/loftline demo $(ARGS)
@@ -12,6 +12,16 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+# These two install nothing: they run in $(PYTHON)'s own environment. See docs/gpu.md.
+FROM_SOURCE := PYTHONPATH=core:.:tests/cuda/bare$${PYTHONPATH:+:$$PYTHONPATH}
+
+test-gpu:
+	$(FROM_SOURCE) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(UNDER) $(PYTHON) -m pytest \
+		--confcutdir=tests/cuda/device -o python_files='check_*.py' tests/cuda/device $(ARGS)
+
+bench-gpu:
+	$(FROM_SOURCE) $(PYTHON) -m benchmarks.gpu $(ARGS)
 
 install: $(VENV)/installed
 

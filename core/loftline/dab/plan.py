@@ -15,12 +15,13 @@ from loftline.spec.limits import MAX_SPLINE_INPUTS
 PlacedSpline = tuple[tuple[Axis, ...], int, int, int]  # axes, offset, local_offset, first_cell
 
 # Columns of an axis table. A cell's first LOWER coefficients belong to its lower vertex, and SHARED is continuity + 1.
-CELLS, ORDER, LOWER, SHARED, FIRST_KNOT, CELL_STRIDE, LOCAL_STRIDE, REDUCED_STRIDE = range(8)
+COLUMNS = 8
+CELLS, ORDER, LOWER, SHARED, FIRST_KNOT, CELL_STRIDE, LOCAL_STRIDE, REDUCED_STRIDE = range(COLUMNS)
 
 SPLINE = np.dtype(
     [
         *[(name, "i8") for name in ("offset", "local_offset", "first_cell", "first_vertex", "rank", "block", "cubic")],
-        ("axes", "i8", (MAX_SPLINE_INPUTS, 8)),
+        ("axes", "i8", (MAX_SPLINE_INPUTS, COLUMNS)),
     ],
     align=True,
 )

@@ -2,11 +2,13 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from loftline.arrays import Floats, as_floats
+from loftline.cuda import on_device
 from loftline.dab.arguments import Continuity, Knots, read_grid, refuse_non_finite, scale_weights
 from loftline.dab.plan import Grid
 from loftline.dab.sweep import sweep
@@ -26,9 +28,13 @@ def project(
     `coefficients` is shaped (*cells, *orders), such as (8, 8, 4, 4) for a bicubic. With equal `weights`, one a cell,
     the projection is orthogonal; otherwise a cell moves less the more it weighs. `knots` gives each axis's cell edges,
     which are even by default. `continuity` is one number or one an axis: 1 by default, or 0 below degree 3.
-    `workers` threads share a large pass.
+    `workers` threads share a large pass. A CuPy array is projected on the GPU, and the result stays there.
     """
     check_workers(workers)
+    if on_device(coefficients):
+        from loftline.cuda import passes
+
+        return cast(Floats, passes.project(coefficients, weights, knots, continuity))
     source = as_floats(coefficients, "coefficients")
     grid = read_grid(source.shape, knots, continuity)
     cells = source.shape[: len(grid.axes)]

@@ -22,12 +22,12 @@ BUFFER, WEIGHT_BUFFER, START, WEIGHT_START, KNOT, ROW = range(6)
 
 def sweep(grid: Grid, source: Floats, weights: Floats, knots: Ints, target: Floats) -> bool:
     """Project the vertices at these knots of the first axis, between flat arrays. Say whether all were finite."""
-    axes = grid.axes
-    rows = (axes[:, ORDER] - axes[:, SHARED]) * axes[:, CELL_STRIDE]
-    sizes = rows * axes[:, LOCAL_STRIDE]
-    stack = np.zeros((len(axes), ROW + 1), np.int64)
-    stack[1:, BUFFER], stack[1:, WEIGHT_BUFFER] = sizes[:-1].cumsum(), rows[:-1].cumsum()
-    return _sweep(grid, source, weights, knots, target, stack, np.empty(sizes.sum()), np.empty(rows.sum()))
+    stack, size, cells = [], 0, 0
+    for axis in grid.axes.tolist():
+        stack.append((size, cells, 0, 0, 0, 0))
+        cells += (axis[ORDER] - axis[SHARED]) * axis[CELL_STRIDE]
+        size += (axis[ORDER] - axis[SHARED]) * axis[CELL_STRIDE] * axis[LOCAL_STRIDE]
+    return _sweep(grid, source, weights, knots, target, np.array(stack), np.empty(size), np.empty(cells))
 
 
 @kernel

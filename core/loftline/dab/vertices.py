@@ -67,9 +67,9 @@ def _project_any(
         line, row = line_at(axes[k], knots[k]), axes[k, FIRST_KNOT] + knots[k]
         lines = peel(size, line[0] + line[1])[0]
         if line == CUBIC_LINE:
-            _reduce_axis(CUBIC_LINE, widths[row, 0], widths[row, 1], lines, block, spare)
+            reduce_axis(CUBIC_LINE, widths[row, 0], widths[row, 1], lines, block, spare)
         else:
-            _reduce_axis(line, widths[row, 0], widths[row, 1], lines, block, spare)
+            reduce_axis(line, widths[row, 0], widths[row, 1], lines, block, spare)
         block, spare, size = spare, block, lines * (line[0] + line[1] - line[2])
 
     values, other, places = block[0], spare[0], spare[1].view(np.int64)
@@ -82,9 +82,9 @@ def _project_any(
         line, row = line_at(axes[k], knots[k]), axes[k, FIRST_KNOT] + knots[k]
         lines = peel(size, reduced_at(axes[k], knots[k])[1])[0]
         if line == CUBIC_LINE:
-            _expand_axis(CUBIC_LINE, widths[row, 0], widths[row, 1], lines, values, other)
+            expand_axis(CUBIC_LINE, widths[row, 0], widths[row, 1], lines, values, other)
         else:
-            _expand_axis(line, widths[row, 0], widths[row, 1], lines, values, other)
+            expand_axis(line, widths[row, 0], widths[row, 1], lines, values, other)
         values, other, size = other, values, lines * (line[0] + line[1])
     for i in range(owned):
         local[uint64(local_offset + (addresses[i] & ADDRESS_MASK))] = values[i]
@@ -108,7 +108,7 @@ def _list_addresses(axes: Ints, rank: int, block: int, vertex: int, addresses: I
 
 
 @inline
-def _reduce_axis(line: Line, below: float, above: float, lines: int, source: Block, target: Block) -> None:
+def reduce_axis(line: Line, below: float, above: float, lines: int, source: Block, target: Block) -> None:
     """From (Bernstein rows, lines) to (lines, B-spline rows). Shared rows carry on both weights, others their own."""
     left, right, shared = line
     count = left + right - shared
@@ -127,7 +127,7 @@ def _reduce_axis(line: Line, below: float, above: float, lines: int, source: Blo
 
 
 @inline
-def _expand_axis(line: Line, below: float, above: float, lines: int, source: Floats, target: Floats) -> None:
+def expand_axis(line: Line, below: float, above: float, lines: int, source: Floats, target: Floats) -> None:
     """From (lines, B-spline rows) to (Bernstein rows, lines)."""
     left, right, shared = line
     count = left + right - shared

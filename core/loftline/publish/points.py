@@ -11,8 +11,11 @@ from loftline.results import Estimate
 
 
 def as_points(x: ArrayLike, names: Sequence[str]) -> Floats:
-    """`x` shaped (..., inputs). With one input, a number is a point and a longer flat list is many."""
-    points = as_floats(x, "x")
+    return shape_points(as_floats(x, "x"), names)
+
+
+def shape_points(points: Floats, names: Sequence[str]) -> Floats:
+    """Shaped (..., inputs). With one input, a number is a point and a longer flat list is many."""
     if points.ndim and points.shape[-1] == len(names):
         return points
     if points.ndim < 2 and (len(names) == 1 or not points.size):

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from loftline.arrays import Flags, Floats, require_finite
 from loftline.basis.layout import Layout
 from loftline.basis.tables import Tables
+from loftline.cuda import on_device
 from loftline.density import CoverageView
 from loftline.errors import InputError
 from loftline.publish import kernel
@@ -82,6 +83,10 @@ class Version(msgspec.Struct, frozen=True, eq=False, weakref=True):
         return Assessment(std.reshape(shape), identified.reshape(shape), self.coverage.at(rows).reshape(lead)[()])
 
     def _evaluate_any(self, x: ArrayLike, out: Out | None) -> Estimate:
+        if on_device(x):
+            from loftline.cuda.evaluation import evaluate
+
+            return evaluate(self, x, out)
         points, (outputs, inputs) = as_points(x, self.layout.spec.input_names), self.gains.shape
         lead = points.shape[:-1]
         if out is None:

@@ -1,0 +1,146 @@
+"""The DAB pass beside a copy of its array, and the paper's corner-by-corner coefficient order beside the plain one."""
+
+import argparse
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+from numpy import uint64
+
+from benchmarks.timing import alternate, print_table
+from loftline import dab
+from loftline.cuda.parts import ABSENT, LOCAL, headers, parts
+from loftline.dab.indices import CUBIC_LINE
+from loftline.dab.vertices import expand_axis, reduce_axis
+from loftline.jit import kernel
+from loftline.spec import Axis
+
+SIZES = [(rank, cells) for rank in (3, 4, 5) for cells in (2, 4, 8)] + [(7, 2)]
+PAPER_SECONDS = {(5, 8): 5.23}  # Meyer and de Visser's MATLAB pass on a Ryzen 3600: quoted, not run here
+COPY_TARGETS = {(4, 8): 6, (5, 8): 4}
+
+
+class Spline:
+    """Random coefficients and weights, and what the per-vertex pass needs."""
+
+    def __init__(self, rank, cells, degree=3, continuity=1):
+        rng = np.random.default_rng(0)
+        self.local = rng.standard_normal((cells,) * rank + (degree + 1,) * rank)
+        self.weights = rng.uniform(0.5, 2, (cells,) * rank)
+        axis = Axis(0, tuple(range(cells + 1)), degree, continuity)
+        self.plan = dab.plan_passes([((axis,) * rank, 0, 0, 0)])
+        self.vertices = np.arange(dab.vertex_count(self.plan))
+        self.reduced = np.empty(axis.size**rank)
+        self.repeats = max(1, min(200, 2_000_000 // self.local.size))
+
+    def by_vertex(self, smoother, local, vertices=None):
+        chosen = self.vertices if vertices is None else vertices
+        smoother.run(self.plan, local.ravel(), self.weights.ravel(), chosen, self.reduced, True)
+
+
+def whole_pass(rank, cells, rounds):
+    spline = Spline(rank, cells)
+    project, in_place = partial(dab.project, spline.local, spline.weights), spline.local.copy()
+    spline.by_vertex(dab.Smoother(), in_place)
+    assert np.abs(project() - in_place).max() < 1e-11 and np.array_equal(project(), project(workers=2))
+    pools = [partial(spline.by_vertex, dab.Smoother(workers), in_place) for workers in (1, 2)]
+    rivals = spline.local.copy, project, partial(project, workers=2), *pools
+    copy, one, two, vertex_one, vertex_two = alternate(*rivals, rounds=rounds, repeats=spline.repeats)
+    paper = round(PAPER_SECONDS[rank, cells] / one) if (rank, cells) in PAPER_SECONDS else ""
+    against = one / copy, COPY_TARGETS.get((rank, cells), ""), paper, one / two
+    return f"{rank}-D, {cells}", 1e3 * copy, 1e3 * one, *against, 1e3 * vertex_one, vertex_one / vertex_two
+
+
+def other_shapes(rank, cells, degree, continuity, rounds):
+    spline = Spline(rank, cells, degree, continuity)
+    knots = [np.cumsum(np.random.default_rng(k).uniform(0.5, 2, cells + 1)) for k in range(rank)]
+    project = partial(dab.project, spline.local, spline.weights, knots, continuity)
+    by_vertex = partial(spline.by_vertex, dab.Smoother(), spline.local.copy())
+    times = alternate(spline.local.copy, project, by_vertex, rounds=rounds, repeats=spline.repeats)
+    each = (1e9 * seconds / spline.local.size for seconds in times)
+    return f"{rank}-D, {cells}", degree, continuity, *each, round(1e9 * times[2] / len(spline.vertices))
+
+
+@kernel
+def pass_by_table(local, origins, offsets, rank, scratch):
+    """The product's steps on inner vertices, in whatever coefficient order `offsets` describes."""
+    for origin in origins:
+        block, spare, size = (scratch[0], scratch[1]), (scratch[2], scratch[3]), len(offsets)
+        for i in range(size):
+            block[0][i], block[1][i] = local[uint64(origin + offsets[i])], 1.0
+        for _ in range(rank):
+            reduce_axis(CUBIC_LINE, 0.5, 0.5, size // 4, block, spare)
+            block, spare, size = spare, block, size // 2
+        values, other = block[0], spare[0]
+        for _ in range(rank):
+            expand_axis(CUBIC_LINE, 0.5, 0.5, size // 2, values, other)
+            values, other, size = other, values, size * 2
+        for i in range(size):
+            local[uint64(origin + offsets[i])] = values[i]
+
+
+def coefficient_orders(rank, cells, rounds):
+    spline, block = Spline(rank, cells), 4**rank
+    axes = spline.plan.splines["axes"][0, :rank]
+    rows, offsets = headers(axes, spline.vertices), parts(axes)[0].offsets
+    origins = rows[rows[:, ABSENT] == 0, LOCAL]
+    # Corner by corner, a cell is (side along each axis, place within the corner along each axis).
+    order = np.arange(block).reshape((2, 2) * rank).transpose(*range(0, 2 * rank, 2), *range(1, 2 * rank, 2)).ravel()
+    plain, cornered = spline.local.ravel(), spline.local.reshape(-1, block)[:, order].ravel()
+    layouts = (plain, offsets), (cornered, offsets - offsets % block + order.argsort()[offsets % block])
+
+    def run(local, table, shares):
+        list(pool.map(lambda share: pass_by_table(local, share, table, rank, np.empty((4, block))), shares))
+
+    scattered = np.random.default_rng(0).permutation(origins)
+    patterns = {
+        "in order": [origins],
+        "at random": [scattered],
+        "two workers, a half each": np.array_split(origins, 2),
+        "two workers, alternate vertices": [origins[::2].copy(), origins[1::2].copy()],
+    }
+    with ThreadPoolExecutor(2) as pool:
+        for name, shares in patterns.items():
+            times = alternate(*(partial(run, *layout, shares) for layout in layouts), rounds=rounds)
+            assert np.array_equal(plain.reshape(-1, block)[:, order].ravel(), cornered)
+            yield f"{rank}-D, {cells}", name, 1e3 * times[0], 1e3 * times[1], times[0] / times[1]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it runs")
+    quick = parser.parse_args().quick
+    rounds = 1 if quick else 7
+    header = "copy, ms", "project, ms", "copies", "target", "times faster than the paper", "gain on two workers"
+    print_table(
+        "A whole weighted pass, cubic C1",
+        ("Cells an axis", *header, "by vertex, in place, ms", "its gain on two workers"),
+        (whole_pass(*size, rounds) for size in (SIZES[:2] if quick else SIZES)),
+    )
+    shapes = [
+        (1, 10_000, 3, 1),
+        (2, 100, 3, 1),
+        (4, 16, 1, 0),
+        (4, 10, 2, 0),
+        (4, 5, 5, 2),
+        (3, 12, 7, 3),
+        (7, 3, 1, 0),
+    ]
+    print_table(
+        "Other shapes, in ns a coefficient; `project` has uneven knots",
+        ("Cells an axis", "degree", "continuity", "copy", "project", "by vertex", "ns a vertex"),
+        (other_shapes(rank, 2 if quick else cells, *rest, rounds) for rank, cells, *rest in shapes),
+    )
+    print_table(
+        "Coefficient order, on inner vertices",
+        ("Cells an axis", "vertices", "plain, ms", "corner by corner, ms", "its gain"),
+        (
+            row
+            for size in ([(3, 3)] if quick else [(3, 8), (4, 8), (5, 4), (5, 8)])
+            for row in coefficient_orders(*size, rounds)
+        ),
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+import numpy as np
+
+zeros_pinned = np.zeros

@@ -1,0 +1,55 @@
+import os
+import subprocess
+import sys
+import weakref
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from loftline import InputError, LoftlineError, dab, jit
+from tests.versions import MIXED, random_version
+
+ROOT = Path(__file__).parents[2]
+needs_numba_cuda = pytest.mark.skipif(sys.platform != "linux", reason="the test extra has numba-cuda only on Linux")
+
+
+def output_of(command, **variables):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(jit.CACHE_ROOT), "PYTHONPATH": "core:."} | variables
+    done = subprocess.run(command, cwd=ROOT, env=environment, text=True, capture_output=True, timeout=900)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@needs_numba_cuda
+def test_the_gpu_checks_pass_under_the_simulator():
+    assert " passed" in output_of(["make", "test-gpu", f"PYTHON={sys.executable}", "ARGS=-q"], NUMBA_ENABLE_CUDASIM="1")
+
+
+@needs_numba_cuda
+def test_every_kernel_compiles_for_sm_90():
+    lines = output_of([sys.executable, "-m", "tests.cuda.compile_for_sm90"]).splitlines()
+    assert sorted(lines) == ["evaluate_points global", "pass_in_global global", "pass_in_shared shared"]
+
+
+@pytest.mark.skipif(find_spec("cupy") is not None, reason="CuPy is installed")
+def test_cuda_without_the_extra_gives_the_install_command():
+    with pytest.raises(LoftlineError, match=r"pip install '\.\[cuda\]'"):
+        dab.Smoother(backend="cuda")
+
+
+def test_auto_does_not_touch_the_gpu():
+    dab.Smoother(backend="auto")
+    assert "loftline.cuda.worker" not in sys.modules
+
+
+def test_an_unknown_backend_is_named():
+    with pytest.raises(InputError, match="'gpu'; it must be one of auto, numba, cuda"):
+        dab.Smoother(backend="gpu")
+
+
+def test_a_versions_copy_on_the_gpu_can_be_tied_to_its_life():
+    version = random_version(MIXED)
+    copies = weakref.WeakKeyDictionary({version: 1, version.layout: 2})
+    del version
+    assert not copies
