@@ -141,6 +141,13 @@ def test_steps_and_noise_are_not_taken_for_spikes():
     assert len(condition(spec_of(conditioning={"cutoff_hz": 5}), square, noise, t)[0]) >= len(t) - 8
 
 
+def test_ordinary_rows_are_not_delayed():
+    conditioner, t = Conditioner(spec_of(True, conditioning={"cutoff_hz": 5})), np.arange(600) * 0.01
+    raw = np.sin(3 * t)[:, None] + np.random.default_rng(0).normal(0, 1e-3, (600, 2))
+    prompt = [t[k] in conditioner.process(raw[[k], :1], raw[[k], 1:], t[[k]])[2] for k in range(600)]
+    assert np.mean(prompt[100:]) > 0.97
+
+
 @settings(max_examples=25, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.integers(0, 600), max_size=12), st.integers(0, 99))
 def test_splitting_and_saving_change_nothing(cuts, seed):

@@ -50,5 +50,6 @@ def table(entries: dict[str, Entry], fault: Fault) -> str:
         spans = ((SETTLED, fault.t), (fault.t + RECOVERED,))
         errors = ("".join(f"{e:7.1%}" for e in ours.effectiveness_error(effectiveness, *span)) for span in spans)
         lines.append(f"{name:16}" + "".join(f"{e:14.2f}" for e in tracking) + "".join(f"{e:>25}" for e in errors))
+        lines[-1] += f"   crashed at {flight.t[-1]:.0f} s" if flight.aircraft.crashed else ""
     lines.append(f"RMS errors from {SETTLED:g} s on. The Jacobian's leaves out the first {RECOVERED:g} s of the fault.")
     return "\n".join(lines)

@@ -30,7 +30,7 @@ class Fault(NamedTuple):
 
 @dataclass
 class Record:
-    """One row for each step flown."""
+    """One row for each step flown. A crash ends it early."""
 
     aircraft: Aircraft
     t: Floats
@@ -84,4 +84,6 @@ def fly(
         aircraft.step(command + excitation, speed)
         ideal = ideal - math.expm1(-controller.bandwidth * STEP) * (wanted - ideal)
         after_step(row)
+        if aircraft.crashed:
+            break
     return Record(aircraft, *map(np.array, zip(*rows, strict=True)))

@@ -33,7 +33,9 @@ def save_plot(entries: dict[str, Entry], fault: Fault, alarms: Sequence[float], 
         error = np.degrees(flight.rates - flight.ideal)[:, 0]
         for key, curve in {"Cl_da": effectiveness[:, 0, 0], "Cm_de": effectiveness[:, 1, 1], "error": error}.items():
             for panel in (panels[key], panels[f"{key} close"]):
-                panel.plot(ours.t, curve, dashes, color=colour, linewidth=width, label=name)
+                panel.plot(
+                    ours.t[: len(curve)], curve[: len(ours.t)], dashes, color=colour, linewidth=width, label=name
+                )
     labels = {
         "alpha": ("Angle of attack, deg", (0, 20)),
         "Cl_da": ("Aileron effectiveness Cl_da, 1/rad", (-0.075, 0.075)),

@@ -56,6 +56,10 @@ class Aircraft:
         """The true p, q and r."""
         return np.array([self.simulation[f"velocities/{axis}-rad_sec"] for axis in "pqr"])
 
+    @property
+    def crashed(self) -> bool:
+        return bool(self.simulation["position/h-agl-ft"] < self._lengths[0])  # a wingtip may touch the ground
+
     def step(self, command: Floats, speed: float = SPEED) -> None:
         """Fly for one STEP with these commands to aileron, elevator and rudder, throttling towards `speed`."""
         simulation = self.simulation

@@ -7,7 +7,7 @@ import numpy as np
 from loftline.arrays import MAX_MAGNITUDE, Floats, Records
 from loftline.conditioning.actuators import actuator_table, as_times, limited
 from loftline.conditioning.filters import high_pass, low_pass, sample_step, to_coefficients
-from loftline.conditioning.screening import MIDDLE, middle_is_spike, restart, tick
+from loftline.conditioning.screening import MOST_HELD, restart, screen, tick
 from loftline.conditioning.state import SIGNAL_STATE, STREAM_STATE, WINDOW, settings_table, signal_table
 from loftline.errors import ModelFileError
 from loftline.jit import kernel
@@ -25,13 +25,12 @@ class Conditioner:
         self.active = self.needs_time or any(entry.limits for entry in spec.inputs)
 
     def process(self, x: Floats, y: Floats, t: Floats | None) -> tuple[Floats, Floats, Floats | None]:
-        """Condition checked rows into new arrays. Spoilt rows are left out, and the spike test holds back two."""
+        """Condition checked rows into new arrays. Spoilt rows are left out; up to two may wait for the next call."""
         if not self.active:
             return x, y, t
         if not self.needs_time:
             return np.clip(x, self._actuators["least"], self._actuators["most"]), y, t
-        t = as_times(t, len(x), needed=True).copy()
-        x, y = np.array(x, np.float64, order="C"), np.array(y, np.float64, order="C")
+        x, y, t = _after_room(x), _after_room(y), _after_room(as_times(t, len(x), needed=True))
         count = _condition(self._actuators, self._signals, self._settings, self._states, self._stream, x, y, t)
         return x[:count], y[:count], t[:count]
 
@@ -62,27 +61,32 @@ def _condition(
     y: Floats,
     t: Floats,
 ) -> int:
-    """Overwrite the first rows of x, y and t with the samples, and return how many there are."""
+    """Overwrite the first rows of x, y and t with the samples, and count them. The raw rows start at MOST_HELD."""
     stream, inputs, count = streams[0], len(actuators), 0
-    despikes = settings[0]["despikes"]
-    place = MIDDLE if despikes else WINDOW - 1
-    for row in range(len(t)):
+    for row in range(MOST_HELD, len(t)):
         if not tick(stream, t[row]):
             continue
         _push(stream["times"], t[row])
         for column in range(len(states)):
             raw = limited(actuators[column], x[row, column]) if column < inputs else y[row, column - inputs]
             _push(states[column]["window"], raw)
-        if despikes and (stream["rows"] < WINDOW or middle_is_spike(signals, states, stream)):
-            continue
-        if _filter_row(signals, settings[0], states, stream, place):
-            for column in range(inputs):
-                x[count, column] = states[column]["sample"]
-            for column in range(inputs, len(states)):
-                y[count, column - inputs] = states[column]["sample"]
-            t[count] = stream["last_kept"]
-            count += 1
+        first, end = screen(signals, states, stream) if settings[0]["despikes"] else (WINDOW - 1, WINDOW)
+        for place in range(first, end):
+            if stream["rows"] > 0 and _filter_row(signals, settings[0], states, stream, place):
+                for column in range(inputs):
+                    x[count, column] = states[column]["sample"]
+                for column in range(inputs, len(states)):
+                    y[count, column - inputs] = states[column]["sample"]
+                t[count] = stream["last_kept"]
+                count += 1
     return count
+
+
+def _after_room(rows: Floats) -> Floats:
+    """A copy, after room for the rows that the last call held back."""
+    copy = np.empty((MOST_HELD + len(rows), *rows.shape[1:]))
+    copy[MOST_HELD:] = rows
+    return copy
 
 
 @kernel

@@ -6,7 +6,7 @@ from loftline.arrays import Records
 from loftline.conditioning.state import WINDOW
 from loftline.jit import inline, kernel
 
-MIDDLE = WINDOW // 2
+MIDDLE = MOST_HELD = WINDOW // 2
 
 GAP_STEPS = 5.0  # a gap is this many usual steps,
 SHORTEST_GAP = 0.025  # and at least this many seconds: no airframe does much unseen in less
@@ -18,6 +18,9 @@ MEMORY = 64.0  # rows in the running means of step and roughness
 # and in the window's own spread, which a sharp but real peak does not exceed.
 SPIKE_ROUGHNESSES = 7.0
 SPIKE_SPREADS = 2.5
+# That test waits two rows, which would slow the answer to a fault. So a row this close to the line through the two
+# before it goes on at once. With white noise, one row in a thousand lies further off.
+ORDINARY_ROUGHNESSES = 8.0
 
 
 @inline
@@ -44,6 +47,22 @@ def tick(stream: np.void, time: float) -> bool:
     return True
 
 
+@kernel
+def screen(signals: Records, states: Records, stream: np.void) -> tuple[int, int]:
+    """After a row has joined the window: the range of places whose rows have now passed the spike test."""
+    if stream["rows"] < WINDOW:
+        stream["held"] = MOST_HELD
+        return 0, 0
+    first = end = WINDOW - 1 - int(min(max(stream["held"], 0), MOST_HELD))
+    spike = _middle_is_spike(signals, states, stream)
+    if first == MIDDLE:
+        first, end = MIDDLE + spike, MIDDLE + 1
+    while end < WINDOW and _is_ordinary(signals, states, end):
+        end += 1
+    stream["held"] = WINDOW - end
+    return first, end
+
+
 @inline
 def _median(a: float, b: float, c: float, d: float, e: float) -> float:
     low, high = max(min(a, b), min(c, d)), min(max(a, b), max(c, d))
@@ -51,7 +70,7 @@ def _median(a: float, b: float, c: float, d: float, e: float) -> float:
 
 
 @kernel
-def middle_is_spike(signals: Records, states: Records, stream: np.void) -> bool:
+def _middle_is_spike(signals: Records, states: Records, stream: np.void) -> bool:
     """Whether any signal is wild in the middle row of a full window."""
     stream["screened"] = min(stream["screened"] + 1, MEMORY)
     found = False
@@ -62,9 +81,26 @@ def middle_is_spike(signals: Records, states: Records, stream: np.void) -> bool:
         mid = _median(a, b, c, d, e)
         spread = _median(abs(a - mid), abs(b - mid), abs(c - mid), abs(d - mid), abs(e - mid))
         bound = max(SPIKE_ROUGHNESSES * state["roughness"], SPIKE_SPREADS * spread)
-        # A command is no measurement: however brief, it moved its actuator.
-        commanded = signal["lag"] > 0 and signal["low"] <= c <= signal["high"]
-        found |= abs(c - mid) > bound and not commanded
+        found |= abs(c - mid) > bound and not _is_command(signal, c)
         # Capped, so that one spike cannot hide the next.
         state["roughness"] += (min(abs(c - (b + d) / 2), bound) - state["roughness"]) / stream["screened"]
     return found
+
+
+@kernel
+def _is_ordinary(signals: Records, states: Records, place: int) -> bool:
+    """Whether the row at this place of the window is plainly no spike, whatever follows it."""
+    for column in range(len(states)):
+        window = states[column]["window"]
+        bend = abs(window[place] - 2 * window[place - 1] + window[place - 2])
+        if bend > ORDINARY_ROUGHNESSES * states[column]["roughness"] and not _is_command(
+            signals[column], window[place]
+        ):
+            return False
+    return True
+
+
+@inline
+def _is_command(signal: np.void, value: float) -> bool:
+    """A command is no measurement: however brief, it moved its actuator."""
+    return bool(signal["lag"] > 0 and signal["low"] <= value <= signal["high"])

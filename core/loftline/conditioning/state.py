@@ -42,6 +42,7 @@ STREAM_STATE = np.dtype(
         *_floats("newest", "usual_step", "rows"),  # the clock; rows counts from the last restart
         ("times", "f8", (WINDOW,)),
         *_floats("screened"),  # rows that have gone into each signal's roughness
+        *_floats("held"),  # newest rows of the window that may yet prove to be spikes
         *_floats("kept", "first_kept", "last_kept"),  # rows past the spike test since the restart, and their times
         *_floats("trended", "anchored"),  # seconds averaged into the trend and into the anchor
     ]
