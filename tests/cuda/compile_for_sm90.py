@@ -41,9 +41,9 @@ def launched_signatures():
 def every_kernel():
     package = importlib.import_module("loftline.cuda")
     for module in pkgutil.iter_modules(package.__path__, "loftline.cuda."):
-        for value in vars(importlib.import_module(module.name)).values():
+        for name, value in vars(importlib.import_module(module.name)).items():
             if isinstance(value, cuda.dispatcher.CUDADispatcher) and not value.targetoptions.get("device"):
-                yield value
+                yield name, value
 
 
 def compile_all():
@@ -55,9 +55,9 @@ def compile_all():
         patch("numba.cuda.cudadrv.nvrtc.get_supported_ccs", lambda: [ARCHITECTURE]),
         patch("numba.cuda.cuda_paths._get_nvrtc_path", lambda: SimpleNamespace(by="nothing", info=None)),
     ):
-        for kernel in set(every_kernel()):
+        for name, kernel in set(every_kernel()):
             (signature,) = signatures[kernel]  # a second one would be a compilation in a live server
-            yield kernel.__name__, cuda.compile_ptx(kernel.py_func, signature, cc=ARCHITECTURE)[0]
+            yield name, cuda.compile_ptx(kernel.py_func, signature, cc=ARCHITECTURE)[0]
 
 
 if __name__ == "__main__":

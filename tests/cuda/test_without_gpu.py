@@ -29,7 +29,12 @@ def test_the_gpu_checks_pass_under_the_simulator():
 @needs_numba_cuda
 def test_every_kernel_compiles_for_sm_90():
     lines = output_of([sys.executable, "-m", "tests.cuda.compile_for_sm90"]).splitlines()
-    assert sorted(lines) == ["evaluate_points global", "pass_in_global global", "pass_in_shared shared"]
+    assert sorted(lines) == [
+        "c1_pass_in_shared shared",
+        "evaluate_points global",
+        "pass_in_global global",
+        "pass_in_shared shared",
+    ]
 
 
 @pytest.mark.skipif(find_spec("cupy") is not None, reason="CuPy is installed")

@@ -1,6 +1,7 @@
 """The pass on the GPU: a block stages a group of vertices, reduces them along each axis, and expands them again."""
 
 import math
+from typing import Any
 
 from numba import cuda
 
@@ -17,16 +18,23 @@ join, split = gpu_helper(line.join), gpu_helper(line.split)
 read, write = gpu_helper(strided.read), gpu_helper(strided.write)
 
 
-@gpu_kernel
-def pass_in_shared(
-    jobs: DeviceArray, stages: DeviceArray, headers: DeviceArray, widths: DeviceArray, group: int, size: int,
-    wanted: int, source: DeviceArray, weights: DeviceArray, target: DeviceArray, reduced: DeviceArray,
-    spoilt: DeviceArray,
-) -> None:  # fmt: skip
-    """`wanted` says which results to write. `target` may be `source`. A non-finite result sets `spoilt`."""
-    tables, staged = (jobs, stages, headers, widths), cuda.shared.array(0, FLOAT)
-    for first in range(cuda.blockIdx.x * group, headers.shape[0], cuda.gridDim.x * group):
-        _project_group(tables, first, staged, size, wanted, source, weights, target, reduced, spoilt)
+def _in_shared(c1: bool) -> Any:
+    @gpu_kernel
+    def project(
+        jobs: DeviceArray, stages: DeviceArray, headers: DeviceArray, widths: DeviceArray, group: int, size: int,
+        wanted: int, source: DeviceArray, weights: DeviceArray, target: DeviceArray, reduced: DeviceArray,
+        spoilt: DeviceArray,
+    ) -> None:  # fmt: skip
+        """`wanted` says which results to write. `target` may be `source`. A non-finite result sets `spoilt`."""
+        tables, staged = (jobs, stages, headers, widths), cuda.shared.array(0, FLOAT)
+        for first in range(cuda.blockIdx.x * group, headers.shape[0], cuda.gridDim.x * group):
+            _project_group(c1, tables, first, staged, size, wanted, source, weights, target, reduced, spoilt)
+
+    return project
+
+
+# Without the code for higher continuity, a kernel needs far fewer registers, and more blocks run at once.
+c1_pass_in_shared, pass_in_shared = _in_shared(True), _in_shared(False)
 
 
 @gpu_kernel
@@ -39,12 +47,12 @@ def pass_in_global(
     if cuda.blockIdx.x < workspace.shape[0]:
         tables, staged = (jobs, stages, headers, widths), workspace[cuda.blockIdx.x]
         for first in range(cuda.blockIdx.x * group, headers.shape[0], workspace.shape[0] * group):
-            _project_group(tables, first, staged, size, wanted, source, weights, target, reduced, spoilt)
+            _project_group(False, tables, first, staged, size, wanted, source, weights, target, reduced, spoilt)
 
 
 @gpu_helper
 def _project_group(
-    tables: tuple[DeviceArray, ...], first: int, staged: DeviceArray, size: int, wanted: int,
+    c1: bool, tables: tuple[DeviceArray, ...], first: int, staged: DeviceArray, size: int, wanted: int,
     source: DeviceArray, weights: DeviceArray, target: DeviceArray, reduced: DeviceArray, spoilt: DeviceArray,
 ) -> None:  # fmt: skip
     jobs, stages, headers, widths = tables
@@ -57,7 +65,7 @@ def _project_group(
     cuda.syncthreads()
 
     for k in range(rank):
-        stride, shared = stages[1 + k, STRIDE], stages[1 + k, TIED]
+        stride, shared = stages[1 + k, STRIDE], 2 if c1 else stages[1 + k, TIED]
         for job in range(stages[1 + k, FIRST_JOB] + thread, stages[1 + k, END_JOB], threads):
             vertex = _vertex(jobs, job, headers, first)
             if vertex >= 0:
@@ -78,7 +86,7 @@ def _project_group(
         return
 
     for k in range(rank - 1, -1, -1):
-        stride, shared = stages[1 + k, STRIDE], stages[1 + k, TIED]
+        stride, shared = stages[1 + k, STRIDE], 2 if c1 else stages[1 + k, TIED]
         for job in range(stages[1 + k, FIRST_JOB] + thread, stages[1 + k, END_JOB], threads):
             vertex = _vertex(jobs, job, headers, first)
             if vertex >= 0:  # at a boundary one width is zero, and the other side comes out as it went in

@@ -10,7 +10,7 @@ from loftline.arrays import Floats, Ints, as_floats
 from loftline.cuda import DeviceArray, on_device
 from loftline.cuda.device import as_device_floats, cupy, launch, upload
 from loftline.cuda.parts import headers
-from loftline.cuda.pass_kernels import WANT_TARGET, pass_in_global, pass_in_shared
+from loftline.cuda.pass_kernels import WANT_TARGET, c1_pass_in_shared, pass_in_global, pass_in_shared
 from loftline.cuda.schedule import Schedule, build_schedule
 from loftline.dab.arguments import Continuity, Knots, read_grid, refuse_non_finite, scale_weights
 from loftline.dab.plan import CELLS
@@ -55,7 +55,8 @@ def run_pass(
     arguments = schedule.jobs, schedule.stages, rows, cupy.asarray(widths), schedule.group, schedule.size, wanted
     blocks, staged_bytes = ceil(len(rows) / schedule.group), 2 * schedule.size * 8
     if in_shared and staged_bytes <= SHARED_BYTES:
-        launch(pass_in_shared, blocks, (*arguments, *arrays, spoilt), staged_bytes)
+        kernel = c1_pass_in_shared if schedule.c1 else pass_in_shared
+        launch(kernel, blocks, (*arguments, *arrays, spoilt), staged_bytes)
     else:
         blocks = max(1, min(blocks, WORKSPACE_BYTES // staged_bytes))
         launch(pass_in_global, blocks, (*arguments, *arrays, spoilt, cupy.empty((blocks, 2 * schedule.size))))

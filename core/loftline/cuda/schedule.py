@@ -33,6 +33,7 @@ class Schedule(NamedTuple):
     stages: NDArray[np.int32]
     group: int  # vertices a block
     size: int  # places for values; as many again hold their weights
+    c1: bool  # along every axis
 
 
 def build_schedule(axes: Ints, packed: bool) -> Schedule:
@@ -56,7 +57,7 @@ def build_schedule(axes: Ints, packed: bool) -> Schedule:
         tables.append(_deal(np.reshape(columns, (len(columns), -1))))
     ends = np.cumsum([0, *(table.shape[1] for table in tables)])
     stages = np.column_stack([ends[:-1], ends[1:], [0, *strides[1:], 0], [0, *tied, 0]])
-    return Schedule(np.concatenate(tables, axis=1), stages.astype(np.int32), group, size)
+    return Schedule(np.concatenate(tables, axis=1), stages.astype(np.int32), group, size, set(tied) == {2})
 
 
 def _by_stage(before: list[Ints], during: list[Ints], after: list[Ints]) -> list[list[Ints]]:

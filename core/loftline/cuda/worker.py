@@ -33,7 +33,8 @@ class GpuWorker:
         require_gpu()
         self._stream = cupy.cuda.Stream(non_blocking=True)
         self._lock = threading.Lock()
-        self._check()
+        for continuity, in_shared in ((1, True), (2, True), (2, False)):  # one for each kernel
+            self._check(continuity, in_shared)
 
     @staticmethod
     def batches(plan: Plan, vertices: Ints) -> Iterator[Ints]:
@@ -74,20 +75,18 @@ class GpuWorker:
         if feed_back:
             move(LOCAL, False)
 
-    def _check(self) -> None:
-        axes = Axis(0, (0.0, 1.0, 2.5), 3, 1), Axis(1, (0.0, 0.7, 1.5, 2.0), 6, 2)
-        plan, rng = plan_passes([(axes, 0, 0, 0)]), np.random.default_rng(0)
-        start = rng.normal(size=6 * 4 * 7), np.array([1, 0, 2, 0, 0.5, 3]), np.zeros(axes[0].size * axes[1].size)
-        vertices, (local, weights, reduced) = np.arange(vertex_count(plan)), (array.copy() for array in start)
+    def _check(self, continuity: int, in_shared: bool) -> None:
+        axes = Axis(0, (0.0, 1.0, 2.5), 3, 1), Axis(1, (0.0, 0.7, 1.5, 2.0), 6, continuity)
+        plan = plan_passes([(axes, 0, 0, 0)])
+        vertices, weights = np.arange(vertex_count(plan)), np.array([1, 0, 2, 0, 0.5, 3])
+        local = np.random.default_rng(0).normal(size=len(weights) * axes[0].order * axes[1].order)
+        reduced = np.zeros(axes[0].size * axes[1].size)
+        found = local.copy(), weights, reduced.copy()
+        self.run(plan, found, vertices, True, in_shared)
         project_vertices(plan, local, weights, vertices, reduced, True, new_scratch(plan))
-        for in_shared in (True, False):
-            arrays = start[0].copy(), weights, start[2].copy()
-            self.run(plan, arrays, vertices, True, in_shared)
-            error = np.abs(np.r_[arrays[LOCAL] - local, arrays[REDUCED] - reduced]).max() / np.abs(reduced).max()
-            if not error <= AGREEMENT:
-                raise LoftlineError(
-                    f"the GPU failed its start-up check: its pass differs from the CPU's by {error:.1e}"
-                )
+        error = np.abs(np.r_[found[LOCAL] - local, found[REDUCED] - reduced]).max() / np.abs(reduced).max()
+        if not error <= AGREEMENT:
+            raise LoftlineError(f"the GPU failed its start-up check: its pass differs from the CPU's by {error:.1e}")
 
 
 @kernel

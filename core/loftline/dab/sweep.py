@@ -9,7 +9,7 @@ import numpy as np
 from numpy import uint64
 
 from loftline.arrays import Floats, Ints
-from loftline.dab.indices import CUBIC_LINE, Line, line_at
+from loftline.dab.indices import Line, line_at
 from loftline.dab.line import join, split
 from loftline.dab.plan import CELL_STRIDE, CELLS, FIRST_KNOT, LOCAL_STRIDE, ORDER, SHARED, Grid
 from loftline.dab.strided import copy, read, write
@@ -18,6 +18,10 @@ from loftline.jit import inline, kernel
 # Columns of the stack, which has a level for each axis. BUFFER and WEIGHT_BUFFER are where the level's reduced rows
 # go. START and WEIGHT_START locate the spline that it is working on, KNOT is its place, and ROW the next one to visit.
 BUFFER, WEIGHT_BUFFER, START, WEIGHT_START, KNOT, ROW = range(6)
+
+# The usual cases, which kernels pass on as constants so that their loops are unrolled or vectorised.
+C1 = 2  # coefficients tied on each side of a knot
+SHORT_RUN = 4  # along a cubic last axis
 
 
 def sweep(grid: Grid, source: Floats, weights: Floats, knots: Ints, target: Floats) -> bool:
@@ -57,7 +61,10 @@ def _sweep(
             if k >= last - 1:
                 for row in range(rows if k < last else 0):
                     start, weight_start = level[BUFFER] + row * size, level[WEIGHT_BUFFER] + row * cells
-                    _project_curve(axes[last], grid.widths, work, start, carried, weight_start)
+                    if axes[last, SHARED] == C1:
+                        _project_curve(C1, axes[last], grid.widths, work, start, carried, weight_start)
+                    else:
+                        _project_curve(axes[last, SHARED], axes[last], grid.widths, work, start, carried, weight_start)
                 for i in range(rows * size):  # every NaN or infinity reaches here, while it is still in cache
                     poison += 0.0 * work[uint64(level[BUFFER] + i)]
             _expand(axis, grid.widths, level, work, work if k else target)
@@ -72,10 +79,33 @@ def _sweep(
 def _reduce(
     axis: Ints, widths: Floats, level: Ints, source: Floats, weights: Floats, work: Floats, carried: Floats
 ) -> None:
+    if axis[SHARED] == C1 and axis[LOCAL_STRIDE] == SHORT_RUN:
+        _reduce_runs(C1, SHORT_RUN, axis, widths, level, source, weights, work, carried)
+    elif axis[SHARED] == C1:
+        _reduce_runs(C1, axis[LOCAL_STRIDE], axis, widths, level, source, weights, work, carried)
+    else:
+        _reduce_runs(axis[SHARED], axis[LOCAL_STRIDE], axis, widths, level, source, weights, work, carried)
+
+
+@kernel
+def _expand(axis: Ints, widths: Floats, level: Ints, work: Floats, target: Floats) -> None:
+    if axis[SHARED] == C1 and axis[LOCAL_STRIDE] == SHORT_RUN:
+        _expand_runs(C1, SHORT_RUN, axis, widths, level, work, target)
+    elif axis[SHARED] == C1:
+        _expand_runs(C1, axis[LOCAL_STRIDE], axis, widths, level, work, target)
+    else:
+        _expand_runs(axis[SHARED], axis[LOCAL_STRIDE], axis, widths, level, work, target)
+
+
+@inline
+def _reduce_runs(
+    tied: int, run: int, axis: Ints, widths: Floats, level: Ints,
+    source: Floats, weights: Floats, work: Floats, carried: Floats,
+) -> None:  # fmt: skip
+    """Fill a level's buffers from the cells around its knot. In each of those, a row is `run` contiguous numbers."""
     left, right, shared = line = line_at(axis, level[KNOT])
-    cells, run = axis[CELL_STRIDE], axis[LOCAL_STRIDE]
-    block, size, knot = axis[ORDER] * run, cells * run, axis[FIRST_KNOT] + level[KNOT]
-    below, above, buffer = widths[knot, 0], widths[knot, 1], level[BUFFER]
+    cells, block, knot = axis[CELL_STRIDE], axis[ORDER] * run, axis[FIRST_KNOT] + level[KNOT]
+    below, above, buffer, size = widths[knot, 0], widths[knot, 1], level[BUFFER], cells * run
     upper, upper_weight = level[START] + level[KNOT] * cells * block, level[WEIGHT_START] + level[KNOT] * cells
     for row in range(left + right):
         if not left - shared <= row < left + shared:
@@ -85,23 +115,21 @@ def _reduce(
                 copy(source, at + cell * block, 1, work, buffer + to * size + cell * run, 1, run)
     carry = level[WEIGHT_BUFFER] + (left - shared) * cells
     for cell in range(cells if shared else 0):
-        pair = weights[uint64(upper_weight - cells + cell)], weights[uint64(upper_weight + cell)]
-        total = pair[0] + pair[1]
-        write(carried, carry + cell, cells, shared, (total, total, total, total))
+        left_weight, right_weight = weights[uint64(upper_weight - cells + cell)], weights[uint64(upper_weight + cell)]
+        total = left_weight + right_weight
+        write(carried, carry + cell, cells, tied, (total, total, total, total))
         first = upper + cell * block
-        ends, to = (first - (cells - 1) * block - run, first), buffer + (left - shared) * size + cell * run
-        if shared == CUBIC_LINE[2]:
-            _join_runs(CUBIC_LINE[2], below, above, pair, source, ends, run, work, to, size)
-        else:
-            _join_runs(shared, below, above, pair, source, ends, run, work, to, size)
+        last, to = first - (cells - 1) * block - run, buffer + (left - shared) * size + cell * run
+        for i in range(run):
+            sides = read(source, last + i, -run, tied), read(source, first + i, run, tied)
+            write(work, to + i, size, tied, join(tied, below, above, left_weight, right_weight, sides[0], sides[1]))
 
 
-@kernel
-def _expand(axis: Ints, widths: Floats, level: Ints, work: Floats, target: Floats) -> None:
+@inline
+def _expand_runs(tied: int, run: int, axis: Ints, widths: Floats, level: Ints, work: Floats, target: Floats) -> None:
     left, right, shared = line = line_at(axis, level[KNOT])
-    cells, run = axis[CELL_STRIDE], axis[LOCAL_STRIDE]
-    block, size, knot = axis[ORDER] * run, cells * run, axis[FIRST_KNOT] + level[KNOT]
-    below, above, buffer = widths[knot, 0], widths[knot, 1], level[BUFFER]
+    cells, block, knot = axis[CELL_STRIDE], axis[ORDER] * run, axis[FIRST_KNOT] + level[KNOT]
+    below, above, buffer, size = widths[knot, 0], widths[knot, 1], level[BUFFER], cells * run
     upper = level[START] + level[KNOT] * cells * block
     for row in range(left + right):
         if not left - shared <= row < left + shared:
@@ -110,11 +138,11 @@ def _expand(axis: Ints, widths: Floats, level: Ints, work: Floats, target: Float
                 copy(work, buffer + at * size + cell * run, 1, target, to + cell * block, 1, run)
     for cell in range(cells if shared else 0):
         first = upper + cell * block
-        ends, at = (first - (cells - 1) * block - run, first), buffer + (left - shared) * size + cell * run
-        if shared == CUBIC_LINE[2]:
-            _split_runs(CUBIC_LINE[2], below, above, work, at, size, target, ends, run)
-        else:
-            _split_runs(shared, below, above, work, at, size, target, ends, run)
+        last, at = first - (cells - 1) * block - run, buffer + (left - shared) * size + cell * run
+        for i in range(run):
+            sides = split(tied, below, above, read(work, at + i, size, tied))
+            write(target, last + i, -run, tied, sides[0])
+            write(target, first + i, run, tied, sides[1])
 
 
 @inline
@@ -127,30 +155,11 @@ def _free_row(line: Line, row: int, upper: int, cells: int, block: int, run: int
 
 
 @inline
-def _join_runs(
-    shared: int, below: float, above: float, weights: tuple[float, float],
-    source: Floats, ends: tuple[int, int], run: int, target: Floats, to: int, stride: int,
-) -> None:  # fmt: skip
-    for i in range(run):
-        left, right = read(source, ends[0] + i, -run, shared), read(source, ends[1] + i, run, shared)
-        write(target, to + i, stride, shared, join(shared, below, above, weights[0], weights[1], left, right))
-
-
-@inline
-def _split_runs(
-    shared: int, below: float, above: float,
-    source: Floats, at: int, stride: int, target: Floats, ends: tuple[int, int], run: int,
-) -> None:  # fmt: skip
-    for i in range(run):
-        left, right = split(shared, below, above, read(source, at + i, stride, shared))
-        write(target, ends[0] + i, -run, shared, left)
-        write(target, ends[1] + i, run, shared, right)
-
-
-@inline
-def _project_curve(axis: Ints, widths: Floats, work: Floats, start: int, weights: Floats, weight_start: int) -> None:
+def _project_curve(
+    shared: int, axis: Ints, widths: Floats, work: Floats, start: int, weights: Floats, weight_start: int
+) -> None:
     """The last axis, in place."""
-    order, shared, first_knot = axis[ORDER], axis[SHARED], axis[FIRST_KNOT]
+    order, first_knot = axis[ORDER], axis[FIRST_KNOT]
     for knot in range(1, axis[CELLS]):
         below, above = widths[uint64(first_knot + knot), 0], widths[uint64(first_knot + knot), 1]
         left_weight, right_weight = weights[uint64(weight_start + knot - 1)], weights[uint64(weight_start + knot)]

@@ -68,6 +68,9 @@ def _project_any(
         lines = peel(size, line[0] + line[1])[0]
         if line == CUBIC_LINE:
             reduce_axis(CUBIC_LINE, widths[row, 0], widths[row, 1], lines, block, spare)
+        elif line[0] + line[1] == 2 and not line[2]:
+            _interleave(block[0], spare[0], lines)
+            _interleave(block[1], spare[1], lines)
         else:
             reduce_axis(line, widths[row, 0], widths[row, 1], lines, block, spare)
         block, spare, size = spare, block, lines * (line[0] + line[1] - line[2])
@@ -83,6 +86,8 @@ def _project_any(
         lines = peel(size, reduced_at(axes[k], knots[k])[1])[0]
         if line == CUBIC_LINE:
             expand_axis(CUBIC_LINE, widths[row, 0], widths[row, 1], lines, values, other)
+        elif line[0] + line[1] == 2 and not line[2]:
+            _separate(values, other, lines)
         else:
             expand_axis(line, widths[row, 0], widths[row, 1], lines, values, other)
         values, other, size = other, values, lines * (line[0] + line[1])
@@ -138,3 +143,16 @@ def expand_axis(line: Line, below: float, above: float, lines: int, source: Floa
         left_side, right_side = split(shared, below, above, read(source, i * count + left - shared, 1, shared))
         write(target, (left - 1) * lines + i, -lines, shared, left_side)
         write(target, left * lines + i, lines, shared, right_side)
+
+
+@inline
+def _interleave(source: Floats, target: Floats, lines: int) -> None:
+    """All that `reduce_axis` does at a cubic's boundary, as a loop that vectorises."""
+    for i in range(lines):
+        write(target, 2 * i, 1, 2, read(source, i, lines, 2))
+
+
+@inline
+def _separate(source: Floats, target: Floats, lines: int) -> None:
+    for i in range(lines):
+        write(target, i, lines, 2, read(source, 2 * i, 1, 2))

@@ -1,6 +1,5 @@
 """Turns a learner's working arrays into versions."""
 
-
 from loftline.arrays import Floats, Ints
 from loftline.basis.layout import Layout
 from loftline.basis.tables import Tables
