@@ -112,6 +112,7 @@ class Status(Struct, kw_only=True):
     samples: int
     stored: int
     learnt: int
+    skipped: int
     version: int
     frozen: bool
     checkpoints: tuple[str, ...]

@@ -1,5 +1,6 @@
 """Fixed limits, set above real use. Those that clients need too are in `loftline.wire`."""
 
+MAX_HEAD_BYTES = 64 << 10
 MAX_BODY_BYTES = 64 << 20
 MAX_BODY_NUMBERS = 1 << 22  # in a JSON body, where two bytes can cost fifty once decoded
 MAX_BODY_BYTES_IN_FLIGHT = 256 << 20  # over all requests

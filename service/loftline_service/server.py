@@ -10,6 +10,7 @@ import uvicorn
 from loftline import wire
 from loftline_service import limits
 from loftline_service.app import create_app
+from loftline_service.heads import BoundedHeads
 from loftline_service.hosting.registry import Registry
 from loftline_service.logs import configure_logs, log
 from loftline_service.settings import Settings, StartError
@@ -28,6 +29,7 @@ class Server(uvicorn.Server):
             create_app(self.registry),
             host=settings.host,
             port=settings.port,
+            http=BoundedHeads,
             ws=ShortCut,
             ws_max_size=wire.MAX_FRAME_BYTES,
             ws_per_message_deflate=False,

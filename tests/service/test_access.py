@@ -1,4 +1,5 @@
 import shutil
+import socket
 import subprocess
 
 import httpx
@@ -8,9 +9,10 @@ from websockets.exceptions import InvalidStatus
 
 from loftline_cli.main import app
 from loftline_client import Client, Disconnected, Rejected, ServiceError, connect
+from loftline_service import limits
 from loftline_service.settings import StartError
 from loftline_service.shards import Ring
-from tests.serving import SPEC, eventually, raw_stream, samples, step, threaded_server
+from tests.serving import PATIENCE, SPEC, eventually, raw_stream, samples, step, threaded_server
 
 
 @pytest.fixture(scope="module")
@@ -84,10 +86,19 @@ def test_tls(tmp_path):
         assert link.stored == 2000
 
 
+def test_an_endless_or_stalled_request_head_is_cut_off(guarded, monkeypatch):
+    address = "127.0.0.1", int(guarded.rpartition(":")[2])
+    with socket.create_connection(address, PATIENCE) as endless, pytest.raises(ConnectionError):
+        endless.sendall(b"GET /healthz HTTP/1.1\r\nLong: " + b"a" * (32 << 20))
+    monkeypatch.setattr(limits, "BODY_IDLE_SECONDS", 0.01)
+    with socket.create_connection(address, PATIENCE) as stalled:
+        assert stalled.recv(1) == b""
+
+
 def test_limits_on_models_memory_and_streams(tmp_path):
     dense = {"inputs": {k: {"range": [0, 1], "cells": 8} for k in "abcde"}, "outputs": {"y": "s(a, b, c, d, e)"}}
-    limits = {"max_models": 2, "max_streams": 1, "max_model_bytes": 200 << 20}
-    with threaded_server(tmp_path, **limits) as server, Client(server.url) as client:
+    bounds = {"max_models": 2, "max_streams": 1, "max_model_bytes": 200 << 20}
+    with threaded_server(tmp_path, **bounds) as server, Client(server.url) as client:
         with pytest.raises(Rejected, match="the limit for one"):
             client.create("dense", dense)
         size = client.create("first", SPEC).memory_bytes

@@ -134,6 +134,21 @@ def test_a_failed_worker_is_reported_and_its_model_rebuilt(server, client, caplo
     assert client.status("m").learnt == 300 and "worker failed" in caplog.messages
 
 
+def test_a_batch_that_always_breaks_the_learner_is_set_aside(client, tmp_path, monkeypatch):
+    learn = loftline.Model.learn
+
+    def touchy(model, x, y, t, **options):
+        learn(model, x, y, t, **options)
+        assert len(x) != 13
+
+    monkeypatch.setattr(loftline.Model, "learn", touchy)
+    for count in (10, 13, 20):
+        client.learn("m", *samples(count), wait=True)
+    status = client.status("m")
+    assert (status.learnt, status.skipped, status.fault) == (43, 13, None)
+    assert len(list(tmp_path.glob("live/models/*/*.damaged"))) == 1
+
+
 def test_a_slow_learner_thins_its_replay_then_pushes_back_and_drops_nothing(server, client, monkeypatch):
     monkeypatch.setattr(limits, "MAX_BACKLOG_BYTES", 4000)
     monkeypatch.setattr(limits, "ROOM_SECONDS", 0.01)

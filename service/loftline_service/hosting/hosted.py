@@ -18,7 +18,10 @@ from loftline_service.storage.database import Listed
 from loftline_service.storage.records import Bookmark, Command, Record
 from loftline_service.storage.store import Store
 
-BATCH_SECONDS = 0.02  # streamed rows gather for this long, so that a worker seldom wants the GIL
+# Streamed rows gather, so that a worker seldom wants the GIL. A batch normally ends with the first row that comes after
+# BATCH_SECONDS, which starts the worker just behind a reply, as far as can be from the sender's next request.
+BATCH_SECONDS = 0.015
+LATEST_BATCH_SECONDS = 0.025
 STORED_POLL_SECONDS = 0.05
 
 
@@ -71,7 +74,9 @@ class Hosted:
             entry = stream.open = Entry(Record(name=stream.name), stream=stream)
             self._open.append(entry)
             if self._timer is None:
-                self._timer = self._loop.call_later(BATCH_SECONDS, self.seal)
+                self._timer = self._loop.call_later(LATEST_BATCH_SECONDS, self.seal)
+        elif time.monotonic() - entry.arrived > BATCH_SECONDS:
+            self._loop.call_soon(self.seal)
         record = entry.record
         assert record is not None
         record.x += x
@@ -179,6 +184,7 @@ class Hosted:
             frozen=model.frozen,
             checkpoints=tuple(model.checkpoints),
             events=events[-1].number if (events := model.events) else 0,
+            skipped=self.learner.bookmark.skipped,
             effort=self.learner.effort,
             backend=backend,
             backend_failures=backend_failures,

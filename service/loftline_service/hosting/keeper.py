@@ -3,9 +3,9 @@
 import logging
 import time
 
+from loftline.errors import LoftlineError
 from loftline_service.hosting.hosted import Hosted
 from loftline_service.logs import log
-from loftline_service.problems import Refusal
 from loftline_service.storage.store import Store
 
 EVERY_SECONDS = 60.0  # for a model that has changed at all
@@ -32,7 +32,7 @@ class Keeper:
         self._earliest = float("inf")
         try:
             await self.hosted.exclusively(self._save)
-        except Refusal as refusal:
+        except LoftlineError as refusal:
             self._earliest = time.monotonic() + RETRY_SECONDS
             log("checkpoint failed", logging.ERROR, model=self.hosted.listed.name, cause=str(refusal))
 

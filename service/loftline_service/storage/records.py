@@ -45,6 +45,7 @@ class Bookmark(msgspec.Struct):
     position: wire.Count
     samples: wire.Count
     streams: dict[wire.StreamName, wire.Count]  # each one's last sequence number, least recently used first
+    skipped: wire.Count = 0  # rows that the learner failed on twice
 
     def advance(self, record: Record) -> None:
         self.position = record.position

@@ -16,10 +16,11 @@ from loftline.model import Model, load
 from loftline_service.logs import log
 from loftline_service.problems import Refusal, disk_refusal
 from loftline_service.storage.database import Database, Listed
-from loftline_service.storage.records import Bookmark
+from loftline_service.storage.records import Bookmark, Record
 
 SUFFIX = ".loftline"
 KEPT = 2  # checkpoints: the newest, and one to fall back on
+MAX_SKIPPED = 8  # records in one replay; more than that is no fault of the records
 
 
 class Store:
@@ -67,18 +68,39 @@ class Store:
 
     def restore(self, listed: Listed, through: int | None = None) -> tuple[Model, Bookmark, int]:
         """The model as the log leaves it, its bookmark, and the position of the checkpoint that it came from."""
-        model, bookmark = self._newest(listed)
-        saved = bookmark.position
-        for record in self.database.records(listed.key, saved):
-            if through is not None and record.position > through:
-                break
+        skipped: set[int] = set()
+        while True:
+            model, bookmark = self._newest(listed)
+            saved = bookmark.position
+            for record in self.database.records(listed.key, saved):
+                if through is not None and record.position > through:
+                    return model, bookmark, saved
+                if record.position in skipped:
+                    bookmark.skipped += record.rows
+                elif not self._replay(listed, model, record, may_skip=len(skipped) < MAX_SKIPPED):
+                    skipped.add(record.position)
+                    break
+                bookmark.advance(record)
+            else:
+                return model, bookmark, saved
+
+    def _replay(self, listed: Listed, model: Model, record: Record, may_skip: bool) -> bool:
+        """A record that breaks the learner is set aside, or one batch would cost the model at every start."""
+        try:
             if record.rows:
                 model.learn(*record.arrays(), stream=record.name)
             else:
                 with suppress(InputError):  # as it was refused the first time
                     record.command(model)
-            bookmark.advance(record)
-        return model, bookmark, saved
+        except Exception as error:
+            if isinstance(error, MemoryError) or not may_skip:
+                raise
+            aside = self._models / listed.key / f"{record.position:016d}.record.damaged"
+            aside.parent.mkdir(0o700, exist_ok=True)
+            aside.write_bytes(msgspec.msgpack.encode(record))
+            log("record skipped", logging.ERROR, error, model=listed.name, rows=record.rows, kept_as=aside)
+            return False
+        return True
 
     def _newest(self, listed: Listed) -> tuple[Model, Bookmark]:
         trimmed = self.database.trimmed(listed.key)
