@@ -3,6 +3,7 @@
 import typer
 
 from loftline_cli.demo import demo
+from loftline_cli.export import export
 from loftline_cli.failures import Commands
 from loftline_cli.fit import fit
 from loftline_cli.inspect_log import inspect
@@ -17,5 +18,5 @@ def loftline() -> None:
     """Online system identification for adaptive flight control."""
 
 
-for command in (demo, serve, inspect, fit, report):
+for command in (demo, serve, inspect, fit, report, export):
     app.command()(command)

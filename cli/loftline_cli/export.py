@@ -1,0 +1,101 @@
+"""`loftline export`."""
+
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from loftline.errors import InputError
+from loftline_cli.terminal import check_destination, say
+
+
+class Format(StrEnum):
+    C = "c"
+    SCIPY = "scipy"
+    CASADI = "casadi"
+    JSBSIM = "jsbsim"
+
+
+SUFFIXES = {Format.C: ".c", Format.SCIPY: ".py", Format.CASADI: ".casadi", Format.JSBSIM: ".xml"}
+
+
+def export(
+    model: Annotated[Path, typer.Argument(help="A model file.")],
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", metavar="FILE", help="A .c, .py, .casadi or .xml file. By default, beside MODEL."),
+    ] = None,
+    kind: Annotated[Format | None, typer.Option("--format", help="By default, as FILE's suffix says, or C.")] = None,
+    name: Annotated[str | None, typer.Option(help="Starts the names that are defined. By default, FILE's.")] = None,
+    properties: Annotated[
+        list[str] | None,
+        typer.Option("--property", metavar="NAME=PATH", help="JSBSim: an input's or output's property. Repeatable."),
+    ] = None,
+    axes: Annotated[
+        list[str] | None,
+        typer.Option("--axis", metavar="OUTPUT=AXIS", help="JSBSim: the axis that an output drives. Repeatable."),
+    ] = None,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(help="JSBSim: the tables' largest error, as a share of each output's spread. By default, 0.001."),
+    ] = None,
+) -> None:
+    """Write a model as C99, a SciPy module, a CasADi function or JSBSim tables."""
+    from loftline import export as exports
+    from loftline.export.jsbsim_tables import DEFAULT_TOLERANCE, property_names
+    from loftline.model import load
+
+    kind = kind or _format_of(out)
+    if kind is not Format.JSBSIM and (properties or axes or tolerance is not None):
+        raise InputError("--property, --axis and --tolerance apply only to --format jsbsim")
+    out = out or model.with_suffix(SUFFIXES[kind])
+    name = _name_of(out) if name is None else name
+    check_destination(out, model)
+    version, notes = load(model).version, []
+    if kind is Format.C:
+        header, code = out.parent / f"{name}.h", exports.to_c(version, name)
+        check_destination(header, model, out)
+        files = {out: code.source, header: code.header}
+    elif kind is Format.SCIPY:
+        files = {out: exports.to_scipy_module(version)}
+    elif kind is Format.CASADI:
+        exports.to_casadi(version, name).save(str(out))
+        say(f"Wrote {out}")
+        return
+    else:
+        chosen, spec = _pairs("--property", properties), version.layout.spec
+        tolerance = DEFAULT_TOLERANCE if tolerance is None else tolerance
+        files = {out: exports.to_jsbsim(version, name, chosen, _pairs("--axis", axes), tolerance)}
+        inputs, outputs = property_names(spec, name, chosen)
+        used = sorted({column for columns in spec.slopes for column in columns})
+        notes += [f"Reads {spec.input_names[column]} from {inputs[column]}" for column in used]
+        notes += [f"Puts {output} in {path}" for output, path in zip(spec.output_names, outputs, strict=True)]
+    for path, text in files.items():
+        path.write_text(text, "utf-8")
+    say(*notes, *(f"Wrote {path}" for path in files))
+
+
+def _format_of(out: Path | None) -> Format:
+    for kind, suffix in SUFFIXES.items():
+        if out is None or out.suffix.lower() == suffix:
+            return kind
+    raise InputError(f"{out} does not end in {', '.join(SUFFIXES.values())}; rename it, or give --format")
+
+
+def _name_of(out: Path) -> str:
+    from loftline.export.baked import MAX_NAME_LENGTH
+
+    name = "_".join(re.findall("[A-Za-z0-9]+", out.stem))
+    return (name if name[:1].isalpha() else f"model_{name}")[:MAX_NAME_LENGTH].rstrip("_")
+
+
+def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in given or []:
+        key, _, value = (part.strip() for part in text.rpartition("="))
+        if not key or not value or key in pairs:
+            raise InputError(f"{option} {text}: write NAME=VALUE, once for each name")
+        pairs[key] = value
+    return pairs
