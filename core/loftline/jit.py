@@ -34,6 +34,22 @@ def allocating_kernel(function: Function) -> Function:
     return _compile(function, _nrt=True)
 
 
+class EntryPoint:
+    """Calls a kernel without working out its arguments' types each time, which takes a microsecond for six arrays.
+
+    Nothing checks them after the first call, so they must be the same in every call.
+    """
+
+    def __init__(self, dispatcher: Any) -> None:
+        self._dispatcher = dispatcher
+        self._compiled: Callable[..., Any] | None = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self._compiled is None:
+            self._compiled = self._dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return self._compiled(*arguments)
+
+
 def _compile(function: Function, **options: bool) -> Function:
     # Numba notices edits only to a kernel's own file, so the folder's name covers the files of its callees too.
     folder = CACHE_ROOT / _fingerprint(function.__module__)

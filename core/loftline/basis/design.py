@@ -69,7 +69,7 @@ def output_row(design: Design, output: int, x: Floats, gains: Floats, point: Poi
             row.column[head], row.value[head] = 1 + k, gains[index] / inputs[index].half_range
             head += 1
     columns = row.column[head:]
-    count = design_row(design.tables, output, x, gains, point, wrt, columns, row.value[head:])
+    count = design_row(design.tables, output, x, gains, point, wrt, columns, row.value[head:], False)
     shift = 1 + space.slopes - space.first
     for k in range(count):
         columns[k] += shift

@@ -31,6 +31,14 @@ class PlacedTerm:
     def span(self) -> slice:
         return slice(self.offset, self.offset + prod(self.term.shape))
 
+    @property
+    def local_span(self) -> slice:
+        return slice(self.local_offset, self.local_offset + self.term.cells * self.term.block)
+
+    @property
+    def cell_span(self) -> slice:
+        return slice(self.first_cell, self.first_cell + self.term.cells)
+
 
 @dataclass(frozen=True)
 class Piece:

@@ -117,13 +117,22 @@ def cell_of(piece: Record, point: Point) -> int:
 
 @kernel
 def design_row(
-    tables: Tables, output: int, x: Floats, gains: Floats, point: Point, wrt: int, index: Ints, value: Floats
+    tables: Tables,
+    output: int,
+    x: Floats,
+    gains: Floats,
+    point: Point,
+    wrt: int,
+    index: Ints,
+    value: Floats,
+    local: bool = False,
 ) -> int:
     """What multiplies each B-spline coefficient in one output, or in its derivative with respect to input `wrt`.
 
-    Needs `to_bsplines`. Returns the number of entries; an index can occur more than once.
+    Needs `to_bsplines`, unless `local` asks for the Bernstein coefficients' row instead. Returns the number of
+    entries; an index can occur more than once.
     """
-    end = 0
+    end, bases = 0, point.bernstein if local else point.bspline
     for number in range(tables.first_piece[output], tables.first_piece[output + 1]):
         piece = tables.pieces[number]
         weight = gain_weight(piece, gains)
@@ -136,13 +145,14 @@ def design_row(
         factor = product if wrt == VALUE else derivative if along < 0 else 1.0
         if weight == 0.0 or (factor == 0.0 and wrt != VALUE):
             continue
-        index[end], value[end], count = piece.offset, weight * factor, 1
+        index[end] = piece.local_offset + cell_of(piece, point) * piece.block if local else piece.offset
+        value[end], count = weight * factor, 1
         for axis in range(piece.rank - 1, -1, -1):
-            slot, basis = tables.slots[piece.slot[axis]], point.bspline[piece.slot[axis]]
+            slot, basis = tables.slots[piece.slot[axis]], bases[piece.slot[axis]]
             first = point.cell[piece.slot[axis]] * slot.step
             for k in range(slot.order - 1, -1, -1):  # downwards, as k = 0 overwrites what the others read
                 share = derivative * basis[0, k] + product * basis[1, k] if axis == along else basis[0, k]
-                shift, to = (first + k) * piece.stride[axis], end + k * count
+                shift, to = k * count if local else (first + k) * piece.stride[axis], end + k * count
                 for j in range(count):
                     index[to + j], value[to + j] = index[end + j] + shift, value[end + j] * share
             count *= slot.order

@@ -62,7 +62,7 @@ class Prior:
     def covariance(self, strengths: Floats) -> Floats:
         matrix = np.zeros((self.size, self.size))
         for block in self.blocks:
-            shapes = [np.linalg.inv(analysis) for analysis in block.analysis]
+            shapes = [np.asarray(np.linalg.inv(analysis), np.float64) for analysis in block.analysis]
             matrix[block.parameters, block.parameters] = _both_sides(shapes, np.diag(self.variances(block, strengths)))
         return matrix
 

@@ -1,0 +1,1 @@
+"""Online learning: gate, screen, ADAM with replay, polish, change detection. See docs/method.md."""

@@ -1,0 +1,192 @@
+"""What is done every so many samples, outside the compiled loop."""
+
+import numpy as np
+
+from loftline.arrays import Floats, Ints
+from loftline.basis.design import Design
+from loftline.basis.layout import Layout
+from loftline.learn import spread
+from loftline.learn.engine import adopt
+from loftline.learn.gate import quiet_levels
+from loftline.learn.kalman import MAX_PENDING
+from loftline.learn.polish import Polish
+from loftline.learn.replay import keep
+from loftline.learn.state import BLOCK_SAMPLES, CHORE_SAMPLES, HOLD_SAMPLES, Memory, Passes, Scratch
+from loftline.learn.tracker import Tracker
+from loftline.learn.trust import Doubts
+from loftline.optimum.information import Samples, accumulate
+from loftline.optimum.posterior import MIN_NOISE
+from loftline.optimum.prior import AFFINE_VARIANCE
+from loftline.optimum.setting import amplitude
+
+GROWTH = 0.2  # exact solves, and early chores, come when the samples have grown by this share
+# A solve costs an output's size cubed. The samples between two lie within these multiples of that, and above a floor.
+SOLVE_GAP_BY_COST, LONGEST_GAP_FLOOR = (1e-6, 5e-5), 400
+SURPRISE = 10.0  # innovations this many times their expected variance bring the next solve forward
+CHEAP_SIZE, CHEAP_ROUNDS = 100, 3  # a solve this small refines its prior several times
+LEAST_SAMPLES = 50  # before which the noise is too uncertain to call anything identified
+FOLD_SAMPLES = 200  # the longest that published deviations lag behind the polish
+
+SCHEDULE = np.dtype([(name, "f8") for name in ("solved", "folded", "surveyed")])  # counts of samples learnt
+
+
+class Chores:
+    def __init__(self, layout: Layout, design: Design, memory: Memory, passes: Passes, scratch: Scratch) -> None:
+        self._layout, self._design, self._passes, self._scratch = layout, design, passes, scratch
+        self.memory = memory  # replaced whenever the covariance is
+        self.tracker = Tracker(design, memory)
+        self.polishes = {o: Polish(layout, o) for o, size in enumerate(memory.kalman.places["size"]) if size}
+        self.schedule = np.zeros((), SCHEDULE)
+        self.deviations, self.own_motion = np.zeros((2, *design.named.shape))
+        self.separable = np.zeros(design.named.shape, np.bool_)
+        self._named = [np.array(slopes) for slopes in layout.spec.slopes]
+        cost = float(memory.kalman.places["size"].max()) ** 3
+        self._gaps = SOLVE_GAP_BY_COST[0] * cost, max(SOLVE_GAP_BY_COST[1] * cost, LONGEST_GAP_FLOOR)
+
+    def run(self) -> tuple[list[int], bool]:
+        """Returns the outputs in which a change was just detected, and whether it was sudden."""
+        memory, schedule = self.memory, self.schedule
+        seen, learnt, status = int(memory.clock["seen"][0]), memory.moments[0, 0], memory.status
+        alarmed = status["alarm"].nonzero()[0].tolist()
+        sudden = bool((status["alarm"][alarmed] <= 2).any())
+        changed = [output for output in alarmed if self.tracker.start(output)]
+        if alarmed:
+            status["alarm"] = 0
+            memory.held.weight[np.ix_(memory.stamps > seen - HOLD_SAMPLES, alarmed)] = 0.0
+        self._commit(seen - HOLD_SAMPLES)
+        unsurveyed = learnt - schedule["surveyed"]
+        if unsurveyed > GROWTH * schedule["surveyed"] or unsurveyed >= CHORE_SAMPLES * (
+            5 if self._all_separable else 1
+        ):
+            self.survey()
+        loosened = [output for output in status["tracking"].nonzero()[0].tolist() if self._track(output)]
+        gap = np.clip(GROWTH * schedule["solved"], *self._gaps) if learnt > CHORE_SAMPLES else 1
+        if memory.kalman.tracks["surprise"].max() > SURPRISE:
+            gap = max(gap / 10, self._gaps[0])
+        if learnt - schedule["solved"] >= max(gap, 1):
+            schedule["solved"] = learnt
+            self.solve(list(self.polishes))
+        elif taken_back := [output for output in changed + loosened if output in self.polishes]:
+            self.solve(taken_back)
+        elif memory.kalman.tracks["pending"].max() >= (
+            MAX_PENDING if learnt < schedule["folded"] + FOLD_SAMPLES else 1
+        ):
+            self.solve([])
+        young = [seen - self.tracker.onset[output] for output in status["tracking"].nonzero()[0]]
+        wait = int(min(CHORE_SAMPLES, GROWTH * min([max(learnt, seen / 100), *young])))
+        memory.clock["chores_due"] = seen + max(wait // BLOCK_SAMPLES, 1) * BLOCK_SAMPLES - seen % BLOCK_SAMPLES
+        return changed, sudden
+
+    @property
+    def _all_separable(self) -> bool:
+        return bool(self.separable.sum() == self._design.outputs["slopes"].sum())
+
+    def _commit(self, until: int) -> None:
+        """Hand the held samples up to this count to the polish and the replay store."""
+        memory, held = self.memory, int(self.memory.clock["held"][0])
+        count = int(np.searchsorted(memory.stamps[:held], until, "right"))
+        if not count:
+            return
+        rows = np.arange(count)
+        for output, polish in self.polishes.items():
+            accumulate(
+                self._design, output, memory.held, rows, self._scratch.point, self._scratch.row, polish.information
+            )
+        self.store(memory.held, rows)
+        for array in (*memory.held, memory.stamps):
+            array[: held - count] = array[count:held]
+        memory.clock["held"] = held - count
+
+    def store(self, samples: Samples, rows: Ints) -> None:
+        memory = self.memory
+        if len(memory.store.bucket):
+            arguments = samples, rows, self._scratch.point, memory.seed, memory.store, int(memory.clock["stored"][0])
+            memory.clock["stored"] = keep(self._design.tables, *arguments)
+
+    def survey(self) -> None:
+        """Bring up to date all that follows from the inputs' spread."""
+        memory, layout = self.memory, self._layout
+        self.schedule["surveyed"] = memory.moments[0, 0]
+        memory.quiet[:] = quiet_levels(spread.deviations(memory.moments))
+        neutral = (layout.neutral - layout.centre) / layout.half_range
+        for output, named in enumerate(self._named):
+            chosen = np.append(0, 1 + named)
+            moments = memory.moments[chosen][:, chosen]
+            found = spread.spread(moments)
+            self.deviations[output, named], self.own_motion[output, named], self.separable[output, named] = found
+            matrix = spread.whitening(moments, memory.surface.gains[output, named], neutral[named])
+            memory.adam.whitening[output, : len(chosen), : len(chosen)] = matrix
+
+    def _amplitude(self, output: int) -> float:
+        return amplitude(float(np.sqrt(self.memory.levels["variance"][output])), self.deviations[output])
+
+    def _track(self, output: int) -> bool:
+        """Refine the estimate of a change. True if old samples were made to count for less."""
+        memory, level = self.memory, self.memory.levels[output]
+        variance = self.tracker.refine(output, self.deviations[output, self._named[output]])
+        if not variance:
+            return False
+        kept = level["noise"] / (level["noise"] + 100 * variance)
+        memory.store.samples.weight[:, output] *= kept
+        for placed in self._layout.terms:
+            if placed.output == output:
+                memory.surface.mass[placed.local_span] *= kept
+                memory.adam.steps[placed.cell_span] *= kept
+        memory.adam.affine_steps[output] *= kept
+        if output in self.polishes and memory.kalman.tracks["unit"][output]:
+            unit = memory.kalman.tracks["unit"][output]
+            self.polishes[output].loosen(memory.kalman.mean[self._vector(output)], variance, unit)
+        return True
+
+    def _vector(self, output: int) -> slice:
+        place = self.memory.kalman.places[output]
+        return slice(place["vector"], place["vector"] + place["size"])
+
+    def solve(self, outputs: list[int], rounds: int | None = None) -> None:
+        """Solve these outputs exactly, and fold the others' pending updates in, all into a new covariance."""
+        memory, kalman = self.memory, self.memory.kalman
+        covariance = np.empty_like(kalman.covariance)
+        self.schedule["folded"] = memory.moments[0, 0]
+        for output, polish in self.polishes.items():
+            (size, _, start), track = kalman.places[output], kalman.tracks[output]
+            old, new = (flat[start : start + size**2].reshape(size, size) for flat in (kalman.covariance, covariance))
+            if output in outputs and memory.levels["variance"][output] > 0:
+                self._solve_one(output, polish, rounds or (CHEAP_ROUNDS if size <= CHEAP_SIZE else 1), new)
+            elif track["pending"]:
+                pending = kalman.pending[: track["pending"], self._vector(output)]
+                np.subtract(old, np.matmul(pending.T, pending.copy(), out=new), out=new)
+            else:
+                new[:] = old
+            track["pending"] = 0
+        self.memory = memory._replace(kalman=kalman._replace(covariance=covariance))
+
+    def _solve_one(self, output: int, polish: Polish, rounds: int, covariance: Floats) -> None:
+        memory, scratch, track = self.memory, self._scratch, self.memory.kalman.tracks[output]
+        information, rows = polish.information.copy(), np.arange(memory.clock["held"][0])
+        accumulate(self._design, output, memory.held, rows, scratch.point, scratch.row, information)
+        correlation, size = memory.levels["correlation"][output], self._amplitude(output)
+        posterior = polish.solve(information, size, correlation, rounds, covariance)
+        memory.kalman.mean[self._vector(output)] = posterior.mean
+        track["unit"], track["surprise"] = max(posterior.noise, MIN_NOISE * size**2) * correlation, 0.0
+        adopt(self._design, memory.surface, self._passes, output, posterior.mean)
+        memory.status["polished_since"][output] = 1
+
+    def doubts(self) -> Doubts:
+        memory, levels = self.memory, self.memory.levels
+        polished = memory.kalman.places["size"] > 0
+        unit = np.where(polished, memory.kalman.tracks["unit"], levels["noise"] * levels["correlation"])
+        unknown = AFFINE_VARIANCE * np.array([self._amplitude(output) ** 2 for output in range(len(unit))])
+        measured = np.where(polished, 0.0, unit)[:, None] / np.maximum(self.own_motion, spread.LEAST_OWN_MOTION)
+        slope_variance = self.tracker.slope_variance + np.where(self.separable, measured, unknown[:, None])
+        return Doubts(
+            memory.kalman.places,
+            memory.kalman.covariance,
+            unit,
+            levels["variance"].copy(),
+            slope_variance,
+            self.tracker.gain_variance.copy(),
+            self.separable & (levels["count"] >= LEAST_SAMPLES)[:, None],
+            memory.surface.affine.copy(),
+            memory.surface.visits,
+            memory.surface.mass,
+        )

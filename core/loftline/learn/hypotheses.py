@@ -1,0 +1,88 @@
+"""What changed? Bayesian averaging over a few explanations of the residuals since an alarm.
+
+Each explanation frees some controls' gains, and perhaps the bias or the bias and all slopes. Freeing everything
+at once would spread one surface's fault over every derivative that moved with it.
+"""
+
+from functools import cache
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from loftline.arrays import Flags, Floats
+
+GAIN_DEVIATION = 1.0  # of a change in gain: dead and reversed surfaces are both within reach
+# Log odds against freeing each gain, the bias, and the slopes. A bias comes first: while a control holds still it
+# explains as much as that control's gain, and leaves the Jacobian alone.
+GAIN_COST, BIAS_COST, SLOPES_COST = 2.0, 0.0, 4.0
+# The model is a little wrong everywhere, which must not pass for a change: in gains, and in output deviations.
+GAIN_SLACK, BIAS_SLACK = 0.02, 0.05
+LEAST_NOISE = 0.02  # in output deviations, for the same reason
+LEAST_SPREAD = 0.02  # of an input, in half ranges
+MAX_PAIRED_CONTROLS = 8  # with more, gains are freed singly or all together
+
+
+class Explanation(NamedTuple):
+    """Over the regressors: the constant, the slopes, then the gains."""
+
+    mean: Floats
+    variance: Floats
+    reshaped: float  # the mean square of the change that is no gain
+    total: float  # the mean square of all of it
+
+
+def explain(gram: Floats, spreads: Floats, variance: float, noise: float, correlation: float) -> Explanation:
+    """`gram` holds sums of products of the regressors and, in its last column, the residual."""
+    slopes, size, count = len(spreads), len(gram) - 1, gram[0, 0]
+    total = gram[-1, -1] / count
+    scale = max(variance, total, 1e-300)
+    # Slopes turn about the mean of these samples, so that they do not also act as a bias.
+    centring = np.eye(size)
+    centring[1 : 1 + slopes, 0] = -gram[0, 1 : 1 + slopes] / count
+    products, moment = centring @ gram[:-1, :-1] @ centring.T, centring @ gram[:-1, -1]
+    gains = np.ones(size - 1 - slopes)
+    wide = np.r_[np.sqrt(scale) / np.r_[1.0, np.maximum(spreads, LEAST_SPREAD)], GAIN_DEVIATION * gains]
+    slack = np.r_[BIAS_SLACK * np.sqrt(variance), np.zeros(slopes), GAIN_SLACK * gains]
+    free, cost = _hypotheses(slopes, len(gains))
+    noise = max(noise, LEAST_NOISE**2 * variance, 1e-12 * scale)
+
+    def misfit(change: Floats) -> float:
+        return max(float(gram[-1, -1] - change @ (2 * moment - products @ change)), 0.0) / count
+
+    left = misfit(_posteriors(products, moment, wide[None], noise * correlation)[0][0])
+    means, variances, evidence = _posteriors(
+        products, moment, np.where(free, wide, slack), max(noise, left) * correlation
+    )
+    odds = np.exp(evidence - cost - np.max(evidence - cost))
+    odds /= odds.sum()
+    means, variances = means * free, variances * free
+    mean = odds @ means
+    spread = odds @ (variances + (means - mean) ** 2)
+    affine = slice(0, 1 + slopes)
+    reshaped = mean[affine] @ products[affine, affine] @ mean[affine] / count + max(misfit(mean) - noise, 0.0)
+    return Explanation(centring.T @ mean, spread, float(reshaped), float(total))
+
+
+def _posteriors(products: Floats, moment: Floats, deviations: Floats, noise: float) -> tuple[Floats, Floats, Floats]:
+    """Means, variances and log evidence, for each row of prior deviations."""
+    relative = deviations / np.sqrt(noise)
+    precision = relative[:, :, None] * products * relative[:, None, :]
+    diagonal = np.arange(len(moment))
+    precision[:, diagonal, diagonal] = precision[:, diagonal, diagonal].clip(0) * (1 + 1e-10) + 1
+    covariance, pull = np.linalg.inv(precision), relative * moment / np.sqrt(noise)
+    standard = np.einsum("hij,hj->hi", covariance, pull)
+    evidence = ((standard * pull).sum(axis=1) - np.linalg.slogdet(precision)[1]) / 2
+    return standard * deviations, covariance[:, diagonal, diagonal].clip(0) * deviations**2, evidence
+
+
+@cache
+def _hypotheses(slopes: int, controls: int) -> tuple[Flags, Floats]:
+    counts = {0, 1, controls} | ({2} if controls <= MAX_PAIRED_CONTROLS else set())
+    subsets = [subset for count in sorted(counts) for subset in combinations(range(controls), count)]
+    free, cost = [], []
+    for affine, affine_cost in ((0, 0.0), (1, BIAS_COST), (1 + slopes, SLOPES_COST)):
+        for subset in subsets:
+            free.append([k < affine for k in range(1 + slopes)] + [k in subset for k in range(controls)])
+            cost.append(affine_cost + GAIN_COST * min(len(subset), 3))
+    return np.array(free), np.array(cost)

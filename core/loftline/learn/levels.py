@@ -1,0 +1,67 @@
+"""Each output's running scale and noise, and the robust weight that they give a sample."""
+
+import numpy as np
+
+from loftline.basis.row import Record
+from loftline.jit import inline, kernel
+
+RECENT = 15  # residuals kept: a burst of up to half as many is taken for spikes, a longer one for a change
+WILD = 4.0  # residuals beyond this many typical ones lose weight as their square
+MEDIAN_TO_DEVIATION = 1.5
+LEAST_TYPICAL = 0.02  # of the output's deviation: without noise, the model's own errors are no spikes
+UNSCREENED = 20  # samples at the start, when nothing is typical yet. They are judged in hindsight
+SCALE_MEMORY = 100_000.0  # samples
+NOISE_MEMORY = 2000.0  # samples, or a fifth of all so far
+
+LEVEL = np.dtype(
+    [
+        ("count", "f8"),  # the weight of the samples learnt
+        ("mean", "f8"),
+        ("variance", "f8"),
+        ("noise", "f8"),  # the variance of residuals, less what the model's uncertainty explains
+        ("correlation", "f8"),  # samples that are worth one independent one
+        ("leverage", "f8"),  # the model's variance where the last block was, over that block's noise
+        ("usual_visits", "f8"),
+        ("recent", "f8", RECENT),
+    ]
+)
+
+
+@kernel
+def screen(level: Record, seen: int, residual: float) -> float:
+    """The weight of a sample: 1, unless it stands out from the noise and from its neighbours alike."""
+    level.recent[seen % RECENT] = residual
+    typical = max(level.noise, LEAST_TYPICAL**2 * level.variance)
+    if residual * residual <= WILD**2 * typical or level.count < UNSCREENED:
+        return 1.0
+    return weight_among_recent(level, residual)
+
+
+@kernel
+def weight_among_recent(level: Record, residual: float) -> float:
+    median = 0.0
+    for candidate in level.recent:
+        larger = 0
+        for other in level.recent:
+            larger += abs(other) >= abs(candidate)
+        if larger > RECENT // 2:
+            median = max(median, abs(candidate))
+    typical = max(level.noise, LEAST_TYPICAL**2 * level.variance, (MEDIAN_TO_DEVIATION * median) ** 2)
+    bound: float = WILD**2 * typical
+    return 1.0 if residual * residual <= bound else bound / (residual * residual)
+
+
+@inline
+def add_to_scale(level: Record, y: float, weight: float) -> None:
+    weight *= weight  # a spike's weighted square would still be WILD squared times the noise
+    level.count += weight
+    if weight > 0.0:
+        rate, away = weight / min(level.count, SCALE_MEMORY), y - level.mean
+        level.mean += rate * away
+        level.variance = (1 - rate) * (level.variance + rate * away * away)
+
+
+@inline
+def add_to_noise(level: Record, mean_square: float, weight: float) -> None:
+    rate = min(1.0, weight / min(level.count / 5, NOISE_MEMORY))
+    level.noise += rate * (mean_square - level.noise)

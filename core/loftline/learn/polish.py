@@ -1,0 +1,46 @@
+"""The polish: an output that is small enough is brought to the exact optimum of all its samples, again and again."""
+
+import numpy as np
+
+from loftline.arrays import Floats
+from loftline.basis.layout import Layout
+from loftline.optimum.information import Information, no_information
+from loftline.optimum.posterior import MIN_NOISE, Posterior, solve
+from loftline.optimum.prior import Prior
+from loftline.optimum.setting import Setting, nominal_parameters
+
+FIRST_NOISE = 0.01  # of the amplitude squared, until there are residuals
+KEPT_FREEDOM = 200.0  # samples that the old noise estimate is worth after a change
+
+
+class Polish:
+    def __init__(self, layout: Layout, output: int) -> None:
+        self.prior = Prior(layout, output)
+        self.information = no_information(self.prior.size)  # of the committed samples
+        self.centre = nominal_parameters(layout, output, self.prior.size)
+        self.strengths = np.zeros(self.prior.strength_count)
+        self.least_strengths = np.full(self.prior.strength_count, -1e3)
+        self.noise = np.zeros(1)
+
+    def solve(
+        self, information: Information, amplitude: float, correlation: float, rounds: int, out: Floats
+    ) -> Posterior:
+        noise = self.noise[0] or FIRST_NOISE * amplitude**2
+        setting = Setting(self.centre, amplitude, correlation)
+        posterior = solve(information, self.prior, setting, self.strengths, noise, rounds, out)
+        self.strengths[:] = np.maximum(posterior.strengths, self.least_strengths)
+        self.noise[0] = posterior.noise
+        return posterior
+
+    def loosen(self, mean: Floats, variance: float, unit: float) -> None:
+        """The shape has taken a random step of about this variance. What is known stays as the best guess."""
+        gram, moment, totals = self.information
+        drift = self.prior.covariance(np.zeros_like(self.strengths)) * min(variance / unit, 1 / MIN_NOISE)
+        weakened = np.linalg.solve(np.eye(len(gram)) + gram @ drift, gram)
+        values, vectors = np.linalg.eigh((weakened + weakened.T) / 2)
+        gram[:] = vectors * values.clip(0) @ vectors.T
+        moment[:] = gram @ mean
+        totals[:] = KEPT_FREEDOM + len(gram), mean @ moment + (KEPT_FREEDOM + len(gram) / 2) * self.noise[0]
+        # Old samples now say that nothing departs from the new centre, which must not pass for certainty.
+        self.centre[:] = mean
+        self.least_strengths[:] = self.strengths

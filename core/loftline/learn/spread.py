@@ -1,0 +1,52 @@
+"""What the inputs' own statistics say: how far each has moved, and whether it has ever moved on its own."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from loftline.arrays import Flags, Floats
+
+# Variation below this, in half ranges, is not blown up by whitening.
+WHITENING_FLOOR = 0.03
+# An input's slope can be told from the others' once its own motion, summed in squared half ranges, exceeds both
+# this much and this share of all its motion.
+LEAST_OWN_MOTION, LEAST_OWN_SHARE = 0.02, 1e-4
+
+
+class Spread(NamedTuple):
+    """Of one output's inputs, scaled to ±1."""
+
+    deviation: Floats
+    own_motion: Floats  # the sum of squares that the other inputs cannot explain
+    separable: Flags
+
+
+def _centred(moments: Floats) -> tuple[Floats, Floats]:
+    mean = moments[0, 1:] / max(moments[0, 0], 1.0)
+    return mean, moments[1:, 1:] - np.outer(mean, moments[0, 1:])
+
+
+def deviations(moments: Floats) -> Floats:
+    """From sums of products of 1 and the inputs."""
+    result: Floats = np.sqrt(_centred(moments)[1].diagonal().clip(0) / max(moments[0, 0], 1.0))
+    return result
+
+
+def spread(moments: Floats) -> Spread:
+    scatter = _centred(moments)[1]
+    guard = 1e-9 + 1e-12 * moments.diagonal()[1:]  # above what centring loses to rounding
+    own = 1 / np.linalg.inv(scatter + np.diag(guard)).diagonal()
+    separable = (own > LEAST_OWN_MOTION) & (own > LEAST_OWN_SHARE * scatter.diagonal())
+    return Spread(deviations(moments), own, separable)
+
+
+def whitening(moments: Floats, gains: Floats, neutral: Floats) -> Floats:
+    """Maps 1 and the slopes' regressors to 1 and uncorrelated ones. Replay mixes samples with and without the gains."""
+    gained = np.diag(np.r_[1.0, gains])
+    gained[1:, 0] = (1 - gains) * neutral
+    mean, scatter = _centred((moments + gained @ moments @ gained.T) / 2)
+    variances, directions = np.linalg.eigh(scatter / max(moments[0, 0], 1.0))
+    matrix = np.eye(len(moments))
+    matrix[1:, 1:] = directions / np.sqrt(np.abs(variances) + WHITENING_FLOOR**2) @ directions.T
+    matrix[1:, 0] = -matrix[1:, 1:] @ mean
+    return matrix

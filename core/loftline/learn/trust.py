@@ -1,0 +1,132 @@
+"""How far each derivative of a published version can be trusted."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from loftline.arrays import Flags, Floats, Records
+from loftline.basis.design import Design, Row, new_row, output_row
+from loftline.basis.row import Point, cell_of, design_row, locate, new_point, to_bsplines
+from loftline.jit import EntryPoint, inline, kernel
+from loftline.learn.surface import NO_MASS
+
+if TYPE_CHECKING:
+    from loftline.publish import Version
+
+# A derivative is identified when its deviation is below this share of its healthy size, which settles its sign,
+RELATIVE_DOUBT = 0.2
+# or when the doubt over its input's half range is below this share of the output's deviation.
+NEGLIGIBLE_DOUBT = 0.1
+# Without a covariance, each local coefficient is taken to err alone, by this many noise variances over its mass.
+LOCAL_ERROR = 1.0
+
+
+class Doubts(NamedTuple):
+    places: Records  # of the covariances: see `learn.kalman`
+    covariance: Floats
+    unit: Floats  # (outputs): the noise variance times its correlation
+    variance: Floats  # (outputs)
+    slope_variance: Floats  # (outputs, inputs): what the covariance leaves out, for inputs scaled to ±1
+    gain_variance: Floats  # (outputs, inputs)
+    separable: Flags  # (outputs, inputs)
+    affine: Floats  # as `Surface.affine`
+    visits: Floats
+    mass: Floats
+
+
+class Trust:
+    def __init__(self, design: Design, doubts: Doubts, spare: list[tuple[Point, Row]]) -> None:
+        """`spare` is working space, which any thread may borrow."""
+        self._design, self._doubts, self._spare = design, doubts, spare
+
+    def assess(self, version: "Version", rows: Floats, /) -> tuple[Floats, Flags]:
+        std = version.evaluate(rows).jacobian  # the kernel replaces each derivative with its deviation
+        identified = np.empty(std.shape, np.bool_)
+        try:
+            scratch = self._spare.pop()
+        except IndexError:
+            scratch = new_point(self._design.tables), new_row(self._design.tables)
+        _assess(self._design, self._doubts, version.coefficients, version.gains.copy(), rows, *scratch, std, identified)
+        self._spare.append(scratch)
+        return std, identified
+
+
+@EntryPoint
+@kernel
+def _assess(
+    design: Design,
+    doubts: Doubts,
+    coefficients: Floats,
+    gains: Floats,
+    rows: Floats,
+    point: Point,
+    row: Row,
+    std: Floats,
+    identified: Flags,
+) -> None:
+    tables = design.tables
+    for number in range(len(rows)):
+        x = rows[number]
+        locate(tables, x, point)
+        to_bsplines(tables, point)
+        for output in range(len(gains)):
+            for index in range(len(x)):
+                identified[number, output, index] = True  # a derivative that the formula lacks is exactly 0
+            for k in range(design.outputs[output].slopes):
+                index = design.named[output, k]
+                half_range, size = tables.inputs[index].half_range, abs(std[number, output, index])
+                variance = doubts.slope_variance[output, index] / half_range**2
+                variance += _shape_variance(design, doubts, output, x, gains[output], point, index, row)
+                gain = gains[output, index]
+                if gain != 1.0 or doubts.gain_variance[output, index] > 0.0:
+                    gains[output, index] = 1.0
+                    count = output_row(design, output, x, gains[output], point, index, row)
+                    gains[output, index] = gain
+                    healthy = _dot(design, doubts.affine[output], coefficients, output, row, count)
+                    variance += doubts.gain_variance[output, index] * healthy**2
+                    size = max(size, abs(healthy))
+                std[number, output, index] = deviation = np.sqrt(variance)
+                bound = max(RELATIVE_DOUBT * size, NEGLIGIBLE_DOUBT * np.sqrt(doubts.variance[output]) / half_range)
+                identified[number, output, index] = doubts.separable[output, index] and deviation <= bound
+            _doubt_empty_cells(design, doubts.visits, output, point, identified[number, output])
+
+
+@inline
+def _shape_variance(
+    design: Design, doubts: Doubts, output: int, x: Floats, gains: Floats, point: Point, wrt: int, row: Row
+) -> float:
+    place, total = doubts.places[output], 0.0
+    if not place.size:
+        for k in range(design_row(design.tables, output, x, gains, point, wrt, row.column, row.value, True)):
+            error = LOCAL_ERROR * doubts.unit[output] / (doubts.mass[row.column[k]] + NO_MASS)
+            total += row.value[k] ** 2 * min(error, doubts.variance[output])
+        return total
+    for i in range(output_row(design, output, x, gains, point, wrt, row)):
+        line, below = doubts.covariance[place.matrix + row.column[i] * place.size :], 0.0
+        for j in range(i):
+            below += row.value[j] * line[np.uint64(row.column[j])]
+        total += row.value[i] * (2 * below + row.value[i] * line[row.column[i]])
+    variance: float = abs(total) * doubts.unit[output]
+    return variance
+
+
+@inline
+def _dot(design: Design, affine: Floats, coefficients: Floats, output: int, row: Row, count: int) -> float:
+    space, total = design.outputs[output], 0.0
+    for k in range(count):
+        beyond = row.column[k] - 1 - space.slopes
+        total += row.value[k] * (affine[row.column[k]] if beyond < 0 else coefficients[space.first + beyond])
+    return total
+
+
+@inline
+def _doubt_empty_cells(design: Design, visits: Floats, output: int, point: Point, identified: Flags) -> None:
+    """However smooth the rest has been, no derivative is identified in a cell that has never held a sample."""
+    tables = design.tables
+    for number in range(tables.first_piece[output], tables.first_piece[output + 1]):
+        piece = tables.pieces[number]
+        if piece.live == piece.controls and visits[piece.first_cell + cell_of(piece, point)] == 0.0:
+            for k in range(piece.multipliers):
+                identified[piece.multiplier[k]] = False
+            for axis in range(piece.rank):
+                identified[tables.slots[piece.slot[axis]].input] = False

@@ -1,0 +1,256 @@
+"""A model that learns from a stream of samples, and answers from immutable versions."""
+
+from threading import RLock
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from loftline import density
+from loftline.arrays import Floats, as_rows
+from loftline.basis.design import build_design
+from loftline.basis.layout import Layout
+from loftline.basis.tables import build_tables
+from loftline.conditioning import Actuators, Conditioner
+from loftline.dab import Smoother
+from loftline.density import Coverage
+from loftline.errors import InputError
+from loftline.learn.learner import Learner, learner_bytes
+from loftline.model_file import FORMAT, FORMAT_VERSION, FilePath, Header, read_model, write_model
+from loftline.publish import Out, Publisher
+from loftline.results import Assessment, Estimate, Event
+from loftline.saved import Arrays, prefixed, require, under
+from loftline.spec import Spec, SpecSource, read_spec
+from loftline.spec.limits import MAX_NAME_LENGTH
+from loftline.streams import MAX_STREAMS, Streams
+
+if TYPE_CHECKING:
+    from loftline.fit import FitReport, Progress
+
+MAX_EVENTS = 1000  # the newest are kept
+MAX_CHECKPOINTS = 16
+
+
+class Model:
+    """y = f(x), where each output is a constant, slopes and a sum of spline terms.
+
+    Any number of threads may evaluate and assess while another learns; calls that change the model take turns.
+    """
+
+    def __init__(self, spec: SpecSource, smoother: Smoother | None = None, backend: str = "auto") -> None:
+        """`smoother` is a pool to share with other models. Without one, the model makes its own on `backend`."""
+        self.spec = read_spec(spec)
+        self.samples = 0  # given to `learn` and `fit` so far
+        self.frozen = False
+        self.events: tuple[Event, ...] = ()
+        self.notes: dict[str, Any] = {}  # the user's own, saved with the model as JSON
+        self._smoother = smoother or Smoother(backend=backend)
+        self._layout = Layout(self.spec)
+        self._design = build_design(self._layout, build_tables(self._layout))
+        self._publisher = Publisher(self._layout, self._design.tables)
+        self._streams = Streams()
+        self._checkpoints: dict[str, Arrays] = {}
+        self._needs_time = _lags_are_known(self.spec) and Conditioner(self.spec).needs_time
+        self._turn = RLock()
+        self.reset()
+
+    def __repr__(self) -> str:
+        outputs, inputs = ", ".join(self.spec.output_names), ", ".join(self.spec.input_names)
+        return f"<Model of {outputs} in {inputs}: {self.samples} samples, version {self.version.number}>"
+
+    def evaluate(self, x: ArrayLike, out: Out | None = None) -> Estimate:
+        """Value and Jacobian at `x`, shaped (..., inputs). `out` is an earlier result or a (value, jacobian) pair."""
+        return self.version.evaluate(x, out)
+
+    def assess(self, x: ArrayLike) -> Assessment:
+        """How far the Jacobian at `x`, shaped (..., inputs), can be trusted."""
+        return self.version.assess(x)
+
+    def check(self, x: ArrayLike, y: ArrayLike, t: ArrayLike | None = None) -> tuple[Floats, Floats, Floats | None]:
+        """The rows as `learn` would take them, or the error that it would raise."""
+        x, y = as_rows(x, "x", self.spec.input_names), as_rows(y, "y", self.spec.output_names)
+        if len(x) != len(y):
+            raise InputError(f"x has {len(x)} rows and y has {len(y)}; they must be equal")
+        if t is None:
+            if self._needs_time:
+                raise InputError("t is missing; this spec filters, lags or differentiates, which needs each row's time")
+            return x, y, None
+        t = as_rows(t, "t", ("seconds",))[:, 0]
+        if len(t) != len(x):
+            raise InputError(f"x has {len(x)} rows and t has {len(t)}; they must be equal")
+        return x, y, t
+
+    def learn(
+        self, x: ArrayLike, y: ArrayLike, t: ArrayLike | None = None, stream: str = "", effort: float = 1.0
+    ) -> None:
+        """Learn from one row or many, at times `t` in seconds, and publish a version.
+
+        Each `stream` has its own filters. An `effort` below 1 thins the replay. How the rows are split into calls
+        does not change what is learnt.
+        """
+        x, y, t = self.check(x, y, t)
+        if not 0 <= effort <= 1:
+            raise InputError(f"effort is {effort}; it must be from 0 to 1")
+        if not isinstance(stream, str):
+            raise InputError(f"stream must be a name, not {type(stream).__name__}")
+        with self._turn:
+            source, first, given = self._streams.use(stream, self.spec), self.samples, t
+            self.samples += len(x)
+            x, y, t = source.conditioner.process(x, y, t)
+            if self.frozen or not len(x):
+                return
+            for change in self._learner.learn(source.gate, x, y, np.zeros(len(x)) if t is None else t, float(effort)):
+                row = change.row if t is given else int(np.argmax(given >= t[change.row]))  # type: ignore[index, operator]
+                when = float(first + row if t is None else t[change.row])
+                self._announce(when, change.outputs, "sudden" if change.sudden else "gradual", first + row + 1)
+            self._coverage.update(x)
+            self._publish()
+
+    def fit(
+        self, x: ArrayLike, y: ArrayLike, t: ArrayLike | None = None, progress: "Progress | None" = None
+    ) -> "FitReport":
+        """Replace all learning with the exact penalised optimum of these rows, from which `learn` goes on."""
+        from loftline.fit import fit_samples  # its kernels are of no use to a server
+
+        x, y, t = self.check(x, y, t)
+        given = len(x)
+        x, y, t = Conditioner(self.spec).process(x, y, t)
+        if not len(x):
+            raise InputError(f"there is nothing to fit: {given} rows were given, and none is left after conditioning")
+        fitted = fit_samples(self._layout, self._design, x, y, progress)
+        learner, coverage = self._new_state()
+        learner.start_from(fitted)
+        coverage.update(x)
+        with self._turn:
+            self.samples += given
+            self._switch(learner, coverage)
+        return fitted.report
+
+    def freeze(self) -> None:
+        """Stop learning. Samples still keep the filters current, but change nothing that is served."""
+        self.frozen = True
+
+    def resume(self) -> None:
+        self.frozen = False
+
+    def reset(self) -> None:
+        """Forget all that was learnt. Checkpoints, events and counts stay."""
+        with self._turn:
+            self._switch(*self._new_state())
+
+    @property
+    def checkpoints(self) -> tuple[str, ...]:
+        return tuple(self._checkpoints)
+
+    def checkpoint(self, name: str) -> None:
+        """Keep all that has been learnt under this name, replacing a checkpoint that has it."""
+        if not (isinstance(name, str) and name.isprintable() and 0 < len(name) <= MAX_NAME_LENGTH):
+            raise InputError(f"a checkpoint needs a name of 1 to {MAX_NAME_LENGTH} printable characters")
+        with self._turn:
+            if name not in self._checkpoints and len(self._checkpoints) >= MAX_CHECKPOINTS:
+                raise InputError(f"a model keeps at most {MAX_CHECKPOINTS} checkpoints; forget one first")
+            self._checkpoints = self._checkpoints | {name: {key: a.copy() for key, a in self._arrays().items()}}
+
+    def rollback(self, name: str) -> None:
+        """Go back to a checkpoint, as a new version."""
+        with self._turn:
+            self._switch(*self._new_state(self._checkpoint(name)))
+
+    def forget_checkpoint(self, name: str) -> None:
+        with self._turn:
+            self._checkpoint(name)
+            self._checkpoints = {key: arrays for key, arrays in self._checkpoints.items() if key != name}
+
+    @property
+    def nbytes(self) -> int:
+        """An upper bound on the model's memory, however long it learns."""
+        return model_bytes(self.spec) + sum(a.nbytes for arrays in self._checkpoints.values() for a in arrays.values())
+
+    def save(self, path: FilePath) -> None:
+        """Write all that learning needs to go on, atomically."""
+        with self._turn:
+            arrays = self._arrays()
+            for number, stream in enumerate(self._streams.values()):
+                arrays |= prefixed(f"streams/{number}", stream.arrays())
+            for number, checkpoint in enumerate(self._checkpoints.values()):
+                arrays |= prefixed(f"checkpoints/{number}", checkpoint)
+            counts = self.version.number, self.samples, self.frozen
+            lists = list(self.events), list(self._streams), list(self._checkpoints)
+            write_model(
+                path, Header(FORMAT, FORMAT_VERSION, self.spec.to_mapping(), *counts, *lists, self.notes), arrays
+            )
+
+    def _restore(self, header: Header, arrays: Arrays) -> None:
+        require(len(header.streams) <= MAX_STREAMS, "streams")
+        require(len(header.checkpoints) <= MAX_CHECKPOINTS, "checkpoints")
+        self.samples, self.frozen, self.notes = header.samples, header.frozen, header.notes
+        self.events = tuple(header.events[-MAX_EVENTS:])
+        for number, name in enumerate(header.streams):
+            self._streams.use(name, self.spec).restore(under(f"streams/{number}", arrays))
+        for number, name in enumerate(header.checkpoints):
+            self._checkpoints[name] = under(f"checkpoints/{number}", arrays)
+            self._new_state(self._checkpoints[name])  # a damaged one is found now, not when it is needed
+        self._publisher = Publisher(self._layout, self._design.tables, header.version)
+        self._switch(*self._new_state(arrays))
+
+    def _checkpoint(self, name: str) -> Arrays:
+        if name not in self._checkpoints:
+            raise InputError(f"there is no checkpoint {name!r}; the checkpoints are {list(self._checkpoints)}")
+        return self._checkpoints[name]
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return prefixed("learner", self._learner.arrays()) | prefixed("coverage", self._coverage.arrays())
+
+    def _new_state(self, saved: Arrays | None = None) -> tuple[Learner, Coverage]:
+        learner, coverage = Learner(self._layout, self._design, self._smoother), Coverage(self.spec)
+        if saved is not None:
+            learner.restore(under("learner", saved))
+            coverage.restore(under("coverage", saved))
+        return learner, coverage
+
+    def _switch(self, learner: Learner, coverage: Coverage) -> None:
+        self._learner, self._coverage = learner, coverage
+        self._publish()
+
+    def _publish(self) -> None:
+        learner, surface = self._learner, self._learner.surface
+        self.version = self._publisher.publish(
+            surface.reduced, learner.take_changed(), learner.affine, surface.gains, learner.trust, self._coverage.view()
+        )
+
+    def _announce(self, t: float, outputs: list[int], kind: str, sample: int) -> None:
+        names = tuple(self.spec.output_names[output] for output in outputs)
+        number = self.events[-1].number + 1 if self.events else 1
+        self.events = (*self.events[1 - MAX_EVENTS :], Event(t, names, kind, number, sample))
+
+
+def _lags_are_known(spec: Spec) -> bool:
+    return all(entry.lag != "auto" for entry in spec.inputs)
+
+
+def load(path: FilePath, smoother: Smoother | None = None, backend: str = "auto") -> Model:
+    """The model that `Model.save` wrote, ready to go on learning."""
+    header, spec, arrays = read_model(path)
+    model = Model(spec, smoother, backend)
+    model._restore(header, arrays)
+    return model
+
+
+def model_bytes(spec: Spec) -> int:
+    """An upper bound on the memory of a model of this spec, without checkpoints."""
+    return learner_bytes(Layout(spec)) + Coverage.nbytes(spec)
+
+
+def warm_up() -> None:
+    """Compile or load every kernel that learning, evaluating and assessing use."""
+    density.warm_up()
+    inputs = {"a": {"range": [0, 1], "cells": 19}, "u": {"range": [0, 1], "cells": 19, "control": True, "lag": 0.01}}
+    model = Model({"inputs": inputs, "outputs": {"large": "s(a, u) + s(a, u, cells=30)", "small": "u*s(a, cells=1)"}})
+    t = np.arange(600) / 100
+    x = (1 + np.sin(np.outer(t, [3.0, 7.0]))) / 2
+    y = np.outer(x[:, 1] * np.where(t < 5, 1, -5), [1, 1])
+    Actuators(model.spec).advance(x, t)
+    model.learn(x, y, t)
+    model._learner.warm_up()
+    model.evaluate(x)
+    model.assess(x[0])

@@ -1,0 +1,35 @@
+"""What a model keeps for each source of samples: its filters and its excitation gate."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from loftline.conditioning import Conditioner
+from loftline.learn.gate import new_gate
+from loftline.saved import copy_arrays, prefixed, under
+from loftline.spec import Spec
+
+MAX_STREAMS = 256  # the one that has been silent longest is forgotten; should it return, its filters restart
+
+
+class Stream:
+    def __init__(self, spec: Spec) -> None:
+        self.conditioner = Conditioner(spec)
+        self.gate = new_gate(len(spec.inputs))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return prefixed("filters", self.conditioner.arrays()) | self.gate._asdict()
+
+    def restore(self, saved: Mapping[str, np.ndarray]) -> None:
+        self.conditioner.restore(under("filters", saved))
+        copy_arrays(saved, self.gate._asdict())
+
+
+class Streams(dict[str, Stream]):
+    """In order of last use."""
+
+    def use(self, name: str, spec: Spec) -> Stream:
+        stream = self[name] = self.pop(name, None) or Stream(spec)
+        if len(self) > MAX_STREAMS:
+            del self[next(iter(self))]
+        return stream
