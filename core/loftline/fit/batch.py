@@ -1,34 +1,32 @@
 """Fits every output of a model to conditioned samples."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from loftline.arrays import Floats
-from loftline.basis.design import Design, new_row
+from loftline.arrays import Flags, Floats, Ints
+from loftline.basis.design import Design
 from loftline.basis.layout import Layout
-from loftline.basis.row import new_point
-from loftline.optimum.information import Information, Samples, accumulate, no_information
-from loftline.optimum.posterior import solve
-from loftline.optimum.prior import Prior
-from loftline.optimum.setting import Setting
+from loftline.errors import InputError
+from loftline.fit.output import Solution, fit_output
+from loftline.fit.problem import Problem
+from loftline.optimum.information import Samples
+from loftline.optimum.lapack import one_blas_thread
 
 Progress = Callable[[float], None]  # told the share of the work that is done
 
 
 class FitReport(NamedTuple):
+    """Each array has one entry an output. Held-out figures leave out rejected rows, and are NaN for a single row."""
+
     rows: int
-    held_out_rms: Floats  # (outputs)
-    held_out_r2: Floats  # (outputs)
-
-
-class Solution(NamedTuple):
-    parameters: Floats  # as in `basis.design`
-    strengths: Floats
-    noise: float
-    correlation: float
-    information: Information | None  # None where the output has more than MAX_DENSE_SIZE parameters
+    held_out_rms: Floats  # on blocks of time that the coefficients were not fitted to
+    held_out_r2: Floats
+    rejected: Ints  # spikes and wild rows, which got no weight
+    correlation: Floats  # how many rows are worth one independent row
+    converged: Flags  # False where conjugate gradients stopped short of the optimum
 
 
 class Fitted(NamedTuple):
@@ -39,26 +37,25 @@ class Fitted(NamedTuple):
 
 
 def fit_samples(layout: Layout, design: Design, x: Floats, y: Floats, progress: Progress | None = None) -> Fitted:
-    origin = np.median(y, axis=0)
-    samples = Samples(x, y - origin, np.ones_like(y), np.ones((1, y.shape[1], x.shape[1])))
-    solutions = []
-    for output in range(y.shape[1]):
-        prior = Prior(layout, output)
-        information = no_information(prior.size)
-        accumulate(
-            design, output, samples, np.arange(len(x)), new_point(design.tables), new_row(design.tables), information
-        )
-        scale = float(y[:, output].std()) or 1.0
-        setting = Setting(np.zeros(prior.size), scale, 1.0)
-        best = solve(
-            information,
-            prior,
-            setting,
-            np.zeros(prior.strength_count),
-            0.01 * scale**2,
-            6,
-            np.empty_like(information.gram),
-        )
-        solutions.append(Solution(best.mean, best.strengths, best.noise, 1.0, information))
-    unknown = np.full(y.shape[1], np.nan)
-    return Fitted(origin, samples, solutions, FitReport(len(x), unknown, unknown))
+    """The rows of x and y are in time order."""
+    if not len(x):
+        raise InputError("fit needs at least one row, and none was given or left after conditioning")
+    outputs, done = y.shape[1], 0.0
+
+    def advance(output: int, share: float) -> None:
+        nonlocal done
+        if progress and (share := (output + share) / outputs) > done:
+            progress(done := share)
+
+    origin = np.array([np.median(column) for column in y.T])
+    samples = Samples(x, y - origin, np.empty_like(y), np.ones((1, outputs, x.shape[1])))
+    solutions, figures = [], []
+    with one_blas_thread():
+        for output in range(outputs):
+            problem = Problem(layout, design, output, x, samples.target[:, output])
+            solution, weight, rms, r2, converged = fit_output(problem, partial(advance, output))
+            samples.weight[:, output] = weight
+            solutions.append(solution)
+            figures.append((rms, r2, len(x) - np.count_nonzero(weight), solution.correlation, converged))
+            advance(output, 1.0)
+    return Fitted(origin, samples, solutions, FitReport(len(x), *map(np.array, zip(*figures, strict=True))))

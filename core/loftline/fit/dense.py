@@ -1,0 +1,125 @@
+"""Solves the normal equations by Cholesky's method. After one pass, nothing depends on the number of rows."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg.lapack import dtrtri
+
+from loftline.arrays import Floats, Ints
+from loftline.basis.design import new_row
+from loftline.basis.row import new_point
+from loftline.fit.blocks import Folds
+from loftline.fit.problem import Problem, chunks
+from loftline.optimum.information import Information, Samples, accumulate, no_information
+from loftline.optimum.lapack import factor, solve_factored
+from loftline.optimum.posterior import ROUNDING_GUARD, factor_penalised
+
+# Rows are taken out by subtraction unless they hold this many times the squares of the rest, which would cost digits.
+MAX_CANCELLATION = 100.0
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # spreads cell numbers over the bits of a sort key
+
+
+class DenseSolver:
+    converged = True
+
+    def __init__(self, problem: Problem, fold: Folds, folds: int, advance: Callable[[float], None]) -> None:
+        """Keeps the first `folds` folds apart, and the others as one. `advance` is told the share of rows summed."""
+        self.problem, self._advance = problem, advance
+        self._part = np.minimum(fold, folds)
+        self._parts: list[Information] = []
+        self._weight = np.zeros(len(fold))
+        self._work = np.empty((problem.prior.size,) * 2)
+
+    def reweigh(self, weight: Floats) -> None:
+        dropped = self.problem.target[weight < self._weight]
+        squares = sum(part.totals[1] for part in self._parts)
+        if squares <= (1 + 1 / MAX_CANCELLATION) * (dropped @ dropped):
+            self._parts = [no_information(self.problem.prior.size) for _ in range(self._part.max() + 1)]
+            self._weight[:] = 0
+        self._add(weight > self._weight, self._parts)
+        if (leaving := weight < self._weight).any():
+            self._negate()
+            self._add(leaving, self._parts)
+            self._negate()
+        self._weight[:] = weight
+        self.information = Information(*(sum(rest, first) for first, *rest in zip(*self._parts, strict=True)))
+        self.count = float(self.information.totals[0])
+        self._whole = self._in_modes(self.information)
+        self._folds: dict[int, Information] = {}
+
+    def posterior(self, strengths: Floats, ridge: float) -> tuple[Floats, Floats]:
+        penalty = ridge / self.problem.variances(strengths)
+        modes = self._solve(penalty, None)
+        inverse = dtrtri(self._work.T, lower=True, overwrite_c=True)[0].T
+        variances = np.einsum("ij,ij->i", triangle := np.triu(inverse), triangle)
+        return modes, np.clip(1 - penalty * variances, 0, 1)
+
+    def misfit(self, modes: Floats) -> float:
+        return _misfit(self._whole, modes)
+
+    def residuals(self, modes: Floats) -> Floats:
+        values = self.problem.predict(self.problem.parameters(modes), self.problem.x)
+        return np.subtract(self.problem.target, values, out=values)
+
+    def held_out(self, strengths: Floats, ridge: float, fold: int) -> float:
+        if fold not in self._folds:
+            self._folds[fold] = self._in_modes(self._parts[fold])
+        return _misfit(self._folds[fold], self._solve(ridge / self.problem.variances(strengths), self._folds[fold]))
+
+    def optimum(self, strengths: Floats, ridge: float) -> Floats:
+        """By the very steps of the polish, so that learning goes on from the same numbers."""
+        gram, moment, _ = self.information
+        factor_penalised(gram, self.problem.prior, strengths, ridge, self._work)
+        return self.problem.centre + solve_factored(self._work, moment - gram @ self.problem.centre)
+
+    def _solve(self, penalty: Floats, without: Information | None) -> Floats:
+        gram, moment, _ = self._whole
+        guard = ROUNDING_GUARD
+        while True:
+            np.subtract(gram, without.gram if without else 0.0, out=self._work)
+            self._work.reshape(-1)[:: len(gram) + 1] += penalty + guard * gram.diagonal()
+            try:
+                factor(self._work)
+                return solve_factored(self._work, moment - (without.moment if without else 0.0))
+            except np.linalg.LinAlgError:
+                if (guard := 100 * guard) > 1:
+                    raise
+
+    def _in_modes(self, information: Information) -> Information:
+        problem, (gram, moment, (count, squares)) = self.problem, information
+        centred = moment - gram @ problem.centre
+        squares = (squares - problem.centre @ (moment + centred)) / problem.amplitude**2
+        gram = problem.to_modes(np.ascontiguousarray(problem.to_modes(gram).T))
+        return Information(gram, problem.to_modes(centred) / problem.amplitude, np.array([count, squares]))
+
+    def _add(self, chosen: np.ndarray, into: list[Information]) -> None:
+        problem, design = self.problem, self.problem.design
+        outputs, inputs = design.named.shape
+        point, row = new_point(design.tables), new_row(design.tables)
+        for run in chunks(len(chosen)):
+            rows = run.start + np.flatnonzero(chosen[run])
+            for part, information in enumerate(into):
+                if len(own := rows[self._part[rows] == part]):
+                    own = own[self._by_cell(problem.x[own])]
+                    target = np.empty((len(own), outputs))
+                    target[:, problem.output] = problem.target[own]
+                    samples = Samples(problem.x[own], target, np.ones_like(target), np.ones((1, outputs, inputs)))
+                    accumulate(design, problem.output, samples, np.arange(len(own)), point, row, information)
+            self._advance(run.stop / len(chosen))
+
+    def _negate(self) -> None:
+        for part in self._parts:
+            for array in part:
+                np.negative(array, out=array)
+
+    def _by_cell(self, x: Floats) -> Ints:
+        """An order in which rows that share all their cells lie together."""
+        key = np.zeros(len(x), np.uint64)
+        for axis in dict.fromkeys(axis for term in self.problem.terms for axis in term.axes):
+            key = (key + np.searchsorted(axis.knots[1:-1], x[:, axis.input], "right").astype(np.uint64) + 1) * _MIXER
+            key ^= key >> np.uint64(29)
+        return np.argsort((key >> np.uint64(48)).astype(np.uint16), kind="stable")  # 16 bits get a radix sort
+
+
+def _misfit(information: Information, modes: Floats) -> float:
+    return max(float(information.totals[1] - modes @ (2 * information.moment - information.gram @ modes)), 0.0)

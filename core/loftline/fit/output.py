@@ -1,0 +1,89 @@
+"""Fits one output: rejects wild rows, tunes the prior, validates it and solves."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from loftline.arrays import Floats
+from loftline.fit.blocks import correlation, deal_folds, folds_needed
+from loftline.fit.dense import DenseSolver
+from loftline.fit.outliers import Screen
+from loftline.fit.problem import Problem, Solver
+from loftline.fit.smoothing import Smoothing, climb_evidence, first_smoothing, validate
+from loftline.optimum.information import Information
+from loftline.optimum.posterior import MAX_DENSE_SIZE, MIN_NOISE
+
+MAX_SCREENINGS = 6
+UNMOVED = 0.01  # noise variances: a refit that gains less a row would leave the same rows odd
+SAME_CORRELATION = 1.5  # ratio
+SUMMED, TUNED, VALIDATED = 0.55, 0.85, 0.97  # rough shares of the work, for progress
+
+
+class Solution(NamedTuple):
+    parameters: Floats  # as in `basis.design`
+    strengths: Floats
+    noise: float  # the residuals' variance
+    correlation: float
+    information: Information | None  # None where the output has more than MAX_DENSE_SIZE parameters
+    amplitude: float  # of the `Setting` that these belong to
+
+
+class Outcome(NamedTuple):
+    solution: Solution
+    weight: Floats
+    held_out_rms: float
+    held_out_r2: float
+    converged: bool
+
+
+def fit_output(problem: Problem, advance: Callable[[float], None]) -> Outcome:
+    screen = Screen(problem)
+    weight = screen.before_fitting()
+    problem.set_amplitude(weight)
+    fold, folds = deal_folds(len(weight)), folds_needed(problem)
+    solver: Solver = DenseSolver(problem, fold, folds, lambda share: advance(SUMMED * share))
+    solver.reweigh(weight)
+    smoothing, weight = _tune(solver, screen, weight)
+    advance(TUNED)
+    rms = r2 = np.nan
+    held = (fold < folds) & (weight > 0)
+    if solver.count > 1 and held.any():
+        smoothing, misfit = validate(solver, smoothing, folds)
+        rms, deviation = problem.amplitude * np.sqrt(misfit / held.sum()), problem.target.std(where=held)
+        r2 = 1 - (rms / deviation) ** 2 if deviation else float(misfit <= MIN_NOISE * held.sum())
+    advance(VALIDATED)
+    parameters = solver.optimum(smoothing.strengths, smoothing.ridge)
+    small = isinstance(solver, DenseSolver) and problem.prior.size <= MAX_DENSE_SIZE
+    information = solver.information if isinstance(solver, DenseSolver) and small else None
+    noise = smoothing.noise * problem.amplitude**2
+    solution = Solution(parameters, smoothing.strengths, noise, smoothing.correlation, information, problem.amplitude)
+    return Outcome(solution, weight, rms, r2, solver.converged)
+
+
+def _tune(solver: Solver, screen: Screen, weight: Floats) -> tuple[Smoothing, Floats]:
+    """Alternate between the prior, which needs clean rows, and the rows' weights and correlation, which need a fit."""
+    problem = solver.problem
+    smoothing, modes = climb_evidence(solver, first_smoothing(problem.prior))
+    for _ in range(MAX_SCREENINGS):
+        residuals = solver.residuals(modes)
+        deviation = float(problem.target.std(where=weight > 0)) or problem.amplitude
+        before, weight = weight, screen.after_fitting(residuals, partial(problem.parameters, modes), deviation)
+        residuals[weight == 0] = 0
+        # Residuals as small as rounding tell nothing about the noise.
+        measured = correlation(problem, residuals, weight) if smoothing.noise > MIN_NOISE else 1.0
+        drift = max(measured / smoothing.correlation, smoothing.correlation / measured)
+        smoothing = smoothing._replace(correlation=measured)
+        if not np.array_equal(before, weight):
+            unit = problem.amplitude
+            problem.set_amplitude(weight)
+            modes = modes * (unit / problem.amplitude)
+            solver.reweigh(weight)
+        elif drift < SAME_CORRELATION:
+            break
+        stale = solver.misfit(modes)
+        smoothing, modes = climb_evidence(solver, smoothing)
+        if abs(stale - solver.misfit(modes)) < UNMOVED * smoothing.noise * solver.count:
+            break
+    return smoothing, weight

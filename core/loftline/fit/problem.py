@@ -1,0 +1,116 @@
+"""One output's fitting problem, and what a solver of it provides."""
+
+from functools import cached_property
+from itertools import pairwise
+from typing import Protocol
+
+import numpy as np
+
+from loftline.arrays import Floats, Ints
+from loftline.basis.design import Design, Row, new_row, output_row
+from loftline.basis.layout import Layout
+from loftline.basis.row import VALUE, Point, locate, new_point, to_bsplines
+from loftline.jit import kernel
+from loftline.optimum.modes import along_axes, axis_modes
+from loftline.optimum.prior import Prior
+from loftline.optimum.setting import amplitude, nominal_parameters
+
+CHUNK_ROWS = 1 << 18  # rows handled together, which bounds temporary arrays
+SAMPLE_ROWS = 20_000  # enough for a spread or a quantile
+MIN_DEVIATION = 1e-140  # an output that varies less is constant: its square would underflow
+
+
+class Problem:
+    """Solvers work on `modes`: the prior's independent amplitudes, about its centre and in units of `amplitude`."""
+
+    def __init__(self, layout: Layout, design: Design, output: int, x: Floats, target: Floats) -> None:
+        self.layout, self.design, self.output, self.x, self.target = layout, design, output, x, target
+        self.terms = layout.spec.terms[output]
+        self.named = np.array(layout.spec.slopes[output], np.int64)
+        self.prior = Prior(layout, output)
+        self.centre = nominal_parameters(layout, output, self.prior.size)
+        self.shapes = [[], *([axis_modes(axis).shapes for axis in term.axes] for term in self.terms)]  # by block
+        self.amplitude = 1.0
+
+    @cached_property
+    def sample(self) -> Ints:
+        """Rows that stand for all. They are drawn at random, since a stride could beat against a table's grid."""
+        count = len(self.x)
+        return np.arange(count) if count <= SAMPLE_ROWS else np.random.default_rng(0).integers(count, size=SAMPLE_ROWS)
+
+    def scaled(self, rows: Ints | slice) -> Floats:
+        """The named inputs, with their ranges mapped to ±1."""
+        points: Floats = self.x[rows].take(self.named, axis=1)
+        points -= self.layout.centre[self.named]
+        points /= self.layout.half_range[self.named]
+        return points
+
+    def set_amplitude(self, weight: Floats) -> None:
+        deviation = float(self.target.std(where=weight > 0))
+        if deviation < MIN_DEVIATION:
+            deviation = float(np.abs(self.centre).max()) or 1.0
+        self.amplitude = amplitude(deviation, self.scaled(self.sample[weight[self.sample] > 0]).std(axis=0))
+
+    def variances(self, strengths: Floats) -> Floats:
+        return np.concatenate([self.prior.variances(block, strengths) for block in self.prior.blocks])
+
+    def to_modes(self, array: Floats) -> Floats:
+        """Turn sums over basis functions, along the first axis, into sums over modes."""
+        parts = zip(self.shapes, self.prior.blocks, strict=True)
+        return np.concatenate([along_axes([s.T for s in shapes], array[block.parameters]) for shapes, block in parts])
+
+    def parameters(self, modes: Floats) -> Floats:
+        parts = zip(self.shapes, self.prior.blocks, strict=True)
+        departure = np.concatenate([along_axes(shapes, modes[block.parameters]) for shapes, block in parts])
+        return self.centre + self.amplitude * departure
+
+    def predict(self, parameters: Floats, x: Floats) -> Floats:
+        tables, values = self.design.tables, np.empty(len(x))
+        _predict(
+            self.design, self.output, parameters, x, np.ones(x.shape[1]), new_point(tables), new_row(tables), values
+        )
+        return values
+
+
+class Solver(Protocol):
+    """Minimises the weighted squared residuals, in units of the amplitude, plus ridge * sum(modes² / variances)."""
+
+    problem: Problem
+    count: float  # of the rows with weight
+    converged: bool  # whether the last solve reached its tolerance
+
+    def reweigh(self, weight: Floats) -> None: ...
+
+    def posterior(self, strengths: Floats, ridge: float) -> tuple[Floats, Floats]:
+        """The modes, and the share of each one's prior variance that the data removes."""
+
+    def misfit(self, modes: Floats) -> float:
+        """The weighted sum of squared residuals."""
+
+    def residuals(self, modes: Floats) -> Floats:
+        """Of every row, in the output's own units."""
+
+    def held_out(self, strengths: Floats, ridge: float, fold: int) -> float:
+        """The misfit on one fold of the optimum of all other rows."""
+
+    def optimum(self, strengths: Floats, ridge: float) -> Floats:
+        """The parameters, to full precision."""
+
+
+def chunks(count: int) -> list[slice]:
+    """Nearly equal runs of at most CHUNK_ROWS rows."""
+    edges = np.linspace(0, count, -(-count // CHUNK_ROWS) + 1).astype(int).tolist()
+    return [slice(*pair) for pair in pairwise(edges)]
+
+
+@kernel
+def _predict(
+    design: Design, output: int, parameters: Floats, x: Floats, gains: Floats, point: Point, row: Row, values: Floats
+) -> None:
+    for number in range(len(x)):
+        locate(design.tables, x[number], point)
+        to_bsplines(design.tables, point)
+        total = 0.0
+        for k in range(output_row(design, output, x[number], gains, point, VALUE, row)):
+            total += row.value[k] * parameters[np.uint64(row.column[k])]
+        values[number] = total
