@@ -53,8 +53,13 @@ def write_model(path: FilePath, header: Header, arrays: Mapping[str, np.ndarray]
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Put the names of a folder's files on disk."""
     if os.name == "posix":
-        descriptor = os.open(path.parent, os.O_RDONLY)
+        descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:

@@ -96,6 +96,8 @@ def test_a_bad_request_names_its_cause_and_changes_nothing(http, model, route, b
 
 def test_a_bad_spec_is_refused(http, name):
     huge = {"inputs": {k: {"range": [0, 1], "cells": 99} for k in "abcdefg"}, "outputs": {"y": "s(a,b,c,d,e,f,g)"}}
+    unknown_lag = {"inputs": {"u": {"range": [0, 1], "lag": "auto"}}, "outputs": {"y": "u"}}
+    assert "loftline fit" in http.put(f"/v1/models/{name}", json=unknown_lag).json()["detail"]
     twice = json.dumps(SPEC).replace('"z"', '"y"')
     for body, cause in [(json.dumps(huge), "limit"), (twice, "twice"), ('{"a":' * 20 + "1" + "}" * 20, "nested")]:
         reply = http.put(f"/v1/models/{name}", content=body)

@@ -188,7 +188,7 @@ class Hosted:
             effort=self.learner.effort,
             backend=backend,
             backend_failures=backend_failures,
-            memory_bytes=model.nbytes,
+            memory_bytes=self.learner.nbytes,
             fault=str(fault) if fault else None,
         )
 

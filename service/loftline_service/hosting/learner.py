@@ -51,6 +51,7 @@ class Learner:
         self.model, self.bookmark = model, bookmark
         self.queue: deque[Entry] = deque()
         self.recent = Recent(model.spec)
+        self.nbytes = model.nbytes  # kept, because working it out would hold up the event loop
         self.done_bytes = 0
         self.effort = 1.0
         self.fault: Refusal | None = None
@@ -96,6 +97,7 @@ class Learner:
             return self._learn(entry, entry.record)
         elif entry.record is not None:
             entry.record.command(self.model)
+            self.nbytes = self.model.nbytes
         return True
 
     def _learn(self, entry: Entry, record: Record) -> bool:

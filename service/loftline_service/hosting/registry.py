@@ -12,6 +12,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from loftline import wire
+from loftline.conditioning import Conditioner
 from loftline.dab import Smoother
 from loftline.model import Model, load, model_bytes, warm_up
 from loftline.model_file import read_stored_spec
@@ -106,7 +107,7 @@ class Registry:
                 return
             self._placement.require_owned(name)
             self._placement.require_settled(name)
-            self._reserve(name, await asyncio.to_thread(model_bytes, spec))
+            self._reserve(name, await asyncio.to_thread(_size, spec))
             model = await asyncio.to_thread(Model, spec, smoother=self._smoother)
             bookmark = Bookmark(name, uuid.uuid4().hex, 0, 0, {})
             self._host(await asyncio.to_thread(self.store.add, model, bookmark), model, bookmark, 0)
@@ -120,7 +121,8 @@ class Registry:
     async def upload(self, name: str, path: Path, replace: bool) -> None:
         async with self._alone(name):
             self.require_vacancy(name, replace)
-            self._reserve(name, await asyncio.to_thread(lambda: model_bytes(read_stored_spec(path))))
+            # The file's named checkpoints stay in memory too.
+            self._reserve(name, await asyncio.to_thread(lambda: _size(read_stored_spec(path)) + path.stat().st_size))
             model = await asyncio.to_thread(load, path, smoother=self._smoother)
             # Under its own name a download keeps its identity and its streams, which is how it moves between shards.
             bookmark = Bookmark.read_from(model)
@@ -132,6 +134,14 @@ class Registry:
             self._host(listed, model, bookmark, 1)
             await self._discard(*old)
             log("model uploaded", model=name)
+
+    async def checkpoint(self, name: str, checkpoint: str) -> None:
+        """A named state is kept in memory, and is no larger than the model itself."""
+        async with self._alone(name):
+            hosted = self.get(name)
+            if checkpoint not in hosted.learner.model.checkpoints:
+                self._reserve(name, hosted.learner.nbytes + await asyncio.to_thread(_size, hosted.spec))
+            await hosted.command("checkpoint", checkpoint)
 
     async def delete(self, name: str) -> None:
         async with self._alone(name):
@@ -165,7 +175,7 @@ class Registry:
 
     def _reserve(self, name: str, size: int) -> None:
         settings = self.settings
-        others = {other: _footprint(keeper.hosted.learner.model.nbytes) for other, keeper in self._keepers.items()}
+        others = {other: _footprint(keeper.hosted.learner.nbytes) for other, keeper in self._keepers.items()}
         others |= self._reserved
         others.pop(name, None)
         free = settings.max_total_bytes - sum(others.values())
@@ -179,7 +189,7 @@ class Registry:
 
     @asynccontextmanager
     async def _alone(self, name: str) -> AsyncIterator[None]:
-        """One creation, upload or deletion of a name at a time."""
+        """One change to a name's model, or to its size, at a time."""
         while (other := self._changing.get(wire.check_name(name))) is not None:
             await other.wait()
         self._changing[name] = asyncio.Event()
@@ -188,6 +198,11 @@ class Registry:
         finally:
             self._reserved.pop(name, None)
             self._changing.pop(name).set()
+
+
+def _size(spec: Spec) -> int:
+    Conditioner(spec)  # refuses a spec that cannot learn from a stream, such as one with a lag left to be found
+    return model_bytes(spec)
 
 
 def _footprint(model_size: int) -> int:

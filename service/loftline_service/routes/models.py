@@ -92,7 +92,9 @@ async def reset(request: Request) -> Response:
 
 async def checkpoint(request: Request) -> Response:
     """Keep the present state under a name."""
-    return await _command(request, "checkpoint")
+    name = wire.check_name(request.path_params["checkpoint"], "checkpoint")
+    await registry_of(request).checkpoint(request.path_params["name"], name)
+    return await model_status(request)
 
 
 async def rollback(request: Request) -> Response:
@@ -137,7 +139,7 @@ async def upload(request: Request) -> Response:
     except OSError as error:
         raise disk_refusal(error) from error
     except ValueError as error:
-        raise Refusal(422, str(error).replace(str(path), "the upload")) from error
+        raise Refusal(422, str(error).replace(str(path), path.name).replace(path.name, "the upload")) from error
     finally:
         await asyncio.to_thread(path.unlink, missing_ok=True)
     return await model_status(request)

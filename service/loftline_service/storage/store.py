@@ -1,7 +1,6 @@
 """A data folder: each model is its newest sound checkpoint, plus the log after it."""
 
 import logging
-import os
 import re
 import shutil
 import uuid
@@ -13,6 +12,7 @@ import msgspec
 from loftline.dab import Smoother
 from loftline.errors import InputError, ModelFileError
 from loftline.model import Model, load
+from loftline.model_file import sync_folder
 from loftline_service.logs import log
 from loftline_service.problems import Refusal, disk_refusal
 from loftline_service.storage.database import Database, Listed
@@ -29,17 +29,19 @@ class Store:
     def __init__(self, folder: Path, smoother: Smoother) -> None:
         self.database = Database(folder)
         self._smoother, self._models = smoother, folder / "models"
+        self._transfers = self._models / "transfers"
         self._models.mkdir(0o700, exist_ok=True)
         # A crash can leave a transfer, or the folder of a model that was being added or deleted.
         keys = {listed.key for listed in self.database.models()}
         for path in self._models.iterdir():
             if re.fullmatch("[0-9a-f]{32}", path.name) and path.name not in keys:
                 shutil.rmtree(path)
-            elif path.suffix == ".transfer":
-                path.unlink()
+        self._transfers.mkdir(exist_ok=True)
+        for path in self._transfers.iterdir():
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     def scratch(self) -> Path:
-        return self._models / f"{uuid.uuid4().hex}.transfer"
+        return self._transfers / uuid.uuid4().hex
 
     def add(self, model: Model, bookmark: Bookmark) -> Listed:
         """Keep a new model. At position 0 it is fresh from its spec, and needs no checkpoint."""
@@ -105,8 +107,8 @@ class Store:
     def _newest(self, listed: Listed) -> tuple[Model, Bookmark]:
         trimmed = self.database.trimmed(listed.key)
         for path in (self._models / listed.key).glob("*"):
-            if path.suffix not in (SUFFIX, ".damaged"):
-                path.unlink()  # a save that a crash cut short
+            if path.is_dir():
+                shutil.rmtree(path)  # of a save that a crash cut short
         for path in self._checkpoints(listed):
             if int(path.stem) < trimmed:
                 break
@@ -133,8 +135,7 @@ class Store:
         try:
             folder.mkdir(0o700, exist_ok=True)
             save(model, bookmark, folder / f"{bookmark.position:016d}{SUFFIX}")
-            _sync_folder(folder)
-            _sync_folder(self._models)
+            sync_folder(self._models)
         except OSError as error:
             raise disk_refusal(error) from error
 
@@ -145,13 +146,3 @@ def save(model: Model, bookmark: Bookmark, path: Path) -> None:
         model.save(path)
     except OSError as error:
         raise disk_refusal(error) from error
-
-
-def _sync_folder(folder: Path) -> None:
-    """A file's name must be on disk before the log behind it is trimmed."""
-    if os.name == "posix":
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
