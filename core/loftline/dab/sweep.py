@@ -118,8 +118,8 @@ def _reduce_runs(
         left_weight, right_weight = weights[uint64(upper_weight - cells + cell)], weights[uint64(upper_weight + cell)]
         total = left_weight + right_weight
         write(carried, carry + cell, cells, tied, (total, total, total, total))
-        first = upper + cell * block
-        last, to = first - (cells - 1) * block - run, buffer + (left - shared) * size + cell * run
+        first = _opaque(upper + cell * block)
+        last, to = first - (cells - 1) * block - run, _opaque(buffer + (left - shared) * size + cell * run)
         for i in range(run):
             sides = read(source, last + i, -run, tied), read(source, first + i, run, tied)
             write(work, to + i, size, tied, join(tied, below, above, left_weight, right_weight, sides[0], sides[1]))
@@ -137,12 +137,21 @@ def _expand_runs(tied: int, run: int, axis: Ints, widths: Floats, level: Ints, w
             for cell in range(cells):
                 copy(work, buffer + at * size + cell * run, 1, target, to + cell * block, 1, run)
     for cell in range(cells if shared else 0):
-        first = upper + cell * block
-        last, at = first - (cells - 1) * block - run, buffer + (left - shared) * size + cell * run
+        first = _opaque(upper + cell * block)
+        last, at = first - (cells - 1) * block - run, _opaque(buffer + (left - shared) * size + cell * run)
         for i in range(run):
             sides = split(tied, below, above, read(work, at + i, size, tied))
             write(target, last + i, -run, tied, sides[0])
             write(target, first + i, run, tied, sides[1])
+
+
+@inline
+def _opaque(index: int) -> int:
+    """The same index, with its pattern hidden from the compiler.
+
+    Otherwise LLVM checks for overlap once for all cells. Their rows interleave, so it would never use its vector loop.
+    """
+    return max(index, 0)
 
 
 @inline
