@@ -132,13 +132,15 @@ class Conversation:
             x = self._positions(step, x)
         if step.estimate == "none":
             return None
-        point = x[-1] if len(x) == 1 or step.estimate == "last" else x
+        rows = x[-1:] if step.estimate == "last" else x
+        point = rows[0] if len(rows) == 1 else rows
         version = self._hosted.learner.model.version
         try:
-            estimate, assessment = version.evaluate(point), version.assess(point)
+            estimate = version.evaluate(point)
         except InputError:
             self._actuators = Actuators(self._hosted.spec)  # they must not go on from so wild a command
             raise
+        std, identified = version.trust.assess(version, rows)  # `assess` would check the rows a third time
         self._hosted.latest = point if point.ndim == 1 else x[-1]
         return wire.Answer(
             accepted=0,
@@ -149,9 +151,9 @@ class Conversation:
             value=estimate.value.tobytes(),
             jacobian=estimate.jacobian.tobytes(),
             inside=b"\1" if estimate.inside is np.True_ else estimate.inside.tobytes(),
-            jacobian_std=assessment.jacobian_std.tobytes(),
-            identified=assessment.identified.tobytes(),
-            coverage=assessment.coverage.tobytes(),
+            jacobian_std=std.tobytes(),
+            identified=identified.tobytes(),
+            coverage=version.coverage.at(rows).tobytes(),
         )
 
     def _positions(self, step: wire.Step, x: Floats) -> Floats:
