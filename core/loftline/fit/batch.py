@@ -10,6 +10,7 @@ from loftline.arrays import Flags, Floats, Ints
 from loftline.basis.design import Design
 from loftline.basis.layout import Layout
 from loftline.errors import InputError
+from loftline.fit.cost import refuse_too_large
 from loftline.fit.output import Solution, fit_output
 from loftline.fit.problem import Problem
 from loftline.optimum.information import Samples
@@ -40,6 +41,7 @@ def fit_samples(layout: Layout, design: Design, x: Floats, y: Floats, progress: 
     """The rows of x and y are in time order."""
     if not len(x):
         raise InputError("fit needs at least one row, and none was given or left after conditioning")
+    refuse_too_large(layout, len(x))
     outputs, done = y.shape[1], 0.0
 
     def advance(output: int, share: float) -> None:

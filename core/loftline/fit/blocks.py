@@ -11,7 +11,7 @@ Folds = NDArray[np.int8]  # each row's fold
 FOLDS = 5
 BLOCKS = 20  # dealt to the folds in turn, so that each fold sees the start, middle and end of a flight
 PLENTY_ROWS = 25_000  # of scattered points: a fifth of them measures an RMS error to 1 %
-SCATTERED = 0.3  # no input correlates more than this from one row to the next
+SCATTERED = 0.8  # a step from row to row, as a share of that between rows far apart
 BLOCK_COUNTS = (2048, 512, 128, 32)  # each divides the one before
 MIN_DIRECTION = 1e-10  # relative variance, below which a mix of inputs did not move
 
@@ -21,16 +21,16 @@ def deal_folds(count: int) -> Folds:
     return np.repeat((np.arange(len(lengths)) % FOLDS).astype(np.int8), lengths)
 
 
-def folds_needed(problem: Problem) -> int:
+def folds_needed(count: int, scattered: bool) -> int:
     """How many folds to hold out in turn."""
-    count = len(problem.x)
-    if count < PLENTY_ROWS:
-        return min(FOLDS, count)
-    rows = problem.sample[problem.sample > 0]
-    now, before = problem.scaled(rows), problem.scaled(rows - 1)
-    steps = np.median(np.abs(now - before), axis=0)
-    strides = np.median(np.abs(now - np.roll(now, 1, axis=0)), axis=0)  # between unrelated rows
-    return 1 if np.all(steps**2 > (1 - SCATTERED) * strides**2) else FOLDS
+    return 1 if scattered and count >= PLENTY_ROWS else min(FOLDS, count)
+
+
+def is_scattered(problem: Problem) -> bool:
+    """Whether every input jumps about from row to row, as it does not in flight or along a table."""
+    now, before = problem.scaled(problem.sample), problem.scaled(problem.sample - 1)
+    steps = np.abs(now - before).mean(axis=0)
+    return bool(np.all(steps > SCATTERED * np.abs(now - np.roll(now, len(now) // 2, axis=0)).mean(axis=0)))
 
 
 def correlation(problem: Problem, residuals: Floats, weight: Floats) -> float:

@@ -3,16 +3,16 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
 
 from loftline.arrays import Floats, Ints
 from loftline.basis.design import new_row
 from loftline.basis.row import new_point
 from loftline.fit.blocks import Folds
+from loftline.fit.factored import Factored
 from loftline.fit.problem import Problem, chunks
 from loftline.optimum.information import Information, Samples, accumulate, no_information
-from loftline.optimum.lapack import factor, solve_factored
-from loftline.optimum.posterior import ROUNDING_GUARD, factor_penalised
+from loftline.optimum.lapack import solve_factored
+from loftline.optimum.posterior import factor_penalised
 
 # Rows are taken out by subtraction unless they hold this many times the squares of the rest, which would cost digits.
 MAX_CANCELLATION = 100.0
@@ -28,7 +28,6 @@ class DenseSolver:
         self._part = np.minimum(fold, folds)
         self._parts: list[Information] = []
         self._weight = np.zeros(len(fold))
-        self._work = np.empty((problem.prior.size,) * 2)
 
     def reweigh(self, weight: Floats) -> None:
         dropped = self.problem.target[weight < self._weight]
@@ -48,11 +47,8 @@ class DenseSolver:
         self._folds: dict[int, Information] = {}
 
     def posterior(self, strengths: Floats, ridge: float) -> tuple[Floats, Floats]:
-        penalty = ridge / self.problem.variances(strengths)
-        modes = self._solve(penalty, None)
-        inverse = dtrtri(self._work.T, lower=True, overwrite_c=True)[0].T
-        variances = np.einsum("ij,ij->i", triangle := np.triu(inverse), triangle)
-        return modes, np.clip(1 - penalty * variances, 0, 1)
+        factored = Factored(self._whole.gram, ridge / self.problem.variances(strengths))
+        return factored.solve(self._whole.moment), factored.determined()
 
     def misfit(self, modes: Floats) -> float:
         return _misfit(self._whole, modes)
@@ -64,26 +60,18 @@ class DenseSolver:
     def held_out(self, strengths: Floats, ridge: float, fold: int) -> float:
         if fold not in self._folds:
             self._folds[fold] = self._in_modes(self._parts[fold])
-        return _misfit(self._folds[fold], self._solve(ridge / self.problem.variances(strengths), self._folds[fold]))
+        whole, held = self._whole, self._folds[fold]
+        factored = Factored(whole.gram, ridge / self.problem.variances(strengths), held.gram)
+        return _misfit(held, factored.solve(whole.moment - held.moment))
 
     def optimum(self, strengths: Floats, ridge: float) -> Floats:
-        """By the very steps of the polish, so that learning goes on from the same numbers."""
+        if not self.problem.small:
+            factors = Factored(self._whole.gram, ridge / self.problem.variances(strengths))
+            return self.problem.parameters(factors.solve(self._whole.moment))
+        # By the very steps of the polish, so that learning goes on from the same numbers.
         gram, moment, _ = self.information
-        factor_penalised(gram, self.problem.prior, strengths, ridge, self._work)
-        return self.problem.centre + solve_factored(self._work, moment - gram @ self.problem.centre)
-
-    def _solve(self, penalty: Floats, without: Information | None) -> Floats:
-        gram, moment, _ = self._whole
-        guard = ROUNDING_GUARD
-        while True:
-            np.subtract(gram, without.gram if without else 0.0, out=self._work)
-            self._work.reshape(-1)[:: len(gram) + 1] += penalty + guard * gram.diagonal()
-            try:
-                factor(self._work)
-                return solve_factored(self._work, moment - (without.moment if without else 0.0))
-            except np.linalg.LinAlgError:
-                if (guard := 100 * guard) > 1:
-                    raise
+        factor_penalised(gram, self.problem.prior, strengths, ridge, factored := np.empty_like(gram))
+        return self.problem.centre + solve_factored(factored, moment - gram @ self.problem.centre)
 
     def _in_modes(self, information: Information) -> Information:
         problem, (gram, moment, (count, squares)) = self.problem, information

@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from loftline.arrays import Floats
-from loftline.fit.blocks import correlation, deal_folds, folds_needed
+from loftline.fit.blocks import correlation, deal_folds, folds_needed, is_scattered
+from loftline.fit.cost import prefers_dense
 from loftline.fit.dense import DenseSolver
+from loftline.fit.iterative import IterativeSolver
 from loftline.fit.outliers import Screen
 from loftline.fit.problem import Problem, Solver
 from loftline.fit.smoothing import Smoothing, climb_evidence, first_smoothing, validate
 from loftline.optimum.information import Information
-from loftline.optimum.posterior import MAX_DENSE_SIZE, MIN_NOISE
+from loftline.optimum.posterior import MIN_NOISE
 
 MAX_SCREENINGS = 6
 UNMOVED = 0.01  # noise variances: a refit that gains less a row would leave the same rows odd
@@ -42,8 +44,10 @@ def fit_output(problem: Problem, advance: Callable[[float], None]) -> Outcome:
     screen = Screen(problem)
     weight = screen.before_fitting()
     problem.set_amplitude(weight)
-    fold, folds = deal_folds(len(weight)), folds_needed(problem)
-    solver: Solver = DenseSolver(problem, fold, folds, lambda share: advance(SUMMED * share))
+    scattered = is_scattered(problem)
+    fold, folds = deal_folds(len(weight)), folds_needed(len(weight), scattered)
+    dense = DenseSolver(problem, fold, folds, lambda share: advance(SUMMED * share))
+    solver: Solver = dense if prefers_dense(problem, scattered) else IterativeSolver(problem, fold)
     solver.reweigh(weight)
     smoothing, weight = _tune(solver, screen, weight)
     advance(TUNED)
@@ -55,8 +59,7 @@ def fit_output(problem: Problem, advance: Callable[[float], None]) -> Outcome:
         r2 = 1 - (rms / deviation) ** 2 if deviation else float(misfit <= MIN_NOISE * held.sum())
     advance(VALIDATED)
     parameters = solver.optimum(smoothing.strengths, smoothing.ridge)
-    small = isinstance(solver, DenseSolver) and problem.prior.size <= MAX_DENSE_SIZE
-    information = solver.information if isinstance(solver, DenseSolver) and small else None
+    information = dense.information if problem.small else None
     noise = smoothing.noise * problem.amplitude**2
     solution = Solution(parameters, smoothing.strengths, noise, smoothing.correlation, information, problem.amplitude)
     return Outcome(solution, weight, rms, r2, solver.converged)

@@ -12,12 +12,23 @@ from loftline.basis.layout import Layout
 from loftline.basis.row import VALUE, Point, locate, new_point, to_bsplines
 from loftline.jit import kernel
 from loftline.optimum.modes import along_axes, axis_modes
-from loftline.optimum.prior import Prior
+from loftline.optimum.posterior import MAX_DENSE_SIZE
+from loftline.optimum.prior import LOG_VARIANCE_RANGE, Block, Prior
 from loftline.optimum.setting import amplitude, nominal_parameters
 
 CHUNK_ROWS = 1 << 18  # rows handled together, which bounds temporary arrays
 SAMPLE_ROWS = 20_000  # enough for a spread or a quantile
+MIN_LOG_VARIANCE = -200.0  # only so that nothing underflows
 MIN_DEVIATION = 1e-140  # an output that varies less is constant: its square would underflow
+
+
+class DeepPrior(Prior):
+    """For outputs that the polish never solves: the floor that it needs would let every mode chase clean data."""
+
+    def variances(self, block: Block, strengths: Floats) -> Floats:
+        log_variance = block.log_variance + block.features @ strengths[block.strengths]
+        variances: Floats = np.exp(log_variance.clip(MIN_LOG_VARIANCE, LOG_VARIANCE_RANGE[1]))
+        return variances
 
 
 class Problem:
@@ -27,9 +38,12 @@ class Problem:
         self.layout, self.design, self.output, self.x, self.target = layout, design, output, x, target
         self.terms = layout.spec.terms[output]
         self.named = np.array(layout.spec.slopes[output], np.int64)
-        self.prior = Prior(layout, output)
+        self.small = design.outputs[output]["size"] <= MAX_DENSE_SIZE
+        self.prior = (Prior if self.small else DeepPrior)(layout, output)
         self.centre = nominal_parameters(layout, output, self.prior.size)
         self.shapes = [[], *([axis_modes(axis).shapes for axis in term.axes] for term in self.terms)]  # by block
+        head, *blocks = (block.parameters for block in self.prior.blocks)
+        self.spans = [slice(block.start - head.stop, block.stop - head.stop) for block in blocks]  # among splines alone
         self.amplitude = 1.0
 
     @cached_property

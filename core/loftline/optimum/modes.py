@@ -1,13 +1,14 @@
 """An axis's splines as modes, from the constant to the roughest."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from math import comb
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from loftline.arrays import Floats
-from loftline.basis.extraction import extraction
+from loftline.basis.extraction import extraction, knot_vector
 from loftline.spec import Axis
 
 # Roughness is the integral of f'^2 + (BENDING_LENGTH f'')^2 over the range, scaled to 1. Beyond the data, a trend
@@ -15,16 +16,22 @@ from loftline.spec import Axis
 BENDING_LENGTH = 0.15
 # A cell narrower than this share of the mean counts as that wide, or its stiffness would swamp all rounding.
 MIN_RELATIVE_WIDTH = 0.05
+# An axis with more B-splines has cosines for modes: the eigenproblem costs their number cubed, and loses its digits.
+MAX_EXACT_MODES = 1400
+
+Linear = Any  # a matrix, or a SciPy LinearOperator
 
 
 class Modes(NamedTuple):
-    shapes: Floats  # (size, size): each column holds a mode's B-spline coefficients; its mean square is 1
-    analysis: Floats  # the inverse: from coefficients to the modes' amplitudes
+    shapes: Linear  # (size, size): each column holds a mode's B-spline coefficients; its mean square is 1
+    analysis: Floats  # the inverse: from coefficients to the modes' amplitudes. Empty past MAX_EXACT_MODES
     log_roughness: Floats  # relative to the first mode after the constant; 0 for the constant
 
 
 @lru_cache(maxsize=32)
 def axis_modes(axis: Axis) -> Modes:
+    if axis.size > MAX_EXACT_MODES:
+        return _cosine_modes(axis)
     widths = np.diff(axis.knots) / (axis.knots[-1] - axis.knots[0])
     widths = np.maximum(widths, MIN_RELATIVE_WIDTH / axis.cells)[:, None, None]
     value, slope, bend = (_bernstein_products(axis.degree, derivative) for derivative in range(3))
@@ -37,13 +44,48 @@ def axis_modes(axis: Axis) -> Modes:
     return Modes(shapes, shapes.T @ mass, np.r_[0.0, np.log(roughness[1:] / roughness[1])])
 
 
-def along_axes(matrices: list[Floats], array: Floats) -> Floats:
+def along_axes(matrices: Sequence[Linear], array: Floats) -> Floats:
     """The Kronecker product of square matrices times `array`, a vector or a matrix."""
     result, before = array, 1
     for matrix in matrices:
-        result = matrix @ result.reshape(before, len(matrix), -1)
-        before *= len(matrix)
+        size = matrix.shape[0]
+        if array.ndim == 1:  # one product an axis, each of which moves its axis from first to last
+            lines = result.reshape(size, -1)
+            result = lines.T @ matrix.T if isinstance(matrix, np.ndarray) else (matrix @ lines).T
+        else:
+            result = matrix @ result.reshape(before, size, -1)
+        before *= size
     return result.reshape(array.shape)
+
+
+def _cosine_modes(axis: Axis) -> Modes:
+    """Cosines over the cell number, which are what the exact modes of even cells tend to."""
+    # Imported here, as few specs need them and a server's start would wait for them.
+    from scipy.fft import dct, idct
+    from scipy.sparse import csr_array
+    from scipy.sparse.linalg import LinearOperator
+
+    # The transform gives values at even steps. A coefficient is the value at its own centre, which lies between them.
+    size, ends = axis.size, axis.continuity + 1
+    even = Axis(axis.input, tuple(map(float, range(axis.cells + 1))), axis.degree, axis.continuity)
+    centres = np.lib.stride_tricks.sliding_window_view(knot_vector(even)[1:-1], axis.degree).mean(axis=1)
+    steps = (np.arange(size) - (size - 1) / 2) / axis.step + axis.cells / 2
+    steps[:ends], steps[-ends:] = centres[:ends], centres[-ends:]
+    position = np.interp(centres, steps, np.arange(size))
+    below = np.minimum(position.astype(int), size - 2)
+    shares = np.sqrt(size) * np.r_[1 + below - position, position - below]
+    blend = csr_array((shares, (np.tile(np.arange(size), 2), np.r_[below, below + 1])))
+
+    def forwards(modes: Floats) -> Any:
+        return blend @ idct(modes, axis=0, norm="ortho")
+
+    def backwards(sums: Floats) -> Any:
+        return dct(blend.T @ sums, axis=0, norm="ortho")
+
+    shapes = LinearOperator((size, size), forwards, backwards, forwards, np.float64, backwards)
+    waves = (np.pi * np.arange(1, size)) ** 2
+    roughness = waves * (1 + BENDING_LENGTH**2 * waves)
+    return Modes(shapes, np.zeros((0, size)), np.r_[0.0, np.log(roughness / roughness[0])])
 
 
 def _bernstein_products(degree: int, derivative: int) -> Floats:

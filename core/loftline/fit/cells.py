@@ -1,0 +1,228 @@
+"""One term's design matrix, never formed: rows are sorted by cell, and each cell costs one small matrix product.
+
+A row's basis functions are the outer product of a `left` vector, over the first axes, and a `right` one, over the rest.
+With a cell's coefficients as a matrix C, the row's value is left' C right.
+"""
+
+from functools import lru_cache
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from loftline.arrays import Floats, Ints
+from loftline.basis.extraction import extraction
+from loftline.basis.layout import Layout
+from loftline.basis.row import bernstein_basis, find_cell
+from loftline.basis.tables import MAX_ORDER
+from loftline.jit import allocating_kernel, inline, kernel
+from loftline.spec import Axis, Term
+
+TILE_ROWS = 64  # multiplied together: their vectors stay in the first-level cache
+
+
+class SortedTerm(NamedTuple):
+    order: Ints  # the rows, cell by cell
+    tiles: Ints  # (tiles + 1): where each run of rows from one cell starts in `order`
+    corner: Ints  # (tiles): the cell's first coefficient
+    offsets: Ints  # (left, right): of the cell's coefficients from its first
+    widths: Ints  # of `basis`, by factor: the axes' orders, after a 1 for the multipliers if there are any
+    split: int  # the factors before it make the left vector
+    basis: Floats  # (rows, sum(widths)), in sorted order
+
+
+def sort_term(layout: Layout, term: Term, x: Floats) -> SortedTerm:
+    widths = [axis.order for axis in term.axes]
+    widths = [1, *widths] if term.multipliers or len(widths) < 2 else widths
+    strides = [prod(term.shape[k + 1 :]) for k in range(len(term.axes))]
+    cell, corner = np.zeros((2, len(x)), np.int64)
+    offsets: Ints = np.zeros(1, np.int64)
+    basis, column = np.empty((len(x), sum(widths))), len(widths) - len(term.axes)
+    basis[:, 0] = multipliers(layout, term, x)
+    for axis, stride in zip(term.axes, strides, strict=True):
+        _place(axis, x, cell, basis, column)
+        corner += cell * (axis.step * stride)
+        offsets = np.add.outer(offsets, stride * np.arange(axis.order)).ravel()
+        column += axis.order
+    order = np.argsort(corner.astype(np.uint16) if corner.max() < 1 << 16 else corner, kind="stable")
+    corner = corner[order]
+    firsts = np.flatnonzero(np.diff(corner, prepend=-1))
+    rank = np.arange(len(x)) - np.repeat(firsts, np.diff(firsts, append=len(x)))
+    tiles = np.flatnonzero(rank % TILE_ROWS == 0)
+    split = len(widths) - max((len(term.axes) + 1) // 2, 1) if term.axes else 1
+    offsets = offsets.reshape(prod(widths[:split]), -1)
+    return SortedTerm(
+        order, np.r_[tiles, len(x)], corner[tiles], offsets, np.array(widths), split, basis.take(order, 0)
+    )
+
+
+def multipliers(layout: Layout, term: Term, x: Floats) -> Floats:
+    product = np.ones(len(x))
+    for index in term.multipliers:
+        product *= x[:, index] / layout.reach[index]
+    return product
+
+
+def rows_in_cell(term: SortedTerm) -> Ints:
+    """For each row, how many share its cell."""
+    counts = np.diff(term.tiles[np.flatnonzero(np.diff(term.corner, prepend=-1, append=-1))])
+    shared = np.empty_like(term.order)
+    shared[term.order] = np.repeat(counts, counts)
+    return shared
+
+
+def axis_design(axis: Axis, x: Floats) -> csr_array:
+    """One axis's B-splines at these rows."""
+    cells, basis = np.empty(len(x), np.int64), np.empty((len(x), axis.order))
+    _place(axis, x, cells, basis, 0)
+    columns = axis.step * cells[:, None] + np.arange(axis.order)
+    return csr_array((basis.ravel(), columns.ravel(), axis.order * np.arange(len(x) + 1)), (len(x), axis.size))
+
+
+_extraction = lru_cache(maxsize=32)(extraction)
+
+
+def _place(axis: Axis, x: Floats, cells: Ints, basis: Floats, column: int) -> None:
+    _axis_basis(np.array(axis.knots), _extraction(axis), x, axis.input, cells, basis, column, np.zeros((2, MAX_ORDER)))
+
+
+@kernel
+def _axis_basis(
+    knots: Floats, blocks: Floats, x: Floats, index: int, cells: Ints, basis: Floats, column: int, bernstein: Floats
+) -> None:
+    order = blocks.shape[1]
+    for row in range(len(x)):
+        cell = cells[row] = find_cell(knots, 0, len(blocks), x[row, index])
+        bernstein_basis(order, (x[row, index] - knots[cell]) / (knots[cell + 1] - knots[cell]), 1.0, bernstein)
+        for k in range(order):
+            value = 0.0
+            for j in range(order):
+                value += blocks[cell, j, k] * bernstein[0, j]
+            basis[row, column + k] = value
+
+
+@inline
+def _outer(basis: Floats, widths: Ints, column: int, out: Floats) -> int:
+    """Row by row, the outer product of these factors, which start at `column`. Returns the column after them."""
+    # Unsigned indices spare the checks for negative ones, and constant lengths let the usual cases unroll.
+    at, four = np.uint64(column), np.uint64(4)
+    if len(widths) == 1 and widths[0] == 4:
+        for row in range(len(out)):
+            for i in range(four):
+                out[row, i] = basis[row, at + i]
+        return column + 4
+    if len(widths) == 2 and widths[0] == 4 and widths[1] == 4:
+        for row in range(len(out)):
+            a, b, c, d = basis[row, column + 4], basis[row, column + 5], basis[row, column + 6], basis[row, column + 7]
+            for k in range(4):
+                first = basis[row, column + k]
+                out[row, 4 * k], out[row, 4 * k + 1] = first * a, first * b
+                out[row, 4 * k + 2], out[row, 4 * k + 3] = first * c, first * d
+        return column + 8
+    end = column + widths.sum()
+    for row in range(len(out)):
+        line, count, at = out[row], np.uint64(1), np.uint64(end)
+        line[0] = 1.0
+        for factor in range(len(widths) - 1, -1, -1):
+            at -= np.uint64(widths[factor])
+            for k in range(widths[factor] - 1, -1, -1):  # downwards, as k = 0 overwrites what the others read
+                share, to = basis[row, at + np.uint64(k)], np.uint64(k) * count
+                for j in range(count):
+                    line[to + j] = line[j] * share
+            count *= np.uint64(widths[factor])
+    return int(end)
+
+
+@kernel
+def _vectors(term: SortedTerm, start: int, left: Floats, right: Floats) -> None:
+    basis = term.basis[start:]
+    _outer(basis, term.widths[term.split :], _outer(basis, term.widths[: term.split], 0, left), right)
+
+
+@kernel
+def _gather(term: SortedTerm, coefficients: Floats, block: Floats) -> None:
+    for i in range(block.shape[0]):
+        for j in range(block.shape[1]):
+            block[i, j] = coefficients[np.uint64(term.offsets[i, j])]
+
+
+@kernel
+def _add_dots(left: Floats, product: Floats, rows: Ints, values: Floats) -> None:
+    for row in range(len(left)):
+        total = 0.0
+        for i in range(left.shape[1]):
+            total += left[row, i] * product[row, i]
+        values[np.uint64(rows[row])] += total
+
+
+@kernel
+def _weigh(left: Floats, rows: Ints, values: Floats) -> None:
+    for row in range(len(left)):
+        value = values[np.uint64(rows[row])]
+        for i in range(left.shape[1]):
+            left[row, i] *= value
+
+
+@kernel
+def _scatter(term: SortedTerm, block: Floats, sums: Floats) -> None:
+    for i in range(block.shape[0]):
+        for j in range(block.shape[1]):
+            sums[np.uint64(term.offsets[i, j])] += block[i, j]
+
+
+@allocating_kernel
+def add_values(term: SortedTerm, coefficients: Floats, values: Floats) -> None:
+    """values += design @ coefficients."""
+    height, width = term.offsets.shape
+    left, right, block = np.empty((TILE_ROWS, height)), np.empty((TILE_ROWS, width)), np.empty((height, width))
+    product = np.empty_like(left)
+    for tile in range(len(term.corner)):
+        start, count = term.tiles[tile], term.tiles[tile + 1] - term.tiles[tile]
+        if tile == 0 or term.corner[tile] != term.corner[tile - 1]:
+            _gather(term, coefficients[term.corner[tile] :], block)
+        _vectors(term, start, left[:count], right[:count])
+        np.dot(right[:count], block.T, product[:count])
+        _add_dots(left[:count], product, term.order[start:], values)
+
+
+@allocating_kernel
+def sums_by_coefficient(term: SortedTerm, values: Floats, size: int) -> Floats:
+    """design' @ values."""
+    height, width = term.offsets.shape
+    left, right, block = np.empty((TILE_ROWS, height)), np.empty((TILE_ROWS, width)), np.empty((height, width))
+    sums = np.zeros(size)
+    for tile in range(len(term.corner)):
+        start, count = term.tiles[tile], term.tiles[tile + 1] - term.tiles[tile]
+        _vectors(term, start, left[:count], right[:count])
+        _weigh(left[:count], term.order[start:], values)
+        np.dot(left[:count].T, right[:count], block)
+        _scatter(term, block, sums[term.corner[tile] :])
+    return sums
+
+
+def axis_gram(term: SortedTerm, shape: tuple[int, ...], axis: int, weight: Floats) -> Floats:
+    """The weighted sums of products of one axis's B-splines, each times the square of the multipliers."""
+    factor = len(term.widths) - len(shape) + axis
+    gram, first = np.zeros((shape[axis],) * 2), term.corner // prod(shape[axis + 1 :]) % shape[axis]
+    _add_axis_products(term, first, int(term.widths[:factor].sum()), int(term.widths[factor]), weight, gram)
+    return gram
+
+
+def squared_multipliers(term: SortedTerm, weight: Floats) -> Floats:
+    """Times the weights, in sorted order."""
+    return weight[term.order] * (term.basis[:, 0] ** 2 if term.widths[0] == 1 else 1.0)
+
+
+@kernel
+def _add_axis_products(term: SortedTerm, first: Ints, column: int, order: int, weight: Floats, gram: Floats) -> None:
+    for tile in range(len(first)):
+        rows = slice(term.tiles[tile], term.tiles[tile + 1])
+        basis, weights = term.basis[rows, column:], weight[rows]
+        for i in range(order):
+            for j in range(i + 1):
+                total = 0.0
+                for row in range(len(basis)):
+                    total += weights[row] * basis[row, i] * basis[row, j]
+                gram[first[tile] + i, first[tile] + j] += total
+                gram[first[tile] + j, first[tile] + i] = gram[first[tile] + i, first[tile] + j]
