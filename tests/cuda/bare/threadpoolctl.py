@@ -1,9 +1,10 @@
-from contextlib import nullcontext
-
-
-def threadpool_limits(*arguments, **options):
-    return nullcontext()
-
-
 class ThreadpoolController:
-    limit = staticmethod(threadpool_limits)
+    """Leaves BLAS with as many threads as it has."""
+
+    def select(self, **options):
+        return self
+
+    limit = select
+
+    def restore_original_limits(self):
+        pass

@@ -63,5 +63,6 @@ def test_bad_points_are_named_and_change_nothing():
 
 
 def test_the_benchmark_runs(capsys):
+    pytest.importorskip("cupyx.scipy.interpolate", reason="the peer needs cuBLAS and cuSPARSE", exc_type=ImportError)
     gpu.main(["--quick"])
     assert "NdBSpline" in capsys.readouterr().out

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from loftline import LoftlineError, dab
+from loftline import LoftlineError, Model, dab
 from loftline.cuda import passes, worker
 from loftline.dab import smoother as pool
 from loftline.spec import Axis
@@ -48,6 +48,17 @@ def test_only_the_vertices_given_change(on_gpu, feed_back, monkeypatch):
     assert_allclose(reduced, expected[1], rtol=0, atol=1e-12)
     assert_array_equal(run(on_gpu, problem, some[:0])[0], problem.local)
     assert on_gpu.failures == 0
+
+
+def test_a_model_learns_the_same_on_either_back_end(on_gpu):
+    spec = {"inputs": {"a": {"range": [-1.0, 1.0], "cells": 3}}, "outputs": {"y": "s(a)"}}
+    x = np.random.default_rng(0).uniform(-1, 1, (100, 1))
+    models = Model(spec, smoother=on_gpu), Model(spec, backend="numba")
+    on_gpu.last_backend = None
+    for model in models:
+        model.learn(x, np.sin(3 * x))
+    assert (on_gpu.last_backend, on_gpu.failures) == ("cuda", 0)
+    assert_allclose(models[0].evaluate(cupy.asarray(x)).value.get(), models[1].evaluate(x).value, atol=1e-8)
 
 
 def test_threads_share_one_gpu(on_gpu):
