@@ -22,7 +22,7 @@ def spec_of(differentiate=False, formula="u", conditioning=None, **u):
     )
 
 
-EVERYTHING = spec_of(True, conditioning={"cutoff_hz": 8, "highpass_hz": 0.2}, lag=0.03, limits=[-1, 1])
+EVERYTHING = spec_of(True, conditioning={"cutoff_hz": 8, "highpass_hz": 0.2}, lag=0.03, delay=0.025, limits=[-1, 1])
 
 
 def condition(spec, u, y, t):
@@ -81,6 +81,17 @@ def test_a_lagged_command_is_exact_over_uneven_steps():
     np.testing.assert_allclose(Actuators(spec).advance(commands[:, None], t)[:, 0], positions, atol=1e-7)
     x, y, _ = condition(spec, commands, rate, t)
     np.testing.assert_allclose(y[-40:], 2 * x[-40:], atol=1e-6)
+
+
+@pytest.mark.parametrize("delay", [0.004, 0.03, 0.7])
+def test_a_dead_time_shorter_or_much_longer_than_a_step(delay):
+    t = uneven(500)
+    late, spec = np.cos(3 * (t - delay)), spec_of(True, delay=delay)
+    positions = Actuators(spec).advance(np.cos(3 * t)[:, None], t)[:, 0]
+    np.testing.assert_allclose(positions, np.where(t - delay < t[0], np.cos(3 * t[0]), late), atol=2e-3)
+    x, y, _ = condition(spec, np.cos(3 * t), np.sin(3 * (t - delay)) / 3, t)
+    assert len(x) > 400
+    np.testing.assert_allclose(x[2:], y[2:], atol=2e-3)
 
 
 def test_an_actuator_holds_at_a_repeated_time_and_restarts_when_time_steps_back():

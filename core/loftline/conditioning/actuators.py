@@ -1,4 +1,4 @@
-"""From commands to actuator positions: limits, then a first-order lag."""
+"""From commands to actuator positions: limits, then a first-order lag and a dead time."""
 
 import math
 
@@ -10,7 +10,10 @@ from loftline.errors import InputError, SpecError
 from loftline.jit import inline, kernel
 from loftline.spec import Spec
 
-ACTUATOR = np.dtype([("least", "f8"), ("most", "f8"), ("lag", "f8")])
+ACTUATOR = np.dtype([("least", "f8"), ("most", "f8"), ("lag", "f8"), ("delay", "f8")])
+
+# Points that a dead time remembers. A longer one thins them, which the lag's smooth output hardly notices.
+PAST = 32
 
 
 class Actuators:
@@ -19,8 +22,9 @@ class Actuators:
     def __init__(self, spec: Spec) -> None:
         self._table = actuator_table(spec)
         self._positions = np.zeros(len(spec.inputs))
+        self._pasts = np.zeros((len(spec.inputs), 2, PAST))
         self._time = math.inf
-        self.needs_time = any(entry.lag for entry in spec.inputs)
+        self.needs_time = any(entry.lag or entry.delay for entry in spec.inputs)
         self.active = self.needs_time or any(entry.limits for entry in spec.inputs)
 
     def advance(self, x: Floats, t: ArrayLike | None) -> Floats:
@@ -30,7 +34,7 @@ class Actuators:
         positions = np.array(x, np.float64, order="C")
         rows = positions.reshape(-1, len(self._table))
         times = as_times(t, len(rows), self.needs_time)
-        self._time = _advance(self._table, self._positions, self._time, rows, times)
+        self._time = _advance(self._table, self._positions, self._pasts, self._time, rows, times)
         return positions
 
 
@@ -41,7 +45,8 @@ def actuator_table(spec: Spec) -> Records:
                 f'input {entry.name!r} has lag = "auto", which only `loftline fit` can find, from a log. '
                 "Give the lag in seconds, or start from the fitted model"
             )
-    return np.array([(*(entry.limits or (-math.inf, math.inf)), entry.lag) for entry in spec.inputs], ACTUATOR)
+    rows = [(*(entry.limits or (-math.inf, math.inf)), entry.lag, entry.delay) for entry in spec.inputs]
+    return np.array(rows, ACTUATOR)
 
 
 def as_times(t: ArrayLike | None, rows: int, needed: bool) -> Floats:
@@ -68,7 +73,24 @@ def approach(lag: float, step: float) -> float:
 
 
 @kernel
-def _advance(table: Records, positions: Floats, time: float, rows: Floats, times: Floats) -> float:
+def delayed(past: Floats, delay: float, time: float, value: float, first: bool) -> float:
+    """Add a point to `past` (times, then values), and interpolate the signal `delay` seconds before it."""
+    if delay == 0:
+        return value
+    newest = PAST - 1
+    if first or past[0, newest] - past[0, newest - 1] >= delay / (PAST - 2):
+        for k in range(newest):
+            past[0, k], past[1, k] = (time, value) if first else (past[0, k + 1], past[1, k + 1])
+    past[0, newest], past[1, newest] = time, value
+    for k in range(newest, 0, -1):
+        if past[0, k - 1] <= time - delay < past[0, k]:
+            share = (past[0, k] - (time - delay)) / (past[0, k] - past[0, k - 1])
+            return float(past[1, k] + share * (past[1, k - 1] - past[1, k]))
+    return float(past[1, 0]) if time - delay < time else value  # before the start, or a delay lost in rounding
+
+
+@kernel
+def _advance(table: Records, positions: Floats, pasts: Floats, time: float, rows: Floats, times: Floats) -> float:
     for row in range(len(rows)):
         step, time = times[row] - time, times[row]
         for column in range(len(table)):
@@ -77,5 +99,5 @@ def _advance(table: Records, positions: Floats, time: float, rows: Floats, times
                 positions[column] += approach(lag, step) * (command - positions[column])
             else:
                 positions[column] = command
-            rows[row, column] = positions[column]
+            rows[row, column] = delayed(pasts[column], table[column]["delay"], time, positions[column], step < 0)
     return time

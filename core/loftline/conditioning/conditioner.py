@@ -21,7 +21,7 @@ class Conditioner:
         self._actuators = actuator_table(spec)
         self._signals, self._settings = signal_table(spec), settings_table(spec)
         self._states, self._stream = np.zeros(len(self._signals), SIGNAL_STATE), np.zeros(1, STREAM_STATE)
-        self.needs_time = bool(self._settings["despikes"][0] or self._signals["lag"].any())
+        self.needs_time = bool(self._settings["despikes"][0] or any(entry.lag or entry.delay for entry in spec.inputs))
         self.active = self.needs_time or any(entry.limits for entry in spec.inputs)
 
     def process(self, x: Floats, y: Floats, t: Floats | None) -> tuple[Floats, Floats, Floats | None]:
@@ -109,7 +109,7 @@ def _filter_row(signals: Records, settings: np.void, states: Records, stream: np
     if stream["kept"] == 1:
         stream["first_kept"] = time
         return False
-    sample_step(signals, states, step, settings["differentiates"] != 0)
+    sample_step(signals, states, stream, step, settings["differentiates"] != 0)
     usable = True
     if settings["pressure"] >= 0:
         pressure = states[settings["pressure"]]
@@ -123,7 +123,8 @@ def _filter_row(signals: Records, settings: np.void, states: Records, stream: np
         restart(stream)
         return False
     if settings["lowpass"] > 0:
-        low_pass(states, settings["lowpass"], step, stream["kept"] == 2)
+        for stage in range(settings["stages"]):
+            low_pass(states, stage, settings["lowpass"], step, stream["kept"] == 2)
     if time - stream["first_kept"] < settings["settling"]:
         return False
     if settings["highpass"] > 0:

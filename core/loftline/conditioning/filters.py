@@ -8,12 +8,13 @@ import math
 import numpy as np
 
 from loftline.arrays import Records
-from loftline.conditioning.actuators import approach
+from loftline.conditioning.actuators import approach, delayed
+from loftline.conditioning.state import BAND_PASS_STAGES
 from loftline.jit import kernel
 
 
 @kernel
-def sample_step(signals: Records, states: Records, step: float, as_means: bool) -> None:
+def sample_step(signals: Records, states: Records, stream: np.void, step: float, as_means: bool) -> None:
     """Apply the lags to `now`, and take each signal's sample: its value at the step's end, or its mean over the step.
 
     A difference is exactly the mean of a derivative over the step, so beside one, every signal must be a mean.
@@ -27,7 +28,10 @@ def sample_step(signals: Records, states: Records, step: float, as_means: bool) 
             mean, state["now"] = now - moved * signal["lag"] / step, before + moved
         if signal["differentiate"]:
             mean = (now - before) / step
-        state["sample"] = mean if as_means else state["now"]
+        sample, age = (mean, step / 2) if as_means else (state["now"], 0.0)
+        state["sample"] = delayed(
+            state["past"], signal["delay"], stream["last_kept"] - age, sample, stream["kept"] == 2
+        )
 
 
 @kernel
@@ -48,20 +52,20 @@ def to_coefficients(settings: np.void, states: Records, step: float) -> None:
 
 
 @kernel
-def low_pass(states: Records, frequency: float, step: float, first: bool) -> None:
+def low_pass(states: Records, stage: int, frequency: float, step: float, first: bool) -> None:
     """Second-order Butterworth, at rest on the first sample. `slope` is in units of frequency / √2."""
     angle = frequency * step / math.sqrt(2)
     cos, sin = math.exp(-angle) * math.cos(angle), math.exp(-angle) * math.sin(angle)
     for column in range(len(states)):
         state = states[column]
-        offset, slope = (0.0, 0.0) if first else (state["level"] - state["sample"], state["slope"])
-        state["slope"] = slope * (cos - sin) - 2 * offset * sin
-        state["level"] = state["sample"] = state["sample"] + offset * (cos + sin) + slope * sin
+        offset, slope = (0.0, 0.0) if first else (state["level"][stage] - state["sample"], state["slope"][stage])
+        state["slope"][stage] = slope * (cos - sin) - 2 * offset * sin
+        state["level"][stage] = state["sample"] = state["sample"] + offset * (cos + sin) + slope * sin
 
 
 @kernel
 def high_pass(states: Records, stream: np.void, frequency: float, step: float) -> None:
-    """First order: swap each signal's slow trend for its anchor, the mean over the stream's first time constant.
+    """Swap each signal's slow trend for its anchor, the mean over the stream's first time constant.
 
     The anchor keeps samples where the aircraft flew, so the model's value still holds there, at that trim.
     """
@@ -73,6 +77,8 @@ def high_pass(states: Records, stream: np.void, frequency: float, step: float) -
         anchor_share = step / stream["anchored"]
     for column in range(len(states)):
         state = states[column]
-        state["trend"] = share * state["sample"] + (1 - share) * state["trend"]
         state["anchor"] += anchor_share * (state["sample"] - state["anchor"])
-        state["sample"] += state["anchor"] - state["trend"]
+        for stage in range(BAND_PASS_STAGES):
+            state["trend"][stage] = share * state["sample"] + (1 - share) * state["trend"][stage]
+            state["sample"] -= state["trend"][stage]
+        state["sample"] += state["anchor"]

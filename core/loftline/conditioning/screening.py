@@ -103,4 +103,4 @@ def _is_ordinary(signals: Records, states: Records, place: int) -> bool:
 @inline
 def _is_command(signal: np.void, value: float) -> bool:
     """A command is no measurement: however brief, it moved its actuator."""
-    return bool(signal["lag"] > 0 and signal["low"] <= value <= signal["high"])
+    return bool(signal["lag"] + signal["delay"] > 0 and signal["low"] <= value <= signal["high"])

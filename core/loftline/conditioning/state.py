@@ -5,9 +5,13 @@ import math
 import numpy as np
 
 from loftline.arrays import Records
+from loftline.conditioning.actuators import PAST
 from loftline.spec import Spec
 
 WINDOW = 5  # rows that the spike test sees: its median ignores up to two wild ones
+# With a high-pass, both filters run twice. One stage leaves an offset from a steady drift, and with the slow motion
+# gone, so little signal is left that vibration beyond the cut-off matters more.
+BAND_PASS_STAGES = 2
 
 # A restart guesses that each actuator sits at its command. After this many lags, 2 % of the miss is left.
 SETTLING_LAGS = 4.0
@@ -31,11 +35,12 @@ SETTINGS = np.dtype(
         ("gyros", "i8", (3,)),  # signals
         ("thrust", "i8", (3,)),  # signals; -1 for none
         ("pressure", "i8"),  # signal; -1 with no rigid body
+        ("stages", "i8"),
         ("differentiates", "i8"),
         ("despikes", "i8"),
     ]
 )
-SIGNAL = np.dtype([*_floats("lag", "low", "high"), ("differentiate", "i8")])
+SIGNAL = np.dtype([*_floats("lag", "delay", "low", "high"), ("differentiate", "i8")])
 
 STREAM_STATE = np.dtype(
     [
@@ -53,15 +58,16 @@ SIGNAL_STATE = np.dtype(
         *_floats("roughness"),
         *_floats("before", "now"),  # at the last two kept rows, after the lag
         *_floats("sample"),  # on its way through the filters
-        *_floats("level", "slope"),  # of the low-pass
-        *_floats("trend", "anchor"),  # of the high-pass
+        ("past", "f8", (2, PAST)),  # of the dead time
+        *((name, "f8", (BAND_PASS_STAGES,)) for name in ("level", "slope", "trend")),  # of the low-pass and high-pass
+        *_floats("anchor"),
     ]
 )
 
 
 def signal_table(spec: Spec) -> Records:
-    inputs = [(entry.lag, entry.low, entry.high, False) for entry in spec.inputs]
-    return np.array([*inputs, *((0, 0, 0, entry.differentiate) for entry in spec.outputs)], SIGNAL)
+    inputs = [(entry.lag, entry.delay, entry.low, entry.high, False) for entry in spec.inputs]
+    return np.array([*inputs, *((0, 0, 0, 0, entry.differentiate) for entry in spec.outputs)], SIGNAL)
 
 
 def settings_table(spec: Spec) -> Records:
@@ -71,9 +77,10 @@ def settings_table(spec: Spec) -> Records:
     differentiates = spec.rigid_body is not None or any(entry.differentiate for entry in spec.outputs)
     table["lowpass"], table["highpass"] = math.tau * (cutoff or 0), math.tau * (highpass or 0)
     table["differentiates"], table["despikes"] = differentiates, bool(differentiates or cutoff or highpass)
-    table["settling"] = SETTLING_LAGS * max(float(entry.lag) for entry in spec.inputs)
+    table["stages"] = BAND_PASS_STAGES if highpass else 1
+    table["settling"] = max(SETTLING_LAGS * float(entry.lag) + entry.delay for entry in spec.inputs)
     if cutoff and differentiates:
-        table["settling"] += SETTLING_PERIODS / cutoff
+        table["settling"] += table["stages"] * SETTLING_PERIODS / cutoff
     table["pressure"] = -1
     if body := spec.rigid_body:
         column = spec.input_names.index

@@ -46,6 +46,7 @@ class _InputEntry(Table, frozen=True):
     unit: str | None = None
     lag: Annotated[float, msgspec.Meta(ge=0, le=1e6)] | Literal["auto"] = 0.0
     limits: tuple[float, float] | None = None
+    delay: Annotated[float, msgspec.Meta(ge=0, le=1e6)] = 0.0
 
 
 def read_spec(source: SpecSource) -> Spec:
@@ -188,6 +189,7 @@ def _input(data: dict[str, Any]) -> Input:
             unit=entry.unit,
             lag=entry.lag,
             limits=entry.limits,
+            delay=entry.delay,
         )
 
 

@@ -51,6 +51,7 @@ class Input(Table, frozen=True, kw_only=True):
     unit: str | None = None
     lag: float | Literal["auto"] = 0.0
     limits: tuple[float, float] | None = None
+    delay: float = 0.0
 
     @property
     def low(self) -> float:
