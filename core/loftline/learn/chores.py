@@ -9,6 +9,7 @@ from loftline.learn import spread
 from loftline.learn.engine import adopt
 from loftline.learn.gate import quiet_levels
 from loftline.learn.kalman import MAX_PENDING
+from loftline.learn.levels import UNSCREENED, noise_correlation
 from loftline.learn.polish import Polish
 from loftline.learn.replay import keep
 from loftline.learn.state import BLOCK_SAMPLES, CHORE_SAMPLES, HOLD_SAMPLES, Memory, Passes, Scratch
@@ -25,6 +26,11 @@ SOLVE_GAP_BY_COST, LONGEST_GAP_FLOOR = (1e-6, 5e-5), 400
 SURPRISE = 10.0  # innovations this many times their expected variance bring the next solve forward
 CHEAP_SIZE, CHEAP_ROUNDS = 100, 3  # a solve this small refines its prior several times
 LEAST_SAMPLES = 50  # before which the noise is too uncertain to call anything identified
+# A stiff fit leaves slow residuals, which would call for a stiffer one. So the samples count as at least this many.
+LEAST_INDEPENDENT = 2000.0
+SURVEY_SAMPLES = 90, 1000  # between surveys of the inputs, before and after all have moved on their own
+QUICKEST_CHORES = 2  # samples, just after an alarm
+LEAST_EFFORT = 0.25
 FOLD_SAMPLES = 200  # the longest that published deviations lag behind the polish
 
 SCHEDULE = np.dtype([(name, "f8") for name in ("solved", "folded", "surveyed")])  # counts of samples learnt
@@ -34,48 +40,51 @@ class Chores:
     def __init__(self, layout: Layout, design: Design, memory: Memory, passes: Passes, scratch: Scratch) -> None:
         self._layout, self._design, self._passes, self._scratch = layout, design, passes, scratch
         self.memory = memory  # replaced whenever the covariance is
-        self.tracker = Tracker(design, memory)
         self.polishes = {o: Polish(layout, o) for o, size in enumerate(memory.kalman.places["size"]) if size}
         self.schedule = np.zeros((), SCHEDULE)
         self.deviations, self.own_motion = np.zeros((2, *design.named.shape))
+        self.tracker = Tracker(design, memory, self.deviations)
         self.separable = np.zeros(design.named.shape, np.bool_)
         self._named = [np.array(slopes) for slopes in layout.spec.slopes]
         cost = float(memory.kalman.places["size"].max()) ** 3
         self._gaps = SOLVE_GAP_BY_COST[0] * cost, max(SOLVE_GAP_BY_COST[1] * cost, LONGEST_GAP_FLOOR)
 
-    def run(self) -> tuple[list[int], bool]:
-        """Returns the outputs in which a change was just detected, and whether it was sudden."""
-        memory, schedule = self.memory, self.schedule
-        seen, learnt, status = int(memory.clock["seen"][0]), memory.moments[0, 0], memory.status
-        alarmed = status["alarm"].nonzero()[0].tolist()
-        sudden = bool((status["alarm"][alarmed] <= 2).any())
-        changed = [output for output in alarmed if self.tracker.start(output)]
-        if alarmed:
-            status["alarm"] = 0
-            memory.held.weight[np.ix_(memory.stamps > seen - HOLD_SAMPLES, alarmed)] = 0.0
+    def run(self, effort: float) -> dict[int, list[int]]:
+        """Returns the outputs in which a change has just become certain, by its kind."""
+        memory, status = self.memory, self.memory.status
+        seen, learnt = int(memory.clock["seen"][0]), memory.moments[0, 0]
+        changes: dict[int, list[int]] = {}
+        stale = []
+        for output in (status["alarm"] | status["tracking"]).nonzero()[0].tolist():
+            if kind := self.tracker.answer(output):
+                changes.setdefault(kind, []).append(output)
+                memory.held.weight[memory.stamps > seen - HOLD_SAMPLES, output] = 0.0
+            if (status["tracking"][output] and self._track(output)) or kind:
+                stale.append(output)
         self._commit(seen - HOLD_SAMPLES)
-        unsurveyed = learnt - schedule["surveyed"]
-        if unsurveyed > GROWTH * schedule["surveyed"] or unsurveyed >= CHORE_SAMPLES * (
-            5 if self._all_separable else 1
-        ):
+        unsurveyed = learnt - self.schedule["surveyed"]
+        if unsurveyed > min(GROWTH * self.schedule["surveyed"], SURVEY_SAMPLES[self._all_separable]):
             self.survey()
-        loosened = [output for output in status["tracking"].nonzero()[0].tolist() if self._track(output)]
-        gap = np.clip(GROWTH * schedule["solved"], *self._gaps) if learnt > CHORE_SAMPLES else 1
-        if memory.kalman.tracks["surprise"].max() > SURPRISE:
-            gap = max(gap / 10, self._gaps[0])
-        if learnt - schedule["solved"] >= max(gap, 1):
+        if self.polishes:
+            self._polish([output for output in stale if output in self.polishes], effort)
+        wait = min(CHORE_SAMPLES, GROWTH * max(learnt, seen / CHORE_SAMPLES))
+        due = seen - seen % BLOCK_SAMPLES + max(wait // BLOCK_SAMPLES, 1) * BLOCK_SAMPLES
+        for output in status["tracking"].nonzero()[0]:
+            due = min(due, seen + max(GROWTH * (seen - self.tracker.restart[output]), QUICKEST_CHORES))
+        memory.clock["chores_due"] = due
+        return changes
+
+    def _polish(self, stale: list[int], effort: float) -> None:
+        learnt, schedule, tracks = self.memory.moments[0, 0], self.schedule, self.memory.kalman.tracks
+        gap = min(max(GROWTH * schedule["solved"], self._gaps[0] * (learnt > CHORE_SAMPLES), 1), self._gaps[1])
+        if tracks["surprise"].max() > SURPRISE:
+            gap = max(gap / 10, self._gaps[0], 1)
+        # While a step is suspected, nothing may delay the tracker's next estimate.
+        if (learnt - schedule["solved"]) * max(effort, LEAST_EFFORT) >= gap and not self.tracker.suspected.any():
             schedule["solved"] = learnt
             self.solve(list(self.polishes))
-        elif taken_back := [output for output in changed + loosened if output in self.polishes]:
-            self.solve(taken_back)
-        elif memory.kalman.tracks["pending"].max() >= (
-            MAX_PENDING if learnt < schedule["folded"] + FOLD_SAMPLES else 1
-        ):
-            self.solve([])
-        young = [seen - self.tracker.onset[output] for output in status["tracking"].nonzero()[0]]
-        wait = int(min(CHORE_SAMPLES, GROWTH * min([max(learnt, seen / 100), *young])))
-        memory.clock["chores_due"] = seen + max(wait // BLOCK_SAMPLES, 1) * BLOCK_SAMPLES - seen % BLOCK_SAMPLES
-        return changed, sudden
+        elif stale or tracks["pending"].max() >= (MAX_PENDING if learnt < schedule["folded"] + FOLD_SAMPLES else 1):
+            self.solve(stale)
 
     @property
     def _all_separable(self) -> bool:
@@ -123,7 +132,7 @@ class Chores:
     def _track(self, output: int) -> bool:
         """Refine the estimate of a change. True if old samples were made to count for less."""
         memory, level = self.memory, self.memory.levels[output]
-        variance = self.tracker.refine(output, self.deviations[output, self._named[output]])
+        variance = self.tracker.refine(output)
         if not variance:
             return False
         kept = level["noise"] / (level["noise"] + 100 * variance)
@@ -164,7 +173,8 @@ class Chores:
         memory, scratch, track = self.memory, self._scratch, self.memory.kalman.tracks[output]
         information, rows = polish.information.copy(), np.arange(memory.clock["held"][0])
         accumulate(self._design, output, memory.held, rows, scratch.point, scratch.row, information)
-        correlation, size = memory.levels["correlation"][output], self._amplitude(output)
+        level, size = memory.levels[output], self._amplitude(output)
+        correlation = level["correlation"] = min(noise_correlation(level), 1 + level["count"] / LEAST_INDEPENDENT)
         posterior = polish.solve(information, size, correlation, rounds, covariance)
         memory.kalman.mean[self._vector(output)] = posterior.mean
         track["unit"], track["surprise"] = max(posterior.noise, MIN_NOISE * size**2) * correlation, 0.0
@@ -174,10 +184,12 @@ class Chores:
     def doubts(self) -> Doubts:
         memory, levels = self.memory, self.memory.levels
         polished = memory.kalman.places["size"] > 0
-        unit = np.where(polished, memory.kalman.tracks["unit"], levels["noise"] * levels["correlation"])
+        unit = np.where(polished, memory.kalman.tracks["unit"] / levels["correlation"], levels["noise"])
+        unit *= [noise_correlation(level) for level in levels]
         unknown = AFFINE_VARIANCE * np.array([self._amplitude(output) ** 2 for output in range(len(unit))])
         measured = np.where(polished, 0.0, unit)[:, None] / np.maximum(self.own_motion, spread.LEAST_OWN_MOTION)
         slope_variance = self.tracker.slope_variance + np.where(self.separable, measured, unknown[:, None])
+        slope_variance[levels["count"] < UNSCREENED / 2] = np.inf  # not even the output's scale is known
         return Doubts(
             memory.kalman.places,
             memory.kalman.covariance,

@@ -1,4 +1,8 @@
-"""Change detection: does a bias, a slope or a control's gain explain far more of the residuals than it usually does?"""
+"""Change detection: does a bias, a slope or a control's gain explain far more of the residuals than it usually does?
+
+A change must be statistically clear, by a standard that each window learns from this flight, and also large enough
+to matter, since a spline is never exactly the aircraft.
+"""
 
 from typing import NamedTuple
 
@@ -8,24 +12,29 @@ from loftline.arrays import Floats, Records
 from loftline.basis.row import Record
 from loftline.jit import inline, kernel
 
-# Windows: their memory in samples, and the least change that each reports, in output deviations.
+# Windows: their memory in samples, and the least change that each reports, in yardsticks.
 MEMORY = (15.0, 80.0, 400.0, 1500.0)
-LEAST_CHANGE = (0.3, 0.2, 0.1, 0.06)
-ALARM_RATIO = 20.0  # explained energy over its usual value, which each window learns from this flight
+LEAST_CHANGE = (0.5, 0.35, 0.18, 0.08)
+# Less is enough where the residuals rise and fall with a control's effect, by between these shares of it.
+LEAST_BY_GAIN, LARGE_GAIN_CHANGE, MAX_GAIN_CHANGE = (0.12, 0.18, 0.12, 0.08), 0.5, 3.0
+SHORT_WINDOWS = 2  # these find sudden changes. The others skip cruise, where one place's error would pass for drift
+# The yardstick is the output's deviation, or this share of the controls' effects where those largely cancel.
+SWING_SHARE = 0.33
+SWING_MEMORY = 1e5  # samples
+ALARM_RATIO = 20.0  # explained energy over its usual value
 WHITE_ENERGY = 2.0  # that usual value for white noise, in noise variances
 MIN_SIGNIFICANCE = 12.0  # explained energy over the variance left: louder noise is not a change
 USUAL_MEMORY = 40.0  # window lengths
-TRAINING = 4.0  # window lengths, before a window may raise an alarm
-MAX_SURPRISE = 4.0  # one block moves a usual value as if it were at most this many times larger
-CORRELATION_RANGE = (0.05, 1e4)
+TRAINING = 2.0  # window lengths, before a window may raise an alarm
+MAX_SURPRISE = 4.0  # one block moves the usual value as if it were at most this many times larger
 
 NO_CHANGE = -1
 
 # Rows of sums over samples, for each regressor z and the residual r.
 Z, Z_SQUARED, Z_RESIDUAL = range(3)
 
-WINDOW = np.dtype([(name, "f8") for name in ("age", "length", "squares", "usual_best", "usual_mean")])
-BLOCK = np.dtype([(name, "f8") for name in ("squares", "noise_squares", "noise_weight", "visits", "learnt")])
+WINDOW = np.dtype([(name, "f8") for name in ("age", "length", "squares", "usual")])
+BLOCK = np.dtype([(name, "f8") for name in ("squares", "noise_squares", "noise_weight", "visits", "learnt", "moved")])
 
 
 class Detector(NamedTuple):
@@ -35,6 +44,7 @@ class Detector(NamedTuple):
     block_sums: Floats  # (outputs, 3, regressors)
     windows: Records  # (outputs, windows)
     window_sums: Floats  # (outputs, windows, 3, regressors)
+    swing: Floats  # (outputs): the variance of the controls' effects, summed
 
 
 def new_detector(outputs: int, regressors: int) -> Detector:
@@ -43,6 +53,7 @@ def new_detector(outputs: int, regressors: int) -> Detector:
         np.zeros((outputs, 3, regressors)),
         np.zeros((outputs, len(MEMORY)), WINDOW),
         np.zeros((outputs, len(MEMORY), 3, regressors)),
+        np.zeros(outputs),
     )
 
 
@@ -59,71 +70,60 @@ def observe(block: Record, sums: Floats, regressors: Floats, residual: float, we
 
 
 @kernel
-def close_block(
-    detector: Detector, output: int, level: Record, credit: float, least_change: float, learning: bool
-) -> int:
+def close_block(detector: Detector, output: int, level: Record, credit: float, margin: float, first_gain: int) -> int:
     """Move the open block into the windows, at `credit` times its weight. Returns the shortest one in alarm."""
     block, sums, alarm = detector.blocks[output], detector.block_sums[output], NO_CHANGE
-    weight, noise, correlation = sums[Z, 0], max(level.noise, 1e-12 * level.variance, 1e-300), 0.0
-    for number in range(len(MEMORY) - 1, -1, -1):
+    weight, noise = sums[Z, 0], max(level.noise, 1e-12 * level.variance, 1e-300)
+    yardstick = margin**2 * max(level.variance, SWING_SHARE**2 * detector.swing[output])
+    for number in range(len(MEMORY) if block.moved else SHORT_WINDOWS):
         window, totals = detector.windows[output, number], detector.window_sums[output, number]
         kept = max(0.0, 1.0 - weight / MEMORY[number])
         for row in range(3):
             for k in range(sums.shape[1]):
-                totals[row, k] = kept * totals[row, k] + credit * sums[row, k] + 1e-300
+                totals[row, k] = kept * totals[row, k] + credit * sums[row, k] + 1e-300  # never subnormal
         window.squares = kept * window.squares + credit * block.squares
-        window.length = kept * window.length + weight
-        best, mean = _explained(totals)
+        window.length = kept * window.length + weight + 1e-300
+        (energy, by_gain), usual = _explained(totals, first_gain), max(window.usual, WHITE_ENERGY)
         trained = window.age > TRAINING * MEMORY[number]
-        usual = max(window.usual_best, WHITE_ENERGY)
-        large = best > max(window.length, MEMORY[number]) * max(
-            LEAST_CHANGE[number] ** 2 * level.variance, least_change
-        )
-        distinct = best * totals[Z, 0] > MIN_SIGNIFICANCE * (window.squares - best) * credit_share(totals, window)
-        if trained and large and distinct and best > ALARM_RATIO * usual * noise:
-            alarm = number
-        elif learning and level.noise > 0.0:
-            share = credit_share(totals, window)
-            window.age += weight * share
-            rate = min(1.0, weight * share / min(window.age + 1e-300, USUAL_MEMORY * MEMORY[number]))
-            cap = MAX_SURPRISE * usual if trained else np.inf
-            window.usual_best += rate * (min(best / (noise * share), cap) - window.usual_best)
-            window.usual_mean += rate * (min(mean / (noise * share), cap) - window.usual_mean)
-        if 0 < number < len(MEMORY) - 1 or window.age > MEMORY[number]:
-            correlation = max(correlation, 2 * window.usual_mean if number < len(MEMORY) - 1 else 0.0)
-    if learning and detector.windows[output, 1].age > MEMORY[1]:
-        level.correlation = min(max(correlation, CORRELATION_RANGE[0]), CORRELATION_RANGE[1])
+        clear = energy > ALARM_RATIO * usual * noise
+        distinct = energy * window.length > MIN_SIGNIFICANCE * (window.squares - energy)
+        least = MEMORY[number] * yardstick
+        large = energy > least * LEAST_CHANGE[number] ** 2 or by_gain > least * LEAST_BY_GAIN[number] ** 2
+        if trained and clear and distinct and large:
+            alarm = number if alarm == NO_CHANGE else alarm
+        elif block.learnt > 0.0 and level.noise > 0.0:
+            credited = weight * min(totals[Z, 0] / window.length, 1.0)
+            window.age += credited
+            rate = credited / min(window.age + 1e-300, USUAL_MEMORY * MEMORY[number])
+            window.usual += rate * (min(energy / noise, MAX_SURPRISE * usual if trained else np.inf) - window.usual)
+    if block.moved and alarm == NO_CHANGE:
+        totals, swing = detector.window_sums[output, len(MEMORY) - 1], 0.0
+        for k in range(first_gain, sums.shape[1]):
+            swing += (totals[Z_SQUARED, k] - totals[Z, k] ** 2 / totals[Z, 0]) / MEMORY[-1]
+        detector.swing[output] = max(swing, detector.swing[output] * (1 - weight / SWING_MEMORY))
     return alarm
 
 
 @inline
-def credit_share(totals: Floats, window: Record) -> float:
-    share: float = totals[Z, 0] / (window.length + 1e-300)
-    return min(max(share, 1e-12), 1.0)
-
-
-@inline
-def _explained(totals: Floats) -> tuple[float, float]:
-    """The energy that the constant and the best other regressor explain, and the mean over all single ones.
-
-    For white noise that mean is half the variance, since a window's weights fade exponentially.
-    """
-    weight, residual = totals[Z, 0], totals[Z_RESIDUAL, 0]
-    constant, best, total, count = residual * residual / weight, 0.0, 0.0, 1
+def _explained(totals: Floats, first_gain: int) -> tuple[float, float]:
+    """The residuals' energy that the constant and the best other regressor explain, and that of a large gain change."""
+    weight, residual, best, by_gain = totals[Z, 0], totals[Z_RESIDUAL, 0], 0.0, 0.0
     for k in range(1, totals.shape[1]):
         mean = totals[Z, k] / weight
         spread = totals[Z_SQUARED, k] - mean * totals[Z, k]
         if spread > 1e-10 * totals[Z_SQUARED, k] + 1e-280:
             along = totals[Z_RESIDUAL, k] - mean * residual
-            energy = along * (along / spread)
-            best, total, count = max(best, energy), total + energy, count + 1
-    return constant + best, (constant + total) / count
+            slope = along / spread
+            best = max(best, along * slope)
+            if k >= first_gain and LARGE_GAIN_CHANGE < abs(slope) < MAX_GAIN_CHANGE:
+                by_gain = max(by_gain, along * slope)
+    return residual * (residual / weight) + best, by_gain
 
 
 @inline
 def clear_block(detector: Detector, output: int) -> None:
     block = detector.blocks[output]
-    block.squares = block.noise_squares = block.noise_weight = block.learnt = block.visits = 0.0
+    block.squares = block.noise_squares = block.noise_weight = block.visits = block.learnt = block.moved = 0.0
     for row in range(3):
         for k in range(detector.block_sums.shape[2]):
             detector.block_sums[output, row, k] = 0.0

@@ -8,12 +8,24 @@ from loftline.basis.row import VALUE, locate, to_bsplines
 from loftline.dab import expand_cells, project_vertices, vertices_of_cells
 from loftline.jit import EntryPoint, inline, kernel
 from loftline.learn.adam import step
-from loftline.learn.detector import NO_CHANGE, clear_block, close_block, observe
+from loftline.learn.detector import NO_CHANGE, SHORT_WINDOWS, Z_RESIDUAL, Z, clear_block, close_block, observe
 from loftline.learn.gate import IGNORED, MOVING, Gate, admit
 from loftline.learn.kalman import MAX_PENDING, add_row, measure, update
 from loftline.learn.levels import RECENT, add_to_noise, add_to_scale, screen
 from loftline.learn.replay import copy, draw
-from loftline.learn.state import BLOCK_SAMPLES, UNPUBLISHED, UNSMOOTHED, Changes, Memory, Passes, Scratch
+from loftline.learn.state import (
+    BLOCK_SAMPLES,
+    GRADUAL,
+    SUDDEN,
+    SUSPECTED,
+    UNPUBLISHED,
+    UNSMOOTHED,
+    Changes,
+    Memory,
+    Passes,
+    Scratch,
+)
+from loftline.learn.steps import sees_step
 from loftline.learn.surface import Active, Surface, offset_at, predict, served_affine, visit
 
 REPLAYS = 16  # for each new sample, at full effort
@@ -21,7 +33,7 @@ RECENT_REPLAYS = 0.3  # the share of them drawn from the last second or two
 MAX_ERROR = 8.0  # in noise deviations: a larger residual pulls no harder
 FAMILIAR_VISITS = 100.0  # where a term has seen fewer samples than this, or than usual, its errors are no surprise
 LEVERAGE_MARGIN = 4.0  # the model's variance is taken as this much larger when looking for changes
-RESTART_SHARE = 0.25  # of a change's energy: while it settles, only something this large is another change
+UNPOLISHED_MARGIN = 1.5  # ADAM alone errs more, so a change must be this much larger
 
 
 @EntryPoint
@@ -57,7 +69,7 @@ def advance(
         if clock.seen >= clock.chores_due:
             return row
     _smooth(memory, passes, UNPUBLISHED, inline_vertices)
-    served_affine(design, memory.surface, served)
+    served_affine(design, memory.surface, memory.levels, served)
     return row + 1
 
 
@@ -104,6 +116,8 @@ def _take_sample(
             offset = y[output] - value
         residual = scratch.residuals[output] if jitters else y[output] - offset - value
         weight = screen(level, clock.seen, residual)
+        if sees_step(level, clock.seen) and not status.alarm:
+            status.alarm, clock.chores_due = SUSPECTED, clock.seen
         latest = memory.changes.latest[output, clock.seen % RECENT]
         regressors = latest[: _list_regressors(design, output, calm, active, latest)]
         latest[-1] = residual
@@ -113,12 +127,13 @@ def _take_sample(
             track(memory.changes, output, latest, weight / (1.0 + level.leverage))
         if not moving:
             continue
-        add_to_scale(level, y[output], weight)
         weight = 0.0 if status.settling else weight
+        add_to_scale(level, y[output], weight)
         held.target[clock.held, output], held.weight[clock.held, output] = value + residual, weight
         copy(gains, held.gains[clock.held, output])
         block.visits = visit(active, count, weight, surface.visits, surface.mass)
         block.learnt += weight
+        block.moved = 1.0
         share = 1.0
         if memory.kalman.places[output].size and weight > 0.0:
             length = output_row(design, output, calm, gains, scratch.point, VALUE, scratch.row)
@@ -236,15 +251,14 @@ def _close_block(design: Design, memory: Memory, passes: Passes, scratch: Scratc
             level.usual_visits += 0.01 * (block.visits - level.usual_visits)
             familiar = min(FAMILIAR_VISITS, level.usual_visits / 3)
             credit *= (block.visits**2 + 1e-9) / (block.visits**2 + familiar**2 + 1e-9)
-        gram, least = memory.changes.gram[output], 0.0
-        if status.settling and gram[0, 0] > 0.0:
-            least = RESTART_SHARE * gram[-1, -1] / gram[0, 0]
-        alarm = close_block(memory.detector, output, level, credit, least, learning)
+        margin = 1.0 if kalman.places[output].size else UNPOLISHED_MARGIN
+        alarm = close_block(memory.detector, output, level, credit, margin, 1 + design.outputs[output].slopes)
         if alarm != NO_CHANGE:
-            status.alarm, clock.chores_due = 1 + alarm, clock.seen
+            status.alarm, clock.chores_due = SUDDEN if alarm < SHORT_WINDOWS else GRADUAL, clock.seen
         elif learning and block.noise_weight > 0.0:
-            explained = 1.0 + level.leverage * level.correlation / BLOCK_SAMPLES
-            add_to_noise(level, block.noise_squares / block.noise_weight / explained, block.noise_weight)
+            sums = memory.detector.block_sums[output]
+            mean = sums[Z_RESIDUAL, 0] / sums[Z, 0]
+            add_to_noise(level, mean, block.noise_squares / block.noise_weight, block.noise_weight)
             if polishing and update(kalman, output, level.leverage, innovation, scratch.gain):
                 adopt(design, memory.surface, passes, output, kalman.mean[kalman.places[output].vector :])
                 status.polished_since = 1

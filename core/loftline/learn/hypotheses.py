@@ -15,9 +15,10 @@ from loftline.arrays import Flags, Floats
 GAIN_DEVIATION = 1.0  # of a change in gain: dead and reversed surfaces are both within reach
 # Log odds against freeing each gain, the bias, and the slopes. A bias comes first: while a control holds still it
 # explains as much as that control's gain, and leaves the Jacobian alone.
-GAIN_COST, BIAS_COST, SLOPES_COST = 2.0, 0.0, 4.0
+GAIN_COST, BIAS_COST, SLOPES_COST = 1.0, 0.0, 4.0
 # The model is a little wrong everywhere, which must not pass for a change: in gains, and in output deviations.
-GAIN_SLACK, BIAS_SLACK = 0.02, 0.05
+GAIN_SLACK, BIAS_SLACK = 0.06, 0.1
+SLACK_SAMPLES = 300.0  # those errors average out over about this many
 LEAST_NOISE = 0.02  # in output deviations, for the same reason
 LEAST_SPREAD = 0.02  # of an input, in half ranges
 MAX_PAIRED_CONTROLS = 8  # with more, gains are freed singly or all together
@@ -28,22 +29,29 @@ class Explanation(NamedTuple):
 
     mean: Floats
     variance: Floats
-    reshaped: float  # the mean square of the change that is no gain
-    total: float  # the mean square of all of it
+    total: float  # mean squares: of the residuals,
+    offset: float  # of what the bias and slopes explain,
+    misfit: float  # and of what nothing does
 
 
-def explain(gram: Floats, spreads: Floats, variance: float, noise: float, correlation: float) -> Explanation:
-    """`gram` holds sums of products of the regressors and, in its last column, the residual."""
+def explain(
+    gram: Floats, spreads: Floats, movable: Flags, variance: float, noise: float, correlation: float
+) -> Explanation:
+    """`gram` holds sums of products of the regressors and, in its last column, the residual.
+
+    `spreads` are the inputs' deviations, and `movable` says whose slopes may change.
+    """
     slopes, size, count = len(spreads), len(gram) - 1, gram[0, 0]
     total = gram[-1, -1] / count
-    scale = max(variance, total, 1e-300)
+    scale = max(total, LEAST_NOISE**2 * variance, 1e-300)
     # Slopes turn about the mean of these samples, so that they do not also act as a bias.
     centring = np.eye(size)
     centring[1 : 1 + slopes, 0] = -gram[0, 1 : 1 + slopes] / count
     products, moment = centring @ gram[:-1, :-1] @ centring.T, centring @ gram[:-1, -1]
     gains = np.ones(size - 1 - slopes)
-    wide = np.r_[np.sqrt(scale) / np.r_[1.0, np.maximum(spreads, LEAST_SPREAD)], GAIN_DEVIATION * gains]
+    wide = np.r_[np.sqrt(scale) * np.r_[2.0, movable / np.maximum(spreads, LEAST_SPREAD)], GAIN_DEVIATION * gains]
     slack = np.r_[BIAS_SLACK * np.sqrt(variance), np.zeros(slopes), GAIN_SLACK * gains]
+    slack = np.minimum(slack / np.sqrt(1 + count / SLACK_SAMPLES), wide)
     free, cost = _hypotheses(slopes, len(gains))
     noise = max(noise, LEAST_NOISE**2 * variance, 1e-12 * scale)
 
@@ -60,8 +68,8 @@ def explain(gram: Floats, spreads: Floats, variance: float, noise: float, correl
     mean = odds @ means
     spread = odds @ (variances + (means - mean) ** 2)
     affine = slice(0, 1 + slopes)
-    reshaped = mean[affine] @ products[affine, affine] @ mean[affine] / count + max(misfit(mean) - noise, 0.0)
-    return Explanation(centring.T @ mean, spread, float(reshaped), float(total))
+    offset = mean[affine] @ products[affine, affine] @ mean[affine] / count
+    return Explanation(centring.T @ mean, spread, float(total), float(offset), misfit(mean))
 
 
 def _posteriors(products: Floats, moment: Floats, deviations: Floats, noise: float) -> tuple[Floats, Floats, Floats]:

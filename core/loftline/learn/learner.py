@@ -16,16 +16,25 @@ from loftline.learn.chores import Chores
 from loftline.learn.engine import add_moments, adopt, advance
 from loftline.learn.gate import Gate
 from loftline.learn.kalman import MAX_PENDING
-from loftline.learn.levels import UNSCREENED
+from loftline.learn.levels import SPANS, UNSCREENED
 from loftline.learn.replay import BUCKETS, row_bytes, store_capacity
-from loftline.learn.state import HELD_ROWS, UNPUBLISHED, UNSMOOTHED, Scratch, new_memory, new_passes, new_scratch
+from loftline.learn.state import (
+    HELD_ROWS,
+    SUDDEN,
+    UNPUBLISHED,
+    UNSMOOTHED,
+    Scratch,
+    new_memory,
+    new_passes,
+    new_scratch,
+)
 from loftline.learn.surface import Surface, predict, served_affine, visit
 from loftline.learn.trust import Trust
 from loftline.optimum.information import Samples
 from loftline.optimum.lapack import one_blas_thread
 from loftline.optimum.posterior import MAX_DENSE_SIZE
 from loftline.optimum.setting import nominal_parameters
-from loftline.saved import copy_arrays, flatten, require
+from loftline.saved import copy_arrays, flatten, prefixed, require
 
 if TYPE_CHECKING:
     from loftline.fit import Fitted
@@ -91,7 +100,7 @@ class Learner:
 
     def refresh(self) -> None:
         """Make ready to publish, after the state was set from outside the loop."""
-        served_affine(self._design, self.surface, self.affine)
+        served_affine(self._design, self.surface, self._chores.memory.levels, self.affine)
         self.trust = Trust(self._design, self._chores.doubts(), self._spare)
         self._everything_changed = True
 
@@ -107,7 +116,8 @@ class Learner:
         return self._run(gate, x, y, t, effort)
 
     def _run(self, gate: Gate, x: Floats, y: Floats, t: Floats, effort: float) -> list[Change]:
-        changes, row, passes = [], 0, self._passes
+        changes: list[Change] = []
+        row, passes = 0, self._passes
         while True:
             memory = self._chores.memory
             arguments = gate, x, y, t, row, effort, self._inline_vertices, self.affine
@@ -123,10 +133,9 @@ class Learner:
                 with one_blas_thread():
                     if clock["seen"] == UNSCREENED:
                         self._drop_early_spikes(gate, effort)
-                    outputs, sudden = self._chores.run()
+                    found = self._chores.run(effort)
                 self.trust = Trust(self._design, self._chores.doubts(), self._spare)
-                if outputs:
-                    changes.append(Change(row - 1, outputs, sudden))
+                changes += [Change(row - 1, outputs, kind == SUDDEN) for kind, outputs in found.items()]
 
     def _drop_early_spikes(self, gate: Gate, effort: float) -> None:
         """A spike among the first samples would set the scale for good, so start again without it."""
@@ -166,6 +175,7 @@ class Learner:
             level["mean"] = fitted.origin[output] + mean
             level["variance"] = np.average((target - mean) ** 2, weights=weight)
             level["noise"], level["correlation"] = solution.noise * (level["variance"] > 0), solution.correlation
+            level["power"] = level["noise"] * np.minimum(solution.correlation, SPANS)
             if polish := chores.polishes.get(output):
                 assert solution.information is not None
                 polish.information, polish.strengths[:] = solution.information, solution.strengths
@@ -184,13 +194,15 @@ class Learner:
 
     def warm_up(self) -> None:
         """Run the kernels that only a change or a large pass would. This spoils what has been learnt."""
-        self._chores.tracker.start(0)
+        self._chores.memory.status[0] = SUDDEN, 0, 0, 0
+        self._chores.tracker.suspected[0] = 0.0
+        self._chores.tracker.answer(0)
         passes, surface = self._passes, self.surface
         self._smoother.run(passes.plan, surface.local, surface.visits, passes.vertices[:1], surface.reduced, False)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The whole state by name. These are the live arrays, not copies."""
-        chores, tracker = self._chores, self._chores.tracker
+        chores = self._chores
         stored = chores.memory.clock["stored"][0]
         arrays = dict(flatten("", chores.memory), opening=self._opening)
         for name in arrays:
@@ -198,8 +210,7 @@ class Learner:
                 arrays[name] = arrays[name][:stored]
         for name in ("schedule", "deviations", "own_motion", "separable"):
             arrays[name] = getattr(chores, name)
-        for name in ("onset", "gain_variance", "slope_variance"):
-            arrays[f"tracker.{name}"] = getattr(tracker, name)
+        arrays |= prefixed("tracker", chores.tracker.arrays())
         for output, polish in chores.polishes.items():
             for name in ("information", "centre", "strengths", "least_strengths", "noise"):
                 arrays.update(flatten(f"polish.{output}.{name}", getattr(polish, name)))
@@ -236,7 +247,7 @@ def _visit_all(design: Design, samples: Samples, scratch: Scratch, surface: Surf
     for row in range(len(samples.x)):
         x, weights = samples.x[row], samples.weight[row]
         locate(design.tables, x, scratch.point)
-        if weights.max() > 0.5:
+        if weights[0] > 0.5:
             add_moments(design, x, scratch, moments)
         for output in range(len(weights)):
             gains, affine = surface.gains[output], surface.affine[output]

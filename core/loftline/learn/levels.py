@@ -12,6 +12,10 @@ LEAST_TYPICAL = 0.02  # of the output's deviation: without noise, the model's ow
 UNSCREENED = 20  # samples at the start, when nothing is typical yet. They are judged in hindsight
 SCALE_MEMORY = 100_000.0  # samples
 NOISE_MEMORY = 2000.0  # samples, or a fifth of all so far
+SPANS = (5.0, 15.0, 45.0, 135.0, 405.0, 1215.0)  # in samples, of the running means that measure correlation
+SPANS_PER_CORRELATION = 3.0  # a span measures a correlation only if it is this much longer
+LEAST_CORRELATION = 0.25
+LOCAL_SPAN = 2  # the running mean that corrects the served value
 
 LEVEL = np.dtype(
     [
@@ -19,9 +23,12 @@ LEVEL = np.dtype(
         ("mean", "f8"),
         ("variance", "f8"),
         ("noise", "f8"),  # the variance of residuals, less what the model's uncertainty explains
-        ("correlation", "f8"),  # samples that are worth one independent one
+        ("correlation", "f8"),  # samples that the polish takes to be worth one independent one
+        ("smoothed", "f8", len(SPANS)),  # running means of the residual
+        ("power", "f8", len(SPANS)),  # their mean squares, times their spans: all equal to `noise` if it is white
         ("leverage", "f8"),  # the model's variance where the last block was, over that block's noise
         ("usual_visits", "f8"),
+        ("usual_step", "f8"),  # see `learn.steps`
         ("recent", "f8", RECENT),
     ]
 )
@@ -62,6 +69,34 @@ def add_to_scale(level: Record, y: float, weight: float) -> None:
 
 
 @inline
-def add_to_noise(level: Record, mean_square: float, weight: float) -> None:
+def add_to_noise(level: Record, mean: float, mean_square: float, weight: float) -> None:
+    """Take in a block's residuals, less what the model's own uncertainty explains."""
     rate = min(1.0, weight / min(level.count / 5, NOISE_MEMORY))
-    level.noise += rate * (mean_square - level.noise)
+    level.noise += rate * (mean_square / (1 + level.leverage * level.correlation / SPANS[0]) - level.noise)
+    mean /= np.sqrt(1 + level.leverage)
+    for k in range(len(SPANS)):
+        level.smoothed[k] += 2 * weight / (SPANS[k] + SPANS[0]) * (mean - level.smoothed[k])
+        level.power[k] += rate / (1 + k) * (SPANS[k] * level.smoothed[k] ** 2 - level.power[k])
+
+
+def noise_correlation(level: Record) -> float:
+    """Samples that are worth one independent one, from the shortest span that is long enough to tell."""
+    if not level["noise"] > 0:
+        return 1.0
+    for span, power in zip(SPANS, level["power"], strict=True):
+        if (correlation := float(power / level["noise"])) * SPANS_PER_CORRELATION <= span:
+            break
+    return max(correlation, LEAST_CORRELATION)
+
+
+@inline
+def local_error(level: Record) -> float:
+    """What the splines miss around the present state, where it shows through white noise.
+
+    Noise that is itself slow cannot be told from it, and then nothing is added.
+    """
+    if not level.power[LOCAL_SPAN] > level.noise > 0.0:
+        return 0.0
+    whiteness = min(max(3.0 - level.power[0] / level.noise, 0.0), 1.0)
+    error: float = whiteness * (1 - level.noise / level.power[LOCAL_SPAN]) * level.smoothed[LOCAL_SPAN]
+    return error

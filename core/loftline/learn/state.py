@@ -28,7 +28,8 @@ CLOCK = np.dtype([(name, "i8") for name in ("seen", "chores_due", "held", "store
 # Of the two sets of changed cells.
 UNSMOOTHED, UNPUBLISHED = range(2)
 
-# What the kernel tells the learner about each output, and the reverse.
+# What the kernel tells the learner about each output, and the reverse. An alarm is one of these, or 0.
+SUSPECTED, SUDDEN, GRADUAL = range(1, 4)
 STATUS = np.dtype([(name, "i8") for name in ("alarm", "tracking", "settling", "polished_since")])
 
 

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loftline.arrays import Floats, Ints
+from loftline.arrays import Floats, Ints, Records
 from loftline.basis.design import Design, scaled
 from loftline.basis.layout import Layout
 from loftline.basis.row import VALUE, Point, Record, cell_of, gain_weight, longest_row, multiplier
 from loftline.basis.tables import Tables
 from loftline.jit import inline, kernel
+from loftline.learn.levels import local_error
 
 # Keeps the reciprocal of an empty coefficient's mass finite.
 NO_MASS = 1e-6
@@ -140,7 +141,7 @@ def _tensor_product(tables: Tables, piece: Record, point: Point, basis: Floats, 
 @kernel
 def visit(active: Active, count: int, weight: float, visits: Floats, mass: Floats) -> float:
     """Record a sample. Returns how many had been seen near it before, in the term that had seen the fewest."""
-    fewest = np.inf
+    fewest = 1e9  # for an output with no splines
     for cell in range(count):
         basis, seen = active.basis[active.end[cell] : active.end[cell + 1]], mass[active.start[cell] :]
         visits[active.cell[cell]] += weight
@@ -162,12 +163,12 @@ def offset_at(design: Design, output: int, x: Floats, offsets: Floats) -> float:
 
 
 @kernel
-def served_affine(design: Design, surface: Surface, out: Floats) -> None:
+def served_affine(design: Design, surface: Surface, levels: Records, out: Floats) -> None:
     """The constant and slopes as a version holds them: by input, in the user's units, with gains and offsets in."""
     inputs = design.tables.inputs
     for output in range(len(out)):
         affine, offsets = surface.affine[output], surface.offsets[output]
-        out[output, 0] = affine[0] + offsets[0]
+        out[output, 0] = affine[0] + offsets[0] + local_error(levels[output])
         for k in range(design.outputs[output].slopes):
             index = design.named[output, k]
             gain = surface.gains[output, index]

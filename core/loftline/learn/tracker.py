@@ -10,9 +10,10 @@ from loftline.arrays import Floats
 from loftline.basis.design import Design
 from loftline.learn.detector import clear_windows
 from loftline.learn.engine import track
-from loftline.learn.hypotheses import explain
-from loftline.learn.levels import RECENT, weight_among_recent
-from loftline.learn.state import Memory
+from loftline.learn.hypotheses import Explanation, explain
+from loftline.learn.levels import RECENT, noise_correlation, weight_among_recent
+from loftline.learn.state import SUDDEN, SUSPECTED, Memory
+from loftline.learn.steps import STEP_SAMPLES
 
 FIRST_SAMPLES = 8  # before an alarm, which are surely after the change: screening alone delays it as long
 # Settling lasts from the first to the second of these, in samples, and ends early once no gain is in more doubt.
@@ -20,58 +21,132 @@ SETTLING_SAMPLES, SETTLED_DOUBT = (150, 1000), 0.1
 TRACKING_SAMPLES, RESOLVED_DOUBT = 3000, 0.05
 # A change that is no gain loosens the splines if it exceeds these shares of the output's deviation and of the change.
 RESHAPED_SHARES = 0.05, 0.1
+# An alarm during settling may be a second change, or only a poor first estimate. This many samples later, those
+# before it are dropped if one explanation of both sides leaves this share of the change's energy more than two do.
+TRIAL_SAMPLES, CONFLICT_SHARE = 20, 0.15
+
+
+# A step is acted on at once, but is a change only if this share of it is left this many samples later. If not, it
+# was a burst of bad rows, and all is put back.
+CONFIRMING_SHARE, CONFIRMING_SAMPLES = 0.25, 10
+CLOSE_FIT = 0.03  # of the residuals' energy, left by an explanation
 
 
 class Tracker:
-    def __init__(self, design: Design, memory: Memory) -> None:
-        self._design, self._memory = design, memory
+    def __init__(self, design: Design, memory: Memory, deviations: Floats) -> None:
+        """`deviations`, of each output's inputs, is kept current by the caller."""
+        self._design, self._memory, self._deviations = design, memory, deviations
         outputs, inputs = design.named.shape
         self.onset = np.zeros(outputs)  # in samples seen
+        self.restart = np.zeros(outputs)  # likewise: the last alarm
+        self.suspected = np.zeros(outputs)  # the size of a step that is not yet confirmed
+        self.before = np.zeros_like(memory.changes.gram)  # the samples before an alarm that is on trial
         self.gain_variance = np.zeros((outputs, inputs))
         self.slope_variance = np.zeros((outputs, inputs))  # for inputs scaled to ±1
+        surface, changes = memory.surface, memory.changes
+        own = self.onset, self.restart, self.gain_variance, self.slope_variance, memory.status["tracking"]
+        self._undoable = (*own, surface.offsets, surface.gains, changes.applied, changes.gram)
+        self._undo = tuple(array.copy() for array in self._undoable)
 
-    def start(self, output: int) -> bool:
-        """Begin afresh after an alarm. False if a change was still settling, so that this is no further event."""
-        memory, changes = self._memory, self._memory.changes
+    def arrays(self) -> dict[str, np.ndarray]:
+        names = "onset", "restart", "suspected", "before", "gain_variance", "slope_variance"
+        return {name: getattr(self, name) for name in names} | {f"undo{k}": a for k, a in enumerate(self._undo)}
+
+    def answer(self, output: int) -> int:
+        """Deal with an output's alarm or suspicion. Returns SUDDEN or GRADUAL if a new change is now certain."""
+        memory = self._memory
         seen, status = int(memory.clock["seen"][0]), memory.status[output]
-        fresh = not status["settling"]
-        if fresh:
-            self.onset[output] = seen
-        else:  # what was measured so far may have been a burst of nonsense
-            self._apply(output, np.zeros_like(changes.applied[output]))
-        changes.applied[output], changes.gram[output] = 0.0, 0.0
-        status["tracking"] = status["settling"] = 1
-        for back in range(FIRST_SAMPLES):
-            sample = changes.latest[output, (seen - back) % RECENT]
-            track(changes, output, sample, weight_among_recent(memory.levels[output], sample[-1]))
+        alarm, status["alarm"] = int(status["alarm"]), 0
+        if self.suspected[output]:
+            return self._confirm(output) if seen >= self.onset[output] + CONFIRMING_SAMPLES else 0
+        if not alarm:
+            return 0
         clear_windows(memory.detector, output)
-        return fresh
+        if not status["settling"]:
+            self._start(output, seen, alarm == SUSPECTED)
+            return 0 if alarm == SUSPECTED else alarm
+        if not self.before[output, 0, 0]:
+            self.before[output], self.restart[output] = memory.changes.gram[output], seen
+        return 0
 
-    def refine(self, output: int, spreads: Floats) -> float:
+    def _start(self, output: int, seen: int, suspected: bool) -> None:
+        memory, changes, level = self._memory, self._memory.changes, self._memory.levels[output]
+        for array, copy in zip(self._undoable, self._undo, strict=True):
+            copy[output] = array[output]
+        self.onset[output] = self.restart[output] = seen
+        changes.applied[output], changes.gram[output] = 0.0, 0.0
+        memory.status[output]["tracking"] = memory.status[output]["settling"] = 1
+        samples = changes.latest[output, (seen - np.arange(STEP_SAMPLES if suspected else FIRST_SAMPLES)) % RECENT]
+        if suspected:
+            self.suspected[output] = np.median(np.abs(samples[:, -1]))
+            level["recent"] = self.suspected[output]  # or screening would take what follows for spikes
+        for sample in samples:
+            track(changes, output, sample, weight_among_recent(level, sample[-1]))
+
+    def _confirm(self, output: int) -> int:
+        memory, changes, level = self._memory, self._memory.changes, self._memory.levels[output]
+        samples = changes.latest[output, (memory.clock["seen"][0] - np.arange(STEP_SAMPLES)) % RECENT]
+        unchanged = samples[:, -1] + samples[:, :-1] @ changes.applied[output]
+        step, self.suspected[output] = self.suspected[output], 0.0
+        clear_windows(memory.detector, output)
+        # The step also fades if the failed control has since passed through neutral. Then a change still fits best.
+        fades = np.median(np.abs(unchanged)) < max(CONFIRMING_SHARE * step, 2 * np.sqrt(level["noise"]))
+        found = self._explain(output, changes.gram[output])
+        if not fades or found.misfit < CLOSE_FIT * found.total:
+            return SUDDEN
+        self._apply(output, np.zeros_like(changes.applied[output]))
+        for array, copy in zip(self._undoable, self._undo, strict=True):
+            array[output] = copy[output]
+        memory.status[output]["settling"], level["recent"] = 0, 0.0
+        return 0
+
+    def refine(self, output: int) -> float:
         """Apply the best estimate. When settling ends, returns the variance by which the splines should loosen."""
         memory, space = self._memory, self._design.outputs[output]
-        level, status, slopes = memory.levels[output], memory.status[output], space["slopes"]
-        used = np.r_[: 1 + slopes + space["controls"], -1]
-        gram = memory.changes.gram[output][np.ix_(used, used)]
+        status, slopes, gram = memory.status[output], space["slopes"], memory.changes.gram[output]
         if gram[0, 0] <= 0:
             return 0.0
-        found = explain(gram, spreads, level["variance"], level["noise"], level["correlation"])
-        self._apply(output, np.pad(found.mean, (0, memory.changes.applied.shape[1] - len(found.mean))))
+        found, seen = self._explain(output, gram), memory.clock["seen"][0]
+        if self.before[output, 0, 0] and seen >= self.restart[output] + TRIAL_SAMPLES:
+            found = self._end_trial(output, found)
+        self._apply(output, np.pad(found.mean, (0, len(gram) - 1 - len(found.mean))))
         gain_variance = found.variance[1 + slopes :]
         self.slope_variance[output, self._design.named[output, :slopes]] = found.variance[1 : 1 + slopes]
         self.gain_variance[output, self._design.controls[output, : len(gain_variance)]] = gain_variance
-        doubt = np.sqrt(gain_variance.max(initial=0.0))
-        age = memory.clock["seen"][0] - self.onset[output]
-        if status["settling"]:
-            if age < SETTLING_SAMPLES[0 if doubt < SETTLED_DOUBT else 1]:
-                return 0.0
-            status["settling"] = 0
-            clear_windows(memory.detector, output)
-            least = max(RESHAPED_SHARES[0] ** 2 * level["variance"], RESHAPED_SHARES[1] ** 2 * found.total)
-            return found.reshaped if found.reshaped > least else 0.0
-        if age >= TRACKING_SAMPLES and doubt < RESOLVED_DOUBT:
-            status["tracking"] = 0
-        return 0.0
+        doubt, age = np.sqrt(gain_variance.max(initial=0.0)), seen - self.onset[output]
+        if not status["settling"]:
+            status["tracking"] = age < TRACKING_SAMPLES or doubt > RESOLVED_DOUBT
+            return 0.0
+        calm = doubt < SETTLED_DOUBT and seen - self.restart[output] >= SETTLING_SAMPLES[0]
+        if not calm and age < SETTLING_SAMPLES[1]:
+            return 0.0
+        status["settling"], self.before[output] = 0, 0.0
+        clear_windows(memory.detector, output)
+        level = memory.levels[output]
+        reshaped = found.offset + max(found.misfit - level["noise"], 0.0)
+        least = max(RESHAPED_SHARES[0] ** 2 * level["variance"], RESHAPED_SHARES[1] ** 2 * found.total)
+        return float(reshaped) if reshaped > least else 0.0
+
+    def _explain(self, output: int, gram: Floats) -> Explanation:
+        level, space = self._memory.levels[output], self._design.outputs[output]
+        used = np.r_[: 1 + space["slopes"] + space["controls"], -1]
+        # A control's own slope would only compete with its gain.
+        named = self._design.named[output, : space["slopes"]]
+        movable = (named[:, None] != self._design.controls[output, : space["controls"]]).all(axis=1)
+        noise = level["variance"], level["noise"], max(noise_correlation(level), 1.0)
+        return explain(gram[used][:, used], self._deviations[output, named], movable, *noise)
+
+    def _end_trial(self, output: int, together: Explanation) -> Explanation:
+        gram, before = self._memory.changes.gram[output], self.before[output].copy()
+        after, self.before[output] = gram - before, 0.0
+        if after[0, 0] < 1:
+            return together
+        old, new = self._explain(output, before), self._explain(output, after)
+        conflict = together.misfit * gram[0, 0] - old.misfit * before[0, 0] - new.misfit * after[0, 0]
+        if conflict <= CONFLICT_SHARE * max(old.total, new.total) * min(before[0, 0], after[0, 0]):
+            return together
+        gram[:] = after
+        return new
 
     def _apply(self, output: int, change: Floats) -> None:
         memory, space = self._memory, self._design.outputs[output]

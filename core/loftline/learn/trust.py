@@ -40,7 +40,8 @@ class Trust:
         self._design, self._doubts, self._spare = design, doubts, spare
 
     def assess(self, version: "Version", rows: Floats, /) -> tuple[Floats, Flags]:
-        std = version.evaluate(rows).jacobian  # the kernel replaces each derivative with its deviation
+        # The kernel replaces each derivative with its deviation. One point takes `evaluate`'s quick path.
+        std = version.evaluate(rows[0]).jacobian[None] if len(rows) == 1 else version.evaluate(rows).jacobian
         identified = np.empty(std.shape, np.bool_)
         try:
             scratch = self._spare.pop()

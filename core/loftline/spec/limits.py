@@ -13,6 +13,6 @@ MAX_PIECES = 1 << 14  # terms, each counted 2 ** controls times
 MAX_DEGREE = 7
 MAX_CELLS = 1 << 14  # along one axis
 MAX_AXIS_CELLS = 1 << 17  # summed over all distinct axes
-MAX_LOCAL_COEFFICIENTS = 1 << 27  # cells times coefficients a cell, summed over all terms: 1 GiB
+MAX_LOCAL_COEFFICIENTS = 1 << 28  # cells times coefficients a cell, summed over all terms: 2 GiB
 MAX_BOUND = 1e30  # of a range, so that a product of multipliers cannot overflow
 MIN_WIDTH = 1e-30  # of a cell
