@@ -36,6 +36,7 @@ def serve(
     ] = "",
 ) -> None:
     """Run the service. Its tokens come from LOFTLINE_TOKEN and LOFTLINE_READ_TOKEN."""
+    from loftline_service import process
     from loftline_service.settings import Settings
 
     chosen = {
@@ -60,6 +61,4 @@ def serve(
         previous_shards=tuple(previous_shards.replace(",", " ").split()),
         **{key: value for key, value in chosen.items() if value is not None},  # type: ignore[arg-type]
     )
-    from loftline_service import server
-
-    server.serve(settings)
+    process.serve(settings)

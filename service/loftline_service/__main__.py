@@ -8,7 +8,7 @@ import threading
 import msgspec
 
 from loftline.errors import LoftlineError
-from loftline_service.server import serve
+from loftline_service.process import serve
 from loftline_service.settings import Settings
 
 

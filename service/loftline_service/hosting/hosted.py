@@ -22,6 +22,7 @@ from loftline_service.storage.store import Store
 # BATCH_SECONDS, which starts the worker just behind a reply, as far as can be from the sender's next request.
 BATCH_SECONDS = 0.015
 LATEST_BATCH_SECONDS = 0.025
+BUSY_BATCH_SECONDS = 0.1
 STORED_POLL_SECONDS = 0.05
 
 
@@ -74,8 +75,8 @@ class Hosted:
             entry = stream.open = Entry(Record(name=stream.name), stream=stream)
             self._open.append(entry)
             if self._timer is None:
-                self._timer = self._loop.call_later(LATEST_BATCH_SECONDS, self.seal)
-        elif time.monotonic() - entry.arrived > BATCH_SECONDS:
+                self._timer = self._loop.call_later(LATEST_BATCH_SECONDS, self._seal_when_idle)
+        elif time.monotonic() - entry.arrived > BATCH_SECONDS and not self.learner.queue:
             self._loop.call_soon(self.seal)
         record = entry.record
         assert record is not None
@@ -191,6 +192,13 @@ class Hosted:
             memory_bytes=self.learner.nbytes,
             fault=str(fault) if fault else None,
         )
+
+    def _seal_when_idle(self) -> None:
+        """While the learner is busy the batch goes on growing, since each call costs it something."""
+        if self.learner.queue and time.monotonic() - self._open[0].arrived < BUSY_BATCH_SECONDS:
+            self._timer = self._loop.call_later(BATCH_SECONDS, self._seal_when_idle)
+        else:
+            self.seal()
 
     def _has_room(self) -> bool:
         return self._queued_bytes - min(self._stored_bytes, self.learner.done_bytes) < limits.MAX_BACKLOG_BYTES

@@ -9,6 +9,7 @@ from typing import Protocol
 from loftline_service import metrics
 from loftline_service.hosting.entries import Entry
 from loftline_service.logs import log
+from loftline_service.priority import stand_back
 from loftline_service.problems import Refusal, disk_refusal
 from loftline_service.storage.database import Database, Listed
 
@@ -32,7 +33,7 @@ class Journal:
         self._pending: list[tuple[Owner, Entry]] = []
         self._due = asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
-        self._thread = ThreadPoolExecutor(1, "journal")
+        self._thread = ThreadPoolExecutor(1, "journal", stand_back)
         self._task = asyncio.create_task(self._run())
 
     def add(self, owner: Owner, entry: Entry) -> None:

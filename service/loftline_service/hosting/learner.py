@@ -14,6 +14,7 @@ from loftline_service import metrics
 from loftline_service.hosting.entries import Entry, settle
 from loftline_service.hosting.recent import Recent
 from loftline_service.logs import log
+from loftline_service.priority import stand_back
 from loftline_service.problems import Refusal
 from loftline_service.storage.records import Bookmark, Record
 
@@ -32,6 +33,7 @@ class Pool:
             thread.start()
 
     def _work(self) -> None:
+        stand_back()
         while (turn := self._turns.get()) is not None:
             turn()
 

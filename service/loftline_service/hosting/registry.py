@@ -5,6 +5,7 @@ import gc
 import logging
 import uuid
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from operator import attrgetter
 from pathlib import Path
@@ -23,6 +24,7 @@ from loftline_service.hosting.journal import Journal
 from loftline_service.hosting.keeper import Keeper
 from loftline_service.hosting.learner import Pool
 from loftline_service.logs import log
+from loftline_service.priority import stand_back
 from loftline_service.problems import Refusal
 from loftline_service.settings import Settings, StartError
 from loftline_service.shards import Placement
@@ -30,6 +32,7 @@ from loftline_service.storage.database import Listed
 from loftline_service.storage.records import Bookmark
 from loftline_service.storage.store import Store
 
+GC_THRESHOLD = 2000  # new objects between collections, each of which is then short
 ROUND_SECONDS = 0.25  # between looks for a model that is due a checkpoint
 
 
@@ -56,6 +59,7 @@ class Registry:
     async def run(self) -> None:
         """Load the stored models, then checkpoint them as they change."""
         self._pool, self._journal = Pool(self.settings.workers), Journal(self.store.database)
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(initializer=stand_back))
         await asyncio.to_thread(warm_up)
         threadpool_limits(1)  # BLAS threads spin on the cores that replies need
         for listed in self.store.database.models():
@@ -65,6 +69,7 @@ class Registry:
                 self._damaged[listed.name] = listed, str(error)
                 log("model not loaded", logging.ERROR, error, model=listed.name)
         gc.freeze()  # a full collection of the libraries' objects would hold up replies
+        gc.set_threshold(GC_THRESHOLD)
         self.ready.set()
         log("ready", models=len(self._keepers))
         async with asyncio.TaskGroup() as saves:
