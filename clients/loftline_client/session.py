@@ -196,7 +196,7 @@ class Session:
             if ticket.chunk is not None:
                 self.outbox.rewind(reply.accepted)
                 self._retry_at = time.monotonic() + TICK_SECONDS
-        elif ticket.chunk is not None:
+        elif ticket.chunk is not None or (type(reply) is wire.Progress and not self.outbox.unsent):
             self.trouble = None
 
     def _note(self, progress: wire.Progress) -> None:
