@@ -17,7 +17,7 @@ _DOUBLE = struct.Struct("<d").pack
 class Packer:
     def __init__(self, spec: Spec, welcome: wire.Welcome) -> None:
         self._inputs, self._outputs, self._welcome = spec.input_names, spec.output_names, welcome
-        self._lagged = any(entry.lag for entry in spec.inputs)
+        self._lagged = any(entry.lag or entry.delay for entry in spec.inputs)
 
     def samples(
         self, x: ArrayLike, y: ArrayLike | None, t: ArrayLike | None

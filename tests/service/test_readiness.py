@@ -8,7 +8,7 @@ from loftline_client import Client, connect
 from tests.serving import SPEC, samples, threaded_server
 
 CONDITIONED = {
-    "conditioning": {"cutoff_hz": 20, "highpass_hz": 0.1},
+    "conditioning": {"cutoff_hz": 20},
     "inputs": {"a": {"range": [-1, 1], "degree": 5}, "u": {"range": [-1, 1], "control": True, "lag": 0.05}},
     "outputs": {"y": {"formula": "s(a, u, cells=1)", "differentiate": True}, "z": "u*s(a)"},
 }

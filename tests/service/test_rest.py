@@ -1,5 +1,6 @@
 import json
 import statistics
+from functools import partial
 
 import httpx
 import msgspec
@@ -133,25 +134,27 @@ def test_a_numbered_retry_is_learnt_once(client, name):
 
 
 def test_commands_take_effect_in_order_with_samples(client, name):
-    def gain():
-        return client.evaluate(name, [0, 0]).jacobian[0, 1]
-
     client.create(name, SPEC)
-    client.learn(name, *samples(1000))
-    assert client.checkpoint(name, "healthy").checkpoints == ("healthy",)
-    healthy = gain()
-    assert healthy == pytest.approx(2, abs=0.1)
-    assert client.freeze(name).frozen
-    client.learn(name, *samples(500, 1, gain=-2, start=10))
-    assert not client.resume(name).frozen
-    assert gain() == healthy
-    client.learn(name, *samples(500, 2, gain=-2, start=15), wait=True)
-    assert gain() == pytest.approx(-2, abs=0.3)
-    client.rollback(name, "healthy")
-    assert gain() == pytest.approx(healthy)
-    assert client.forget_checkpoint(name, "healthy").checkpoints == ()
-    assert client.reset(name).samples == 2000
-    assert gain() == 0
+    local, statuses, gains = loftline.Model(SPEC), [], []
+    commands = [
+        ("checkpoint", "a"),
+        ("freeze",),
+        ("resume",),
+        ("rollback", "a"),
+        ("forget_checkpoint", "a"),
+        ("reset",),
+    ]
+    for count, (command, *arguments) in enumerate(commands):
+        rows = samples(300, count, gain=1 + count, start=3 * count)
+        for learn in (local.learn, partial(client.learn, name)):
+            learn(*rows)
+        getattr(local, command)(*arguments)
+        statuses.append(getattr(client, command)(name, *arguments))
+        gains.append(client.evaluate(name, [0, 0]).jacobian[0, 1])
+        assert gains[-1] == pytest.approx(local.evaluate([0, 0]).jacobian[0, 1])
+    assert gains[0] == pytest.approx(gains[3]) and gains[0] != gains[1] == gains[2] and gains[5] == 0
+    assert [status.frozen for status in statuses[:3]] == [False, True, False]
+    assert (statuses[0].checkpoints, statuses[4].checkpoints, statuses[5].samples) == (("a",), (), 1800)
 
 
 def test_a_file_goes_up_learns_on_and_comes_down(client, name, tmp_path):
