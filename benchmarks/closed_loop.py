@@ -162,7 +162,12 @@ def tune_rls(pool):
         return tuning, f"{np.exp(np.log(results.about_ideal).mean()):.3f}", int(results.false_alarms.sum())
 
     best = RlsTuning()
-    nearby = {"forgetting": (0.995, 0.998, 0.9995), "alarm": (4.0, 5.0, 6.0), "reset": (30.0, 100.0, 300.0)}
+    nearby = {
+        "cutoff_hz": (5.0, 7.0, 10.0),
+        "forgetting": (0.995, 0.998, 0.9995),
+        "alarm": (4.0, 5.0, 6.0),
+        "reset": (100.0, 300.0, 1000.0),
+    }
     tunings = dict.fromkeys(RlsTuning(**vars(best) | {key: v}) for key, values in nearby.items() for v in values)
     print_table("RLS tuning", ("Setting", "Geometric mean error, deg/s", "False alarms"), map(score, tunings))
 

@@ -1,12 +1,12 @@
 """What a controller could fly on instead of Loftline. Each answers `step` as a link does."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from loftline.arrays import Flags, Floats
 from loftline.conditioning import Conditioner
-from loftline.spec import Spec
+from loftline.spec import Conditioning, Spec
 from loftline_client.simulator import FLIGHT_STATE, SURFACES, Aircraft, WindTunnel
 
 
@@ -36,21 +36,25 @@ class TunnelModel:
 
 @dataclass(frozen=True)
 class RlsTuning:
+    """The defaults come from `python -m benchmarks.closed_loop tune-rls`."""
+
+    cutoff_hz: float = 7.0
     forgetting: float = 0.998
     alarm: float = 5.0  # a residual of this many of its usual deviations resets the covariance
-    reset: float = 100.0  # the variance that the constant and the controls' slopes then get
+    reset: float = 300.0  # the variance that the constant and the controls' slopes then get
     warm_up: float = 3.0  # s before the controller is given the estimate
 
 
 class LinearRls:
-    """Recursive least squares with forgetting and covariance reset, on the same conditioned signals as Loftline."""
+    """Recursive least squares with forgetting and covariance reset, behind Loftline's own conditioning."""
 
     _FIRST_VARIANCE = 1e4  # over the noise's, for slopes on inputs scaled to ±1
     _NOISE_MEMORY = 300  # rows
     _QUIET_AFTER_RESET = 0.5  # s
 
     def __init__(self, spec: Spec, tuning: RlsTuning = RlsTuning()) -> None:
-        self.tuning, self._conditioner = tuning, Conditioner(spec)
+        self.tuning = tuning
+        self._conditioner = Conditioner(replace(spec, conditioning=Conditioning(cutoff_hz=tuning.cutoff_hz)))
         self.alarms: list[float] = []
         inputs = spec.inputs[: len(FLIGHT_STATE)]
         self._scale = np.array([(entry.high - entry.low) / 2 for entry in inputs])
