@@ -12,7 +12,8 @@ FOLDS = 5
 BLOCKS = 20  # dealt to the folds in turn, so that each fold sees the start, middle and end of a flight
 PLENTY_ROWS = 25_000  # of scattered points: a fifth of them measures an RMS error to 1 %
 SCATTERED = 0.8  # a step from row to row, as a share of that between rows far apart
-BLOCK_COUNTS = (2048, 512, 128, 32)  # each divides the one before
+BLOCK_COUNTS = (4096, 2048, 1024, 512, 256, 128, 64)  # each divides the one before
+CAUTION = 1.5  # standard errors taken off each block length's figure, or chance would favour the longest
 MIN_DIRECTION = 1e-10  # relative variance, below which a mix of inputs did not move
 
 
@@ -37,8 +38,8 @@ def correlation(problem: Problem, residuals: Floats, weight: Floats) -> float:
     """How many rows are worth one independent row: the factor by which the variance of a fitted slope is understated.
 
     Residuals times the whitened constant and inputs are summed over blocks. Were rows independent, the squares of
-    those sums would add up to the noise variance for each direction. Short blocks miss slow errors, and the fit itself
-    absorbs those as long as the longest, so the block length that shows the most counts.
+    those sums, with the products of neighbours, would add up to the noise variance for each direction. Short blocks
+    miss slow errors, and the fit itself absorbs the slowest, so the block length that shows the most counts.
     """
     count, head, finest = len(residuals), 1 + len(problem.named), BLOCK_COUNTS[0]
     middle = np.median(problem.scaled(problem.sample), axis=0)
@@ -54,12 +55,13 @@ def correlation(problem: Problem, residuals: Floats, weight: Floats) -> float:
         squares += float(errors @ errors)
     if not squares:
         return 1.0
-    sizes, directions = np.linalg.eigh(gram)
+    sizes, mixes = np.linalg.eigh(gram)
     moved = sizes > MIN_DIRECTION * sizes[-1]
-    sums = sums @ (directions[:, moved] / np.sqrt(sizes[moved] * squares / gram[0, 0]))
-    largest = 1.0
+    sums = sums @ (mixes[:, moved] / np.sqrt(sizes[moved] * squares / gram[0, 0]))
+    largest, directions = 1.0, sums.shape[1]
     for blocks in BLOCK_COUNTS:
-        ratio = np.square(sums.reshape(blocks, -1, sums.shape[1]).sum(axis=1)).sum() / sums.shape[1]
-        standard_error = np.sqrt(2 / (min(blocks, count) * sums.shape[1]))
-        largest = max(largest, ratio / (1 + standard_error))  # or chance would pick the longest blocks
-    return float(largest)
+        totals = sums.reshape(blocks, -1, directions).sum(axis=1)
+        ratio = (np.vdot(totals, totals) + 2 * np.vdot(totals[1:], totals[:-1])) / directions
+        standard_error = np.sqrt(6 / (min(blocks, count) * directions))
+        largest = max(largest, float(ratio / (1 + CAUTION * standard_error)))
+    return largest

@@ -46,6 +46,9 @@ class DenseSolver:
         self._whole = self._in_modes(self.information)
         self._folds: dict[int, Information] = {}
 
+    def modes(self, strengths: Floats, ridge: float) -> Floats:
+        return Factored(self._whole.gram, ridge / self.problem.variances(strengths)).solve(self._whole.moment)
+
     def posterior(self, strengths: Floats, ridge: float) -> tuple[Floats, Floats]:
         factored = Factored(self._whole.gram, ridge / self.problem.variances(strengths))
         return factored.solve(self._whole.moment), factored.determined()
@@ -66,8 +69,7 @@ class DenseSolver:
 
     def optimum(self, strengths: Floats, ridge: float) -> Floats:
         if not self.problem.small:
-            factors = Factored(self._whole.gram, ridge / self.problem.variances(strengths))
-            return self.problem.parameters(factors.solve(self._whole.moment))
+            return self.problem.parameters(self.modes(strengths, ridge))
         # By the very steps of the polish, so that learning goes on from the same numbers.
         gram, moment, _ = self.information
         factor_penalised(gram, self.problem.prior, strengths, ridge, factored := np.empty_like(gram))

@@ -76,6 +76,10 @@ class IterativeSolver:
         self._folds: dict[int, Floats] = {}
         self._known: Answer | None = None
 
+    def modes(self, strengths: Floats, ridge: float) -> Floats:
+        _, self._known = self._fit(strengths, ridge, None, self._modes, TUNING, MAX_STEPS)
+        return self._known.modes
+
     def posterior(self, strengths: Floats, ridge: float) -> tuple[Floats, Floats]:
         equations, self._known = self._fit(strengths, ridge, None, self._modes, TUNING, MAX_STEPS)
         self._modes, determined = self._known.modes, equations.determined(PROBE * self._freedom)
@@ -107,7 +111,6 @@ class IterativeSolver:
             self._preconditioner.tune(strengths, ridge, variances, self._coupled, without)
             if self._freedom == np.inf:
                 self._freedom = max(min(self._preconditioner.freedom, self.count), 1.0)
-            # The last solve is the tightest, and gains too little from a coarse block to pay for one.
             steps = limit if self._coupled else PLAIN_STEPS * limit // MAX_STEPS
             answer = equations.fit(self._target, start, share * self._freedom * ridge, steps)
             if answer.converged or self._coupled:

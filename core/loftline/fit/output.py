@@ -10,16 +10,18 @@ from loftline.arrays import Floats
 from loftline.fit.blocks import correlation, deal_folds, folds_needed, is_scattered
 from loftline.fit.cost import prefers_dense
 from loftline.fit.dense import DenseSolver
+from loftline.fit.evidence import Smoothing, climb_evidence, first_smoothing
 from loftline.fit.iterative import IterativeSolver
 from loftline.fit.outliers import Screen
 from loftline.fit.problem import Problem, Solver
-from loftline.fit.smoothing import Smoothing, climb_evidence, first_smoothing, validate
+from loftline.fit.validation import Ladder
 from loftline.optimum.information import Information
 from loftline.optimum.posterior import MIN_NOISE
 
 MAX_SCREENINGS = 6
 UNMOVED = 0.01  # noise variances: a refit that gains less a row would leave the same rows odd
 SAME_CORRELATION = 1.5  # ratio
+MUCH_SMOOTHER = 2  # rungs
 SUMMED, TUNED, VALIDATED = 0.55, 0.85, 0.97  # rough shares of the work, for progress
 
 
@@ -54,7 +56,7 @@ def fit_output(problem: Problem, advance: Callable[[float], None]) -> Outcome:
     rms = r2 = np.nan
     held = (fold < folds) & (weight > 0)
     if solver.count > 1 and held.any():
-        smoothing, misfit = validate(solver, smoothing, folds)
+        smoothing, misfit = _validate(solver, smoothing, weight, folds)
         rms, deviation = problem.amplitude * np.sqrt(misfit / held.sum()), problem.target.std(where=held)
         r2 = 1 - (rms / deviation) ** 2 if deviation else float(misfit <= MIN_NOISE * held.sum())
     advance(VALIDATED)
@@ -73,9 +75,7 @@ def _tune(solver: Solver, screen: Screen, weight: Floats) -> tuple[Smoothing, Fl
         residuals = solver.residuals(modes)
         deviation = float(problem.target.std(where=weight > 0)) or problem.amplitude
         before, weight = weight, screen.after_fitting(residuals, partial(problem.parameters, modes), deviation)
-        residuals[weight == 0] = 0
-        # Residuals as small as rounding tell nothing about the noise.
-        measured = correlation(problem, residuals, weight) if smoothing.noise > MIN_NOISE else 1.0
+        measured = _correlation(problem, smoothing, residuals, weight)
         drift = max(measured / smoothing.correlation, smoothing.correlation / measured)
         smoothing = smoothing._replace(correlation=measured)
         if not np.array_equal(before, weight):
@@ -90,3 +90,24 @@ def _tune(solver: Solver, screen: Screen, weight: Floats) -> tuple[Smoothing, Fl
         if abs(stale - solver.misfit(modes)) < UNMOVED * smoothing.noise * solver.count:
             break
     return smoothing, weight
+
+
+def _validate(solver: Solver, smoothing: Smoothing, weight: Floats, folds: int) -> tuple[Smoothing, float]:
+    """The smoothing that predicts held-out blocks best, and their misfit."""
+    ladder = Ladder(solver, smoothing, folds)
+    if (rung := ladder.best()) >= MUCH_SMOOTHER and smoothing.correlation > SAME_CORRELATION:
+        # The evidence took correlated noise for signal, which also hid some of that noise. Measure it again.
+        modes = solver.modes(ladder.strengths(rung), smoothing.ridge)
+        measured = _correlation(solver.problem, smoothing, solver.residuals(modes), weight)
+        noise = max(smoothing.noise, solver.misfit(modes) / solver.count)
+        smoothing = smoothing._replace(noise=noise, correlation=max(measured, smoothing.correlation))
+        ladder = Ladder(solver, smoothing, folds)
+        rung = ladder.best()
+    return smoothing._replace(strengths=ladder.strengths(rung)), ladder.held_out(rung)
+
+
+def _correlation(problem: Problem, smoothing: Smoothing, residuals: Floats, weight: Floats) -> float:
+    if smoothing.noise <= MIN_NOISE:
+        return 1.0  # residuals as small as rounding tell nothing about the noise
+    residuals[weight == 0] = 0
+    return correlation(problem, residuals, weight)

@@ -95,6 +95,8 @@ class Solver(Protocol):
 
     def reweigh(self, weight: Floats) -> None: ...
 
+    def modes(self, strengths: Floats, ridge: float) -> Floats: ...
+
     def posterior(self, strengths: Floats, ridge: float) -> tuple[Floats, Floats]:
         """The modes, and the share of each one's prior variance that the data removes."""
 
