@@ -33,5 +33,6 @@ def fit(
     fitted.model.save(out)
     say(*(line for reading in samples.readings for line in reading.lines()))
     say(*(f"lag of {lag.name}: {lag.seconds:g} s" for lag in fitted.lags))
+    say(*(f"wild rows of {name}, neither fitted nor scored: {count:,}" for name, count in fitted.rejected.items()))
     say("", *aligned(score_table(fitted.scores)), "", *aligned(derivative_table(fitted.derivatives)), "")
     say(*(f"warning: {warning}" for warning in fitted.warnings), f"Wrote {out}")

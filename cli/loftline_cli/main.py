@@ -7,6 +7,7 @@ from loftline_cli.export import export
 from loftline_cli.failures import Commands
 from loftline_cli.fit import fit
 from loftline_cli.inspect_log import inspect
+from loftline_cli.remote import download, replay, upload
 from loftline_cli.report import report
 from loftline_cli.serve import serve
 
@@ -18,5 +19,5 @@ def loftline() -> None:
     """Online system identification for adaptive flight control."""
 
 
-for command in (demo, serve, inspect, fit, report, export):
+for command in (demo, serve, inspect, fit, report, export, replay, upload, download):
     app.command()(command)

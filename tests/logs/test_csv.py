@@ -73,7 +73,7 @@ def test_a_saved_file_gives_the_clean_numbers(tmp_path, name):
 
 REFUSED = {
     "no table": "",
-    "row of column names": BODY,
+    "column names, then rows": BODY,
     "header has 4 names but its rows have 7": GERMAN.replace(";", ","),
     "2 columns are named 'alpha'": CLEAN.replace("t,", "alpha,"),
     r"no channel 'alpha'; its channels are 't', 'aoa'.*--map alpha=": CLEAN.replace("alpha", "aoa"),

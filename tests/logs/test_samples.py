@@ -86,6 +86,15 @@ def test_a_clock_that_cannot_be_seconds_is_not_differentiated_as_such(tmp_path):
     np.testing.assert_allclose(read(tmp_path, {"time_ms": T * 1e3, "u": T, "y": T}, RATE).t, T)
 
 
+@pytest.mark.parametrize("other", [{"T": 288 + np.sin(99 * T)}, {"T (K)": 288 + T}, {"t": 0 * T}])
+def test_a_column_that_is_no_clock_neither_reorders_nor_drops_rows(tmp_path, other):
+    samples = read(tmp_path, {**other, "u": T, "y": T})
+    assert samples.t is None
+    np.testing.assert_allclose(samples.x[:, 0], T)
+    with pytest.raises(InputError, match="--time CHANNEL"):
+        read(tmp_path, {**other, "u": T, "y": T}, RATE)
+
+
 def test_units_come_from_headings_and_options(tmp_path):
     samples = read(tmp_path, {"t": T, "u": T, "y (deg/s)": T}, RATE, units={"u": "deg"})
     np.testing.assert_allclose(np.hstack([samples.x, samples.y]), np.radians([T, T]).T)

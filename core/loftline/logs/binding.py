@@ -13,6 +13,7 @@ from loftline.spec import Input, Output, Spec
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 # Flights are logged faster than once a second, so a clock that steps by 1 or more counts in a smaller unit.
 SLOWEST_STEP_S = 0.99
+FASTEST_CUTOFF = 2.0  # times the logging rate: four times beyond any use
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def bind(spec: Spec, channels: Sequence[Channel], options: LogOptions, units: li
     asked = [options.channels.get(entry.name, entry.name) for entry in entries]
     found = [find_channel(channels, a, f"--map {e.name}=CHANNEL") for a, e in zip(asked, entries, strict=True)]
     # A thrust or temperature `T` is not the time.
-    free = [channel for channel in channels if channel.field != "T" or channel not in found or options.time]
+    free = [c for c in channels if c.field != "T" or options.time or (c not in found and c.unit in (None, *SECONDS))]
     bindings = []
     for index, (entry, channel) in enumerate(zip(entries, found, strict=True)):
         if asked[first := found.index(channel)] != asked[index]:
@@ -72,15 +73,16 @@ def bind(spec: Spec, channels: Sequence[Channel], options: LogOptions, units: li
     return bindings
 
 
-def likely_time_unit(t: Floats) -> str:
-    step = usual_step(t)
-    return next((unit for unit, seconds in SECONDS.items() if step * seconds < SLOWEST_STEP_S), "ns")
+def likely_time_unit(t: Floats, cutoff_hz: float = 0.0) -> str:
+    """The largest unit in which the log is not absurdly slow, for a flight or for its own filter."""
+    step = usual_step(t) * max(1 / SLOWEST_STEP_S, cutoff_hz / FASTEST_CUTOFF)
+    return next((unit for unit, seconds in SECONDS.items() if step * seconds < 1), "ns")
 
 
-def to_seconds(clock: Channel, t: Floats, options: LogOptions, matters: bool) -> Floats:
+def to_seconds(clock: Channel, t: Floats, options: LogOptions, matters: bool, cutoff_hz: float = 0.0) -> Floats:
     unit = options.time_unit or clock_unit(clock)
     if unit is None:
-        if matters and (likely := likely_time_unit(t)) != "s":
+        if matters and (likely := likely_time_unit(t, cutoff_hz)) != "s":
             raise LogError(
                 f"{clock.name!r} steps by {usual_step(t):g} and has no unit; give one, such as --time-unit {likely}"
             )

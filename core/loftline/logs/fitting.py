@@ -19,6 +19,7 @@ from loftline.spec import Spec, read_spec
 class Fitted:
     model: Model
     lags: list[FoundLag]
+    rejected: dict[str, int]  # wild rows by output, which are neither fitted nor scored
     scores: list[Score]
     derivatives: list[Derivative]
     warnings: list[str]
@@ -40,7 +41,10 @@ def fit_samples(spec: Spec, samples: Samples, stage: Callable[[str], Progress] =
     doubts = warnings(spec, flown, scores, derivatives)
     if unclear := [lag.name for lag in lags if not lag.clear]:
         doubts.append(f"The log does not pin down the lag of {', '.join(unclear)}: give it in the spec if you can.")
-    return Fitted(model, lags, scores, derivatives, doubts)
+    if stalled := [name for name, done in zip(spec.output_names, own.converged, strict=True) if not done]:
+        doubts.append(f"The solver stopped short of the optimum for {', '.join(stalled)}: use fewer cells.")
+    rejected = {name: count for name, count in zip(spec.output_names, own.rejected.tolist(), strict=True) if count}
+    return Fitted(model, lags, rejected, scores, derivatives, doubts)
 
 
 def linear_spec(spec: Spec) -> Spec:

@@ -10,7 +10,7 @@ import numpy as np
 
 from loftline.arrays import MAX_MAGNITUDE, Floats
 from loftline.conditioning import Conditioner
-from loftline.logs.align import GAP_STEPS, Series, align
+from loftline.logs.align import GAP_STEPS, SLOWER_SHARE, Series, align
 from loftline.logs.binding import Binding, bind, check_names, to_seconds
 from loftline.logs.channels import Channel, LogError, Progress
 from loftline.logs.clock import split_flights, usual_step
@@ -18,6 +18,8 @@ from loftline.logs.formats import open_log
 from loftline.logs.lag import unknown_lags, with_lags
 from loftline.logs.options import LogOptions
 from loftline.spec import Spec
+
+WANDERING_SHARE = 0.1  # of a column's steps, going back
 
 
 @dataclass
@@ -58,56 +60,69 @@ def about(path: Path) -> Iterator[None]:
 
 
 def read_samples(
-    spec: Spec, paths: Sequence[Path], options: LogOptions | None = None, progress: Progress = lambda done: None
+    spec: Spec,
+    paths: Sequence[Path],
+    options: LogOptions | None = None,
+    progress: Progress = lambda done: None,
+    paced: bool = False,
 ) -> Samples:
+    """`paced` says that the caller needs true times, even if the spec does not."""
     options = options or LogOptions()
     check_names(spec, options)
     for index, path in enumerate(paths):
         if any(path.samefile(other) for other in paths[:index]):
             raise LogError(f"{path} is given twice, so held-out rows would also be fitted")
-    needs_time = Conditioner(with_lags(spec, dict.fromkeys(unknown_lags(spec), 1.0))).needs_time
+    filtered = Conditioner(with_lags(spec, dict.fromkeys(unknown_lags(spec), 1.0))).needs_time
+    uses = {"the spec's conditioning": filtered, "a time window": options.windowed, "replay without --fast": paced}
+    time_use = next((use for use, applies in uses.items() if applies), None)
     units = [entry.unit for entry in spec.inputs] + [entry.unit for entry in spec.outputs]
     flights, readings = [], [Reading(path) for path in paths]
     for index, reading in enumerate(readings):
         with about(reading.path):
             share = lambda done, index=index: progress((index + done) / len(paths))  # noqa: E731
-            flights += _read_file(spec, reading, options, units, needs_time, share)
+            flights += _read_file(spec, reading, options, units, time_use, share)
     return _joined(flights, len(spec.inputs), readings)
 
 
 def _read_file(
-    spec: Spec, reading: Reading, options: LogOptions, units: list[str | None], needs_time: bool, progress: Progress
+    spec: Spec, reading: Reading, options: LogOptions, units: list[str | None], time_use: str | None, progress: Progress
 ) -> list[_Flight]:
     log = open_log(reading.path, options.encoding, options.decimal)
     bindings = bind(spec, log.channels, options, units)
     timed = all(binding.clock for binding in bindings)
-    if not timed and (needs_time or options.windowed):
-        raise LogError(f"it has no time column `t`, which {_why(options)} needs; pick one with --time CHANNEL")
+    if time_use and not timed:
+        raise LogError(f"it has no time column `t`, which {time_use} needs; pick one with --time CHANNEL")
     clocks = list(dict.fromkeys(binding.clock for binding in bindings if binding.clock and timed))
     wanted = list(dict.fromkeys([binding.channel for binding in bindings] + clocks))
     arrays = dict(zip(wanted, log.read(wanted, progress), strict=True))
     reading.notes += [binding.note for binding in bindings if binding.note] + log.notes
     columns = [_values(binding, arrays, bindings, timed) for binding in bindings]
-    times = {clock: to_seconds(clock, arrays[clock], options, needs_time or options.windowed) for clock in clocks}
-    if len(times) == 1 and not (needs_time or options.windowed) and _mostly_repeated(times[clocks[0]]):
-        reading.notes.append(f"{clocks[0].name!r} seldom changes, so rows are taken in the file's order")
-        times = {}
+    if len(clocks) == 1 and not options.time and _is_no_clock(clocks[0], arrays[clocks[0]], columns):
+        if time_use:
+            raise LogError(f"{clocks[0].name!r} does not run like a clock; pick the time with --time CHANNEL")
+        reading.notes.append(f"{clocks.pop().name!r} does not run like a clock, so rows keep the file's order")
+    cutoff_hz = spec.conditioning.cutoff_hz or 0.0
+    times = {clock: to_seconds(clock, arrays[clock], options, bool(time_use), cutoff_hz) for clock in clocks}
     parts = _aligned(bindings, columns, times, len(spec.outputs), reading) if times else [(None, columns)]
     flights = [_screened(t, columns, bindings, options, reading) for t, columns in parts]
     reading.rows = sum(int(flight.usable.sum()) for flight in flights)
-    if reading.rows <= reading.left_out["a repeated time"] // 2 or not reading.rows:
+    if not reading.rows:
         span = "".join(f"; its times run from {np.nanmin(t):g} to {np.nanmax(t):g} s" for t in list(times.values())[:1])
         reasons = ", ".join(f"{count:,} for {reason}" for reason, count in reading.left_out.items() if count)
-        raise LogError(f"only {reading.rows:,} rows can be used. Left out: {reasons or 'none'}{span}")
+        raise LogError(f"no row can be used. Left out: {reasons or 'none'}{span}")
+    kept = (flight.t[flight.usable] for flight in flights if flight.t is not None)
+    if gaps := sum(np.count_nonzero(np.diff(t) > GAP_STEPS * usual_step(t)) for t in kept):
+        reading.notes.append(f"gaps in time, which nothing is interpolated across: {gaps:,}")
     return flights
 
 
-def _why(options: LogOptions) -> str:
-    return "a time window" if options.windowed else "the spec's conditioning"
-
-
-def _mostly_repeated(t: Floats) -> bool:
-    return bool(2 * np.count_nonzero(t[1:] == t[:-1]) > len(t))
+def _is_no_clock(clock: Channel, t: Floats, columns: list[Floats]) -> bool:
+    """A `T` that wanders is a temperature or a thrust. A time that most whole rows share tells none apart."""
+    if clock.field == "T" and np.count_nonzero(t[1:] < t[:-1]) > WANDERING_SHARE * len(t):
+        return True
+    if 2 * np.count_nonzero(t[1:] == t[:-1]) < len(t) - 1:
+        return False
+    return all(np.isnan(values).mean() <= SLOWER_SHARE for values in columns)
 
 
 def _values(binding: Binding, arrays: dict[Channel, Floats], bindings: list[Binding], timed: bool) -> Floats:
@@ -136,17 +151,13 @@ def _aligned(
     if min(counts.values()) != (flights := max(counts.values())):
         raise LogError(f"its clocks restart at different places, into these numbers of flights: {counts}")
     parts: list[tuple[Floats | None, list[Floats]]] = []
-    gaps = 0
     for flight in range(flights):
         own: dict[Channel | None, Floats] = {clock: t[rows[clock][flight]] for clock, t in times.items()}
         series = [Series(own[b.clock], v[rows[b.clock][flight]]) for b, v in zip(bindings, columns, strict=True)]
         t, values = align(series, outputs, reading.left_out)
-        gaps += int(np.count_nonzero(np.diff(t) > GAP_STEPS * usual_step(t)))
         parts.append((t, values))
     if flights > 1:
         reading.notes.append(f"its clock restarts, so it holds {flights:,} flights")
-    if gaps:
-        reading.notes.append(f"gaps in time, which nothing is interpolated across: {gaps:,}")
     return parts
 
 

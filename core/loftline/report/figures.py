@@ -51,6 +51,8 @@ def _panels(png: io.BytesIO, count: int, columns: int = COLUMNS) -> Iterator[lis
         for spare in panels[count:]:
             spare.set_visible(False)
         yield list(panels[:count])
+        for panel in panels[:count]:
+            panel.locator_params(axis="x", nbins=4)
         figure.savefig(png, format="png", dpi=DOTS_AN_INCH, metadata={"Software": None})
 
 
@@ -75,11 +77,10 @@ def prediction(entry: Output, t: Floats | None, measured: Floats, predicted: Flo
         close_up.plot(lively[:, 0], lively[:, 1], color=DATA, label="measured")
         close_up.plot(lively[:, 0], lively[:, 2], color=MODEL, label="predicted")
         close_up.set(xlabel=f"{along}, liveliest stretch")
-        close_up.locator_params(axis="x", nbins=4)
         close_up.legend(ncols=2, loc="lower center", bbox_to_anchor=(0.5, 0.98))
         over_time.plot(dots[:, 0], dots[:, 1] - dots[:, 2], ".", color=DATA, markersize=3)
         over_time.set(xlabel=along, ylabel="residual")
-        histogram.hist(measured - predicted, 50, over_time.get_ylim(), color=DATA)
+        histogram.hist(measured - predicted, 50, range=over_time.get_ylim(), color=DATA)
         histogram.set(xlabel="residual", ylabel="rows")
     return png.getvalue()
 
@@ -133,7 +134,7 @@ def coverage(model: Model, flown: Flown) -> bytes:
             panels[0].set(xlabel=_named(entry), ylabel="coverage", ylim=(0, 1.05))
         for panel, (first, second) in zip(panels, pairs, strict=False):
             grid = model.version.coverage.map(spec.input_names[first], spec.input_names[second], 48)
-            panel.pcolormesh(grid.first, grid.second, grid.coverage.T, cmap="Blues", vmin=0, vmax=1.6)
+            panel.pcolormesh(grid.first, grid.second, grid.coverage.T, cmap="Blues", vmin=0, vmax=2.5)
             panel.plot(points[:, first], points[:, second], ".", color="black", alpha=0.6)
             panel.set(xlabel=_named(spec.inputs[first]), ylabel=_named(spec.inputs[second]))
     return png.getvalue()

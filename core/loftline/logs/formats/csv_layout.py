@@ -46,9 +46,7 @@ def read_layout(path: Path, encoding: str) -> CsvLayout:
             start, channels = _table(rows, body)
             quoted = any(line.count('"') > 1 for line in lines[start:]) or any(map(_words, rows[start:][:2]))
             return CsvLayout(separator, start, channels, rows[start:], quoted)
-    raise LogError(
-        "it holds no table: a row of column names, then rows of numbers, separated by commas, semicolons, tabs or spaces"
-    )
+    raise LogError("it holds no table: column names, then rows of numbers, split by commas, semicolons, tabs or spaces")
 
 
 def regular(text: str, separator: str) -> str:

@@ -1,5 +1,6 @@
 """CSV files, read a block at a time with Arrow."""
 
+import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -100,14 +101,14 @@ class CsvLog:
     def _blocks(self, progress: Progress) -> Iterator[str]:
         """Whole rows of the table. A byte that is no text spoils only its own cell."""
         size = self._path.stat().st_size
-        with self._path.open(encoding=self._encoding, errors="replace") as file:
+        with self._path.open("rb") as raw, io.TextIOWrapper(raw, self._encoding, "replace") as file:
             for _ in range(self._layout.skipped_lines):
                 file.readline()
             while text := file.read(BLOCK_CHARACTERS) + file.readline():
                 if self._layout.quoted and text.count('"') % 2:  # a cell holds a line break
                     text += _through_closing_quote(file)
                 yield text
-                progress(file.buffer.tell() / size)
+                progress(raw.tell() / size)
 
 
 def _through_closing_quote(file: TextIO) -> str:

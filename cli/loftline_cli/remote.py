@@ -1,0 +1,69 @@
+"""`loftline replay`, `upload` and `download`: the commands that talk to a running service."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from loftline.errors import InputError
+from loftline.logs.options import LogOptions
+from loftline_cli.log_options import Logs, reads_logs
+from loftline_cli.terminal import check_destination, say, stages
+
+LOCAL_SERVICE = "http://127.0.0.1:8750"
+
+Name = Annotated[str, typer.Argument(help="The model's name in the service.")]
+Url = Annotated[str, typer.Option("--url", metavar="URL", help="The service. Its token comes from LOFTLINE_TOKEN.")]
+
+
+@reads_logs()
+def replay(
+    name: Name,
+    logs: Logs,
+    options: LogOptions,
+    url: Url = LOCAL_SERVICE,
+    spec: Annotated[Path | None, typer.Option(help="Create the model from this spec if it is absent.")] = None,
+    speed: Annotated[float, typer.Option(help="Seconds of the log a second.")] = 1.0,
+    fast: Annotated[bool, typer.Option("--fast", help="As fast as the model learns.")] = False,
+) -> None:
+    """Stream logs into a running service, at their own pace or flat out."""
+    from loftline.logs.samples import read_samples
+    from loftline.spec import read_spec
+    from loftline_client import Client, connect
+    from loftline_client.playback import play
+
+    if not speed > 0:
+        raise InputError(f"--speed is {speed}; it must be above 0")
+    with Client(url) as client, stages() as stage:
+        checked = read_spec(spec) if spec else client.spec(name)
+        samples = read_samples(checked, logs, options, stage("Reading"), paced=not fast)
+        with connect(url, name, checked) as link:
+            play(link, samples.x, samples.y, samples.t, None if fast else speed, stage("Replaying"))
+        status = client.status(name)
+    say(*(line for reading in samples.readings for line in reading.lines()))
+    say(f"Sent {len(samples.x):,} rows. {name} has {status.samples:,} samples, at version {status.version}")
+
+
+def upload(
+    name: Name,
+    model: Annotated[Path, typer.Argument(help="A model file.")],
+    url: Url = LOCAL_SERVICE,
+    replace: Annotated[bool, typer.Option("--replace", help="Replace a model of this name.")] = False,
+) -> None:
+    """Put a model file into a running service, where it goes on learning."""
+    from loftline_client import Client
+
+    with Client(url) as client:
+        say(f"Uploaded {name}, with {client.upload(name, model, replace).samples:,} samples")
+
+
+def download(
+    name: Name, model: Annotated[Path, typer.Argument(help="The model file to write.")], url: Url = LOCAL_SERVICE
+) -> None:
+    """Save a running service's model to a file."""
+    from loftline_client import Client
+
+    check_destination(model)
+    with Client(url) as client:
+        client.download(name, model)
+    say(f"Wrote {model}")
