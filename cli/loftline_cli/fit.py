@@ -21,7 +21,7 @@ def fit(
     from loftline.logs.fitting import fit_samples
     from loftline.logs.record import remember
     from loftline.logs.samples import read_samples
-    from loftline.logs.verdict import derivative_table, score_table
+    from loftline.logs.verdict import derivative_table, lag_lines, score_table
     from loftline.spec import read_spec
 
     check_destination(out, spec, *logs)
@@ -32,7 +32,7 @@ def fit(
     remember(fitted.model, logs, options, fitted.scores)
     fitted.model.save(out)
     say(*(line for reading in samples.readings for line in reading.lines()))
-    say(*(f"lag of {lag.name}: {lag.seconds:g} s" for lag in fitted.lags))
+    say(*lag_lines(fitted.model.spec))
     say(*(f"wild rows of {name}, neither fitted nor scored: {count:,}" for name, count in fitted.rejected.items()))
     say("", *aligned(score_table(fitted.scores)), "", *aligned(derivative_table(fitted.derivatives)), "")
     say(*(f"warning: {warning}" for warning in fitted.warnings), f"Wrote {out}")

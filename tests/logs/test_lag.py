@@ -31,7 +31,13 @@ def flight(lags, rows=4000, gains=(2, 1)):
 def test_each_input_gets_its_lag(lags):
     found = find_lags(SPEC, *flight(lags))
     assert [lag.seconds for lag in found] == pytest.approx(lags, rel=0.1, abs=0.004)
-    assert all(lag.clear for lag in found)
+    assert all(lag.clear and not lag.delay for lag in found)
+
+
+def test_a_command_logged_before_it_acts_gets_a_delay_and_not_a_longer_lag():
+    x, y, t = flight((0.06, 0.06))
+    found = find_lags(SPEC, x[2:], y[:-2], t[2:])
+    np.testing.assert_allclose([(lag.seconds, lag.delay) for lag in found], [(0.06, 0.02)] * 2, rtol=0.1)
 
 
 def test_a_tumble_and_a_second_flight_do_not_move_the_lag():

@@ -29,7 +29,7 @@ def fit_samples(spec: Spec, samples: Samples, stage: Callable[[str], Progress] =
     """`stage` is told as each step starts, and returns what follows its progress."""
     x, y, t = samples.x, samples.y, samples.t
     lags = find_lags(spec, x, y, t, stage("Finding lags")) if unknown_lags(spec) and t is not None else []
-    spec = with_lags(spec, {lag.name: lag.seconds for lag in lags})
+    spec = with_lags(spec, lags)
     flown = condition(spec, samples)
     model = Model(spec)
     own = line = model.fit(x, y, t, progress=stage("Fitting"))

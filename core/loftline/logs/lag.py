@@ -1,6 +1,6 @@
 """`lag = "auto"`: the actuator lags at which the inputs best explain the outputs. See docs/logs.md."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -12,6 +12,9 @@ from loftline.logs.misfit import Lags, Misfit
 from loftline.spec import Spec
 
 SHORTEST_LAG_S = 0.002  # anything less is tried as zero
+# Logging steps. An autopilot logs a command before it acts, and a gyro after its own filter. A longer dead time
+# trades against the lag and the gain in closed-loop data, so it is for the spec to state.
+MOST_DELAY_STEPS = 3
 COARSE_LAGS = 16
 REFINEMENTS = 4  # each halves the ratio between the lags tried: to 3 % in the end
 # Standard errors, over blocks of time, by which a lag must beat another to count as better.
@@ -23,34 +26,49 @@ LEAST_GAIN = 0.02  # and the share of the squared error that it must remove
 class FoundLag:
     name: str
     seconds: float
-    clear: bool  # whether both a third and three times this lag fit clearly worse
+    delay: float = 0.0  # s of dead time, for an input whose spec gives none
+    clear: bool = False  # whether a much shorter and a much longer response both fit clearly worse
 
 
 def unknown_lags(spec: Spec) -> list[str]:
     return [entry.name for entry in spec.inputs if entry.lag == "auto"]
 
 
-def with_lags(spec: Spec, lags: Mapping[str, float]) -> Spec:
-    inputs = (msgspec.structs.replace(entry, lag=lags.get(entry.name, entry.lag)) for entry in spec.inputs)
-    return replace(spec, inputs=tuple(inputs))
+def with_lags(spec: Spec, lags: Sequence[FoundLag]) -> Spec:
+    inputs = {entry.name: entry for entry in spec.inputs}
+    for lag in lags:
+        entry = inputs[lag.name]
+        inputs[lag.name] = msgspec.structs.replace(entry, lag=lag.seconds, delay=entry.delay or lag.delay)
+    return replace(spec, inputs=tuple(inputs.values()))
 
 
 def find_lags(spec: Spec, x: Floats, y: Floats, t: Floats, progress: Progress = lambda done: None) -> list[FoundLag]:
-    """One lag for all the `auto` inputs, as for a multirotor's motors; then its own for any that clearly differs."""
+    """One lag and delay for all the `auto` inputs, as for a multirotor's motors; then its own lag for any that differs."""
     names = unknown_lags(spec)
-    misfit = Misfit(spec, lambda lags: with_lags(spec, dict(zip(names, lags, strict=True))), x, y, t)
-    lags = _search(misfit, lambda lag: (lag,) * len(names))
-    for turn in range(2 * len(names) * (len(names) > 1)):
-        progress((turn + 1) / (2 * len(names) + 1))
-        index = turn % len(names)
-        own = _search(misfit, _varying(lags, index))
-        if _better(misfit(own), misfit(lags)):
+
+    def spec_at(lags: Lags, delay: float) -> Spec:
+        return with_lags(spec, [FoundLag(name, lag, delay) for name, lag in zip(names, lags, strict=True)])
+
+    misfit = Misfit(spec, spec_at, x, y, t)
+    delays = [_rounded(steps * misfit.step) for steps in range(MOST_DELAY_STEPS + 1)]
+    turns = 2 * len(names) * (len(names) > 1)
+    trials = []
+    for delay in delays:
+        trials.append((_search(misfit, lambda lag: (lag,) * len(names), delay), delay))
+        progress(len(trials) / (len(delays) + turns))
+    best = min(trials, key=lambda trial: misfit(*trial).mean())
+    lags, delay = best if _better(misfit(*best), misfit(*trials[0])) else trials[0]
+    for turn in range(turns):
+        own = _search(misfit, _varying(lags, turn % len(names)), delay)
+        if _better(misfit(own, delay), misfit(lags, delay)):
             lags = own
+        progress((len(delays) + turn + 1) / (len(delays) + turns))
     found = []
     for name, lag in zip(names, lags, strict=True):
-        others = [max(3 * lag, 3 * misfit.step), *[lag / 3] * (lag > misfit.step)]
+        others = [3 * max(lag + delay, misfit.step), *[lag / 3] * (lag > max(delay, misfit.step))]
         rivals = (tuple(other if each == lag else each for each in lags) for other in others)
-        found.append(FoundLag(name, lag, all(_better(misfit(lags), misfit(rival)) for rival in rivals)))
+        clear = all(_better(misfit(lags, delay), misfit(rival, delay)) for rival in rivals)
+        found.append(FoundLag(name, lag, delay, clear))
     return found
 
 
@@ -58,9 +76,9 @@ def _varying(lags: Lags, index: int) -> Callable[[float], Lags]:
     return lambda lag: (*lags[:index], lag, *lags[index + 1 :])
 
 
-def _search(misfit: Misfit, lags_at: Callable[[float], Lags]) -> Lags:
+def _search(misfit: Misfit, lags_at: Callable[[float], Lags], delay: float) -> Lags:
     def cost(lag: float) -> float:
-        return float(misfit(lags_at(lag)).mean())
+        return float(misfit(lags_at(lag), delay).mean())
 
     grid = np.geomspace(SHORTEST_LAG_S, misfit.longest, COARSE_LAGS)
     best, ratio = min([0.0, *map(_rounded, grid)], key=cost), grid[1] / grid[0]

@@ -25,14 +25,14 @@ Lags = tuple[float, ...]
 
 
 class Misfit:
-    """Called with lags, gives each block of time's log squared error, summed over the outputs that they act on."""
+    """Called with lags and a delay, gives each block of time's log squared error, summed over the outputs that they act on."""
 
-    def __init__(self, spec: Spec, spec_at: Callable[[Lags], Spec], x: Floats, y: Floats, t: Floats) -> None:
+    def __init__(self, spec: Spec, spec_at: Callable[[Lags, float], Spec], x: Floats, y: Floats, t: Floats) -> None:
         lagged = [index for index, entry in enumerate(spec.inputs) if entry.lag == "auto"]
         self.step = usual_step(t[: STRETCHES * STRETCH_ROWS])
         rows = _liveliest(x, lagged, max(STRETCH_ROWS, int(min(STRETCH_S / (self.step or 1), 8 * STRETCH_ROWS))))
         self._x, self._y, self._t = x[rows], y[rows], t[rows]
-        self._spec_at, self._known = spec_at, dict[Lags, Floats]()
+        self._spec_at, self._known = spec_at, dict[tuple[Lags, float], Floats]()
         self._monomials = {
             output: _monomials(spec, output) for output, named in enumerate(spec.slopes) if set(named) & set(lagged)
         }
@@ -48,19 +48,20 @@ class Misfit:
             raise LogError(f'only {len(times)} rows come in unbroken runs, too few for lag = "auto"; give the lag in s')
         self._scored = times[:: -(-len(times) // SCORED_ROWS)]
 
-    def __call__(self, lags: Lags) -> Floats:
-        if lags not in self._known:
-            x, y, t = self._conditioned(lags)
+    def __call__(self, lags: Lags, delay: float) -> Floats:
+        if (lags, delay) not in self._known:
+            x, y, t = self._conditioned(lags, delay)
             rows = np.minimum(np.searchsorted(t, self._scored), len(t) - 1)
             x, y = x[rows].T.copy(), y[rows].T
             x = (x - x.mean(axis=1, keepdims=True)) / np.maximum(x.std(axis=1, keepdims=True), _floor(x))
-            self._known[lags] = np.zeros(BLOCKS)
+            self._known[lags, delay] = np.zeros(BLOCKS)
             for output, monomials in self._monomials.items():
-                self._known[lags] += _block_costs(np.array([x[list(m)].prod(axis=0) for m in monomials]), y[output])
-        return self._known[lags]
+                features = np.array([x[list(factors)].prod(axis=0) for factors in monomials])
+                self._known[lags, delay] += _block_costs(features, y[output])
+        return self._known[lags, delay]
 
-    def _conditioned(self, lags: Lags) -> tuple[Floats, Floats, Floats]:
-        x, y, t = Conditioner(self._spec_at(lags)).process(self._x, self._y, self._t)
+    def _conditioned(self, lags: Lags, delay: float = 0.0) -> tuple[Floats, Floats, Floats]:
+        x, y, t = Conditioner(self._spec_at(lags, delay)).process(self._x, self._y, self._t)
         assert t is not None
         return x, y, t
 

@@ -28,6 +28,14 @@ class Score(NamedTuple):
     linear_r2: float | None = None
 
 
+def lag_lines(spec: Spec) -> list[str]:
+    return [
+        f"lag of {entry.name}: {entry.lag} s" + f", after a delay of {entry.delay} s" * bool(entry.delay)
+        for entry in spec.inputs
+        if entry.lag or entry.delay
+    ]
+
+
 def score_table(scores: Sequence[Score]) -> Table:
     if scores[0].linear_rms is None:
         return [("output", "RMS error", "R2"), *((s.output, f"{s.rms:.4g}", f"{s.r2:.4f}") for s in scores)]

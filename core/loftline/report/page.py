@@ -56,7 +56,7 @@ def _body(title: str, model: Model, samples: Samples, held_out: Sequence[Score])
         else "Errors over this log. They are a fair test only if the model has not learnt from it.",
     )
     yield _table(verdict.score_table(scores))
-    lags = [f"lag of {entry.name}: {entry.lag} s" for entry in spec.inputs if entry.lag]
+    lags = verdict.lag_lines(spec)
     yield _tag("pre", "\n".join([line for reading in samples.readings for line in reading.lines()] + lags))
     jumps = find_jumps(spec, flown.x, flown.y, residuals)
     for output, entry in enumerate(spec.outputs):
