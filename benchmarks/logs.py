@@ -66,7 +66,13 @@ def against_a_line(fitted: Fitted) -> str:
 def flights(data: Path) -> Iterator[Row]:
     log = data / "crazyflie_roll_pitch.csv"
     line = fit(quadrotor(0, 65535, cutoff_hz=15), log)
-    yield "Crazyflie: lag", "50 to 100 ms", ", ".join(sorted({f"{1e3 * lag.seconds:.0f} ms after a delay of {1e3 * lag.delay:.0f} ms" for lag in line.lags}))
+    yield (
+        "Crazyflie: lag",
+        "50 to 100 ms",
+        ", ".join(
+            sorted({f"{1e3 * lag.seconds:.0f} ms after a delay of {1e3 * lag.delay:.0f} ms" for lag in line.lags})
+        ),
+    )
     yield "Crazyflie: held-out R², roll and pitch", "at least 0.82", r2s(line)
     yield (
         "Crazyflie: splines' error over a line's",

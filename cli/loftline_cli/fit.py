@@ -26,7 +26,7 @@ def fit(
 
     check_destination(out, spec, *logs)
     checked = read_spec(spec)
-    with stages() as stage:
+    with stages(logs) as stage:
         samples = read_samples(checked, logs, options, stage("Reading"))
         fitted = fit_samples(checked, samples, stage)
     remember(fitted.model, logs, options, fitted.scores)

@@ -31,7 +31,7 @@ def inspect(
         check_destination(out)
         if out.exists() or out.suffix.lower() == ".json":
             raise InputError(f"give the draft a new name ending in .toml, not {out}: it never replaces a file")
-    with stages() as stage:
+    with stages([log]) as stage:
         found = survey(log, options, stage("Reading"))
     say(*aligned(found.table()), "", *found.notes)
     try:

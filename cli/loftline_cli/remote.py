@@ -34,7 +34,7 @@ def replay(
 
     if not speed > 0:
         raise InputError(f"--speed is {speed}; it must be above 0")
-    with Client(url) as client, stages() as stage:
+    with Client(url) as client, stages(logs) as stage:
         checked = read_spec(spec) if spec else client.spec(name)
         samples = read_samples(checked, logs, options, stage("Reading"), paced=not fast)
         with connect(url, name, checked) as link:

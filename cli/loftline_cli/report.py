@@ -28,7 +28,7 @@ def report(
     check_destination(out, model, *logs)
     loaded = load(model)
     options, held_out = recall(loaded, logs, options)
-    with stages() as stage:
+    with stages(logs) as stage:
         samples = read_samples(loaded.spec, logs, options, stage("Reading"))
     out.write_text(render(f"Loftline report: {model.name}", loaded, samples, held_out), "utf-8", "replace")
     say(f"Wrote {out}")

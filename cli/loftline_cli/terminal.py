@@ -10,7 +10,7 @@ import typer
 
 from loftline.errors import InputError
 
-REDIRECTED_DELAY_S = 2.0  # in a file or a pipe, only a long step leaves a bar
+LONG_LOG_BYTES = 20_000_000  # in a file or a pipe, only a long job leaves its bars
 
 
 def say(*lines: str) -> None:
@@ -27,19 +27,20 @@ def aligned(table: Sequence[Sequence[str]]) -> list[str]:
 
 
 @contextmanager
-def stages() -> Iterator[Callable[[str], Callable[[float], None]]]:
+def stages(logs: Sequence[Path]) -> Iterator[Callable[[str], Callable[[float], None]]]:
     """Yields a function that starts a named bar in place of the last, and returns what moves it from 0 to 1."""
     from tqdm import tqdm
 
+    live = sys.stderr.isatty()
+    shown = live or sum(log.stat().st_size for log in logs) > LONG_LOG_BYTES
+    layout = "{desc:16}{percentage:3.0f}%|{bar:40}| {elapsed}"
     with ExitStack() as current:
 
         def stage(name: str) -> Callable[[float], None]:
             current.close()
-            delay = 0 if sys.stderr.isatty() else REDIRECTED_DELAY_S
-            layout = "{desc:15}{percentage:3.0f}%|{bar:40}| {elapsed}"
-            bar = current.enter_context(
-                tqdm(desc=name, total=1, leave=False, delay=delay, bar_format=layout, miniters=0)
-            )
+            bar = tqdm(desc=name, total=1, disable=not shown, leave=not live, bar_format=layout, miniters=0)
+            current.enter_context(bar)
+            current.push(lambda kind, *_: None if kind else advance(1.0))
 
             def advance(done: float) -> None:
                 bar.update(min(done, 1.0) - bar.n)

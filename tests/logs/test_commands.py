@@ -107,6 +107,14 @@ def test_a_poor_result_is_called_poor():
     assert "not identifiable from this log" in printed
 
 
+def test_a_long_log_gets_progress_bars(monkeypatch):
+    monkeypatch.setattr("loftline_cli.terminal.LONG_LOG_BYTES", 0)
+    (u,) = signals(1)
+    fit(ranges("u"), "s(u)", u=u, y=u)
+    bars = CliRunner().invoke(app, ["fit", "spec.toml", "log.csv", "--out", "model.loft"]).stderr
+    assert re.findall(r"([A-Z][a-z ]+?) +100%[^\r]*\n", bars) == ["Reading", "Fitting", "Fitting a line"]
+
+
 def test_degrees_given_for_radians_are_pointed_out():
     (u,) = signals(1)
     assert "Check its unit" in fit(ranges("u"), "u", u=np.degrees(u), y=u)[0]

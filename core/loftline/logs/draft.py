@@ -47,6 +47,9 @@ class Draft:
 
 def draft_spec(survey: Survey, inputs: Sequence[str] = (), outputs: Sequence[str] = ()) -> Draft:
     moving = [summary for summary in survey.summaries if summary.usual[0] < summary.usual[1]]
+    # Channels can share a spec if all have a clock, or else the same length.
+    longest = max(summary.rows for summary in survey.summaries)
+    moving = [s for s in moving if s.rate] or [s for s in moving if s.rows == longest]
     ins, outs = _named(survey, inputs, "--input"), _named(survey, outputs, "--output")
     timed = [summary for summary in moving if summary.rate and summary not in ins]
     outs = outs or _first(moving, _COEFFICIENTS) or _first(timed, _ACCELERATIONS) or _first(timed, _GYROS)
@@ -77,7 +80,7 @@ def draft_spec(survey: Survey, inputs: Sequence[str] = (), outputs: Sequence[str
         cutoff = min(CUTOFF_HZ, CUTOFF_SHARE * min(summary.rate or math.inf for summary in outs))
         lines += ["", "[conditioning]", f"cutoff_hz = {float(f'{cutoff:.2g}')}"]
         if cutoff > 4 * HIGHPASS_HZ:
-            lines.append(f"highpass_hz = {HIGHPASS_HZ}  # against drift in trim")
+            lines.append(f"highpass_hz = {HIGHPASS_HZ}  # against drift in trim; remove it to use splines")
     mapped = {name: c.name for c, name in names.items() if matching(survey.channels, name) != [c]}
     return Draft("\n".join(lines) + "\n", mapped)
 

@@ -38,7 +38,7 @@ def fit_samples(spec: Spec, samples: Samples, stage: Callable[[str], Progress] =
     table = np.column_stack([own.held_out_rms, own.held_out_r2, line.held_out_rms, line.held_out_r2])
     scores = [Score(name, *row) for name, row in zip(spec.output_names, table.tolist(), strict=True)]
     derivatives = diagnose(model, flown, [score.r2 for score in scores])
-    doubts = warnings(spec, flown, scores, derivatives)
+    doubts = warnings(spec, x, scores, derivatives)
     if unclear := [lag.name for lag in lags if not lag.clear]:
         doubts.append(f"The log does not pin down the lag of {', '.join(unclear)}: give it in the spec if you can.")
     if stalled := [name for name, done in zip(spec.output_names, own.converged, strict=True) if not done]:

@@ -16,7 +16,7 @@ SHORTEST_LAG_S = 0.002  # anything less is tried as zero
 # trades against the lag and the gain in closed-loop data, so it is for the spec to state.
 MOST_DELAY_STEPS = 3
 COARSE_LAGS = 16
-REFINEMENTS = 4  # each halves the ratio between the lags tried: to 3 % in the end
+REFINEMENTS = 6  # each halves the ratio between the lags tried: to under 1 % in the end
 # Standard errors, over blocks of time, by which a lag must beat another to count as better.
 CLEARLY = 3.0
 LEAST_GAIN = 0.02  # and the share of the squared error that it must remove
@@ -43,7 +43,7 @@ def with_lags(spec: Spec, lags: Sequence[FoundLag]) -> Spec:
 
 
 def find_lags(spec: Spec, x: Floats, y: Floats, t: Floats, progress: Progress = lambda done: None) -> list[FoundLag]:
-    """One lag and delay for all the `auto` inputs, as for a multirotor's motors; then its own lag for any that differs."""
+    """One lag and delay for all `auto` inputs, as for a multirotor's motors; then its own lag for any that differs."""
     names = unknown_lags(spec)
 
     def spec_at(lags: Lags, delay: float) -> Spec:
@@ -58,7 +58,10 @@ def find_lags(spec: Spec, x: Floats, y: Floats, t: Floats, progress: Progress = 
         progress(len(trials) / (len(delays) + turns))
     best = min(trials, key=lambda trial: misfit(*trial).mean())
     lags, delay = best if _better(misfit(*best), misfit(*trials[0])) else trials[0]
+    shared = lags
     for turn in range(turns):
+        if turn == len(names) and lags == shared:  # a second round would repeat the first
+            break
         own = _search(misfit, _varying(lags, turn % len(names)), delay)
         if _better(misfit(own, delay), misfit(lags, delay)):
             lags = own

@@ -25,7 +25,7 @@ Lags = tuple[float, ...]
 
 
 class Misfit:
-    """Called with lags and a delay, gives each block of time's log squared error, summed over the outputs that they act on."""
+    """Given lags and a delay: each block of time's log squared error, summed over the outputs that they act on."""
 
     def __init__(self, spec: Spec, spec_at: Callable[[Lags, float], Spec], x: Floats, y: Floats, t: Floats) -> None:
         lagged = [index for index, entry in enumerate(spec.inputs) if entry.lag == "auto"]
@@ -74,11 +74,13 @@ def _floor(x: Floats) -> Floats:
 def _liveliest(x: Floats, columns: list[int], length: int) -> Ints:
     if len(x) <= STRETCHES * length:
         return np.arange(len(x))
+    count = max(STRETCHES, len(columns))
+    length = max(STRETCHES * length // count, STRETCH_ROWS // 2)
     starts = np.arange(0, len(x) - length + 1, length)
     spread = np.array([x[start : start + length : 8, columns].std(axis=0) for start in starts])
     # Each input gets its turn to choose, since test points excite one control at a time.
     ranked = dict.fromkeys(np.argsort(-spread, axis=0).ravel().tolist())
-    chosen = sorted(list(ranked)[: max(STRETCHES, len(columns))])
+    chosen = sorted(list(ranked)[:count])
     return (starts[chosen, None] + np.arange(length)).ravel()
 
 

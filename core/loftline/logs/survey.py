@@ -18,6 +18,7 @@ from loftline.logs.samples import about
 @dataclass(frozen=True)
 class Summary:
     channel: Channel
+    rows: int
     count: int  # of the values that are numbers
     rate: float | None  # Hz
     low: float
@@ -86,4 +87,4 @@ def _summary(channel: Channel, values: Floats, t: Floats | None, options: LogOpt
     # An extreme counts as wild when it lies further from the bulk than the bulk is wide.
     width = upper - lower or np.inf
     usual = (low if lower - low <= width else lower, high if high - upper <= width else upper)
-    return Summary(channel, len(values), 1 / step if step else None, low, high, usual)
+    return Summary(channel, len(known), len(values), 1 / step if step else None, low, high, usual)

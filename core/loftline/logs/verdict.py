@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loftline.arrays import Floats
 from loftline.logs.diagnosis import Derivative
-from loftline.logs.flown import Flown
+from loftline.logs.flown import MOST_ROWS, spread
 from loftline.spec import Spec
 
 POOR_R2 = 0.2
@@ -52,8 +53,9 @@ def derivative_table(derivatives: Sequence[Derivative]) -> Table:
     return table
 
 
-def warnings(spec: Spec, flown: Flown, scores: Sequence[Score], derivatives: Sequence[Derivative]) -> list[str]:
-    found = [*_about_ranges(spec, flown), *_about_scores(scores)]
+def warnings(spec: Spec, x: Floats, scores: Sequence[Score], derivatives: Sequence[Derivative]) -> list[str]:
+    """`x` is as logged: a high-pass moves inputs, whatever their unit."""
+    found = [*_about_ranges(spec, x), *_about_scores(scores)]
     if (missing := sum(one.reason is not None for one in derivatives)) == len(derivatives):
         found.append("The model is not identifiable from this log: do not use any of its derivatives.")
     elif missing:
@@ -61,8 +63,9 @@ def warnings(spec: Spec, flown: Flown, scores: Sequence[Score], derivatives: Seq
     return found
 
 
-def _about_ranges(spec: Spec, flown: Flown) -> Iterator[str]:
-    for entry, values in zip(spec.inputs, flown.x.T, strict=True):
+def _about_ranges(spec: Spec, x: Floats) -> Iterator[str]:
+    for entry, values in zip(spec.inputs, spread(x, MOST_ROWS).T, strict=True):
+        values = values.clip(*entry.limits) if entry.limits else values
         if (share := np.mean((values < entry.low) | (values > entry.high))) > OUTSIDE_SHARE:
             yield (
                 f"{entry.name} is outside its range, {entry.low:g} to {entry.high:g}, in {share:.0%} of the rows: it "

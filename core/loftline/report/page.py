@@ -47,7 +47,7 @@ def _body(title: str, model: Model, samples: Samples, held_out: Sequence[Score])
     derivatives = diagnose(model, flown, [score.r2 for score in scores])
 
     yield _tag("h1", title)
-    for warning in verdict.warnings(spec, flown, scores, derivatives):
+    for warning in verdict.warnings(spec, samples.x, scores, derivatives):
         yield f'<p class="warning">{escape(warning)}</p>'
     yield _tag(
         "p",

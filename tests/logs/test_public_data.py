@@ -1,0 +1,26 @@
+"""Real flights, when the public logs are at hand."""
+
+from pathlib import Path
+
+import pytest
+
+from benchmarks.logs import ARDUPILOT, fit, quadrotor, signs
+from loftline.logs.options import LogOptions
+
+DATA = Path(__file__).parents[2].parent / "shared" / "data"
+pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the public logs are not here")
+
+
+def test_an_ardupilot_flight_shows_an_x_frame_and_its_tumble_is_called_poor():
+    spec = quadrotor(1000, 2000, cutoff_hz=5, highpass_hz=0.5)
+    fitted = fit(spec, DATA / "log171.bin", LogOptions(ARDUPILOT, start=85, end=235))
+    assert signs(fitted) == "`-++-`, `+-+-`"
+    assert min(score.r2 for score in fitted.scores) >= 0.25
+    tumbled = fit(spec, DATA / "log171.bin", LogOptions(ARDUPILOT))
+    assert signs(tumbled) == signs(fitted) or any("poor" in warning for warning in tumbled.warnings)
+
+
+def test_a_crazyflie_flight_shows_its_motors_lag():
+    fitted = fit(quadrotor(0, 65535, cutoff_hz=15), DATA / "crazyflie_roll_pitch.csv")
+    assert all(0.05 <= lag.seconds <= 0.1 for lag in fitted.lags)
+    assert min(score.r2 for score in fitted.scores) >= 0.82
