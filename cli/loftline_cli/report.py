@@ -18,10 +18,9 @@ def report(
     out: Annotated[Path | None, typer.Option("--out", "-o", metavar="PAGE", help="By default, MODEL.html.")] = None,
 ) -> None:
     """Write one HTML page that judges a model against logs."""
-    from loftline.model import load
-
     from loftline.logs.record import recall
     from loftline.logs.samples import read_samples
+    from loftline.model import load
     from loftline.report.page import render
 
     out = out or model.with_suffix(".html")
