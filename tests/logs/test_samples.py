@@ -100,6 +100,16 @@ def test_units_come_from_headings_and_options(tmp_path):
     np.testing.assert_allclose(np.hstack([samples.x, samples.y]), np.radians([T, T]).T)
 
 
+def test_a_rigid_bodys_gyros_are_brought_to_radians(tmp_path):
+    body = {"inertia": np.eye(3), "area": 1, "span": 1, "chord": 1, "dynamic_pressure": "qbar"}
+    outputs = dict.fromkeys(("Cl", "Cm", "Cn"), "u")
+    inputs = {name: {"range": [0, 9]} for name in ("u", "qbar")}
+    spec = read_spec({"inputs": inputs, "outputs": outputs, "rigid_body": {**body, "outputs": list(outputs)}})
+    columns = {"t": T, "u": T, "qbar": T, "p (deg/s)": T, "q": T, "r": np.radians(T)}
+    samples = read(tmp_path, columns, spec, channels={"Cl": "p", "Cm": "q", "Cn": "r"}, units={"Cm": "deg/s"})
+    np.testing.assert_allclose(samples.y, np.radians([T, T, T]).T)
+
+
 def test_logs_in_different_units_are_brought_to_the_first(tmp_path):
     first = write_csv(tmp_path / "a.csv", **{"t": T, "u [m]": T, "y": T})
     second = write_csv(tmp_path / "b.csv", **{"y": T, "u [ft]": T, "t": T})

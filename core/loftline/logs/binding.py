@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from loftline.arrays import Floats
+from loftline.arrays import MAX_MAGNITUDE, Floats
 from loftline.logs.channels import Channel, LogError, clock_unit, find_channel, find_clock, loose
 from loftline.logs.clock import usual_step
 from loftline.logs.options import LogOptions
@@ -37,6 +37,12 @@ def check_names(spec: Spec, options: LogOptions) -> None:
                 )
 
 
+def wanted_units(spec: Spec) -> list[str | None]:
+    """Of each input, then each output. The rigid body's outputs are coefficients, but their channels are gyros."""
+    gyros = spec.rigid_body.outputs if spec.rigid_body else ()
+    return [entry.unit for entry in spec.inputs] + ["rad/s" if e.name in gyros else e.unit for e in spec.outputs]
+
+
 def bind(spec: Spec, channels: Sequence[Channel], options: LogOptions, units: list[str | None]) -> list[Binding]:
     """A binding for each input, then each output. A name without a unit in `units` gets this log's, for later logs."""
     entries: tuple[Input | Output, ...] = (*spec.inputs, *spec.outputs)
@@ -52,7 +58,7 @@ def bind(spec: Spec, channels: Sequence[Channel], options: LogOptions, units: li
             )
         logged = options.units.get(entry.name, channel.unit)
         wanted = units[index] = units[index] or logged
-        if entry.name in options.units and not entry.unit and wanted == logged:
+        if entry.name in options.units and not wanted_units(spec)[index]:
             raise LogError(
                 f'--unit {entry.name}={logged} has nothing to convert to; give it a unit = "..." in the spec'
             )
@@ -80,6 +86,7 @@ def likely_time_unit(t: Floats, cutoff_hz: float = 0.0) -> str:
 
 
 def to_seconds(clock: Channel, t: Floats, options: LogOptions, matters: bool, cutoff_hz: float = 0.0) -> Floats:
+    t[np.abs(t) > MAX_MAGNITUDE] = np.nan
     unit = options.time_unit or clock_unit(clock)
     if unit is None:
         if matters and (likely := likely_time_unit(t, cutoff_hz)) != "s":

@@ -11,7 +11,7 @@ import numpy as np
 from loftline.arrays import MAX_MAGNITUDE, Floats
 from loftline.conditioning import Conditioner
 from loftline.logs.align import GAP_STEPS, SLOWER_SHARE, Series, align
-from loftline.logs.binding import Binding, bind, check_names, to_seconds
+from loftline.logs.binding import Binding, bind, check_names, to_seconds, wanted_units
 from loftline.logs.channels import Channel, LogError, Progress
 from loftline.logs.clock import split_flights, usual_step
 from loftline.logs.formats import open_log
@@ -75,7 +75,7 @@ def read_samples(
     filtered = Conditioner(with_lags(spec, [FoundLag(name, 1.0) for name in unknown_lags(spec)])).needs_time
     uses = {"the spec's conditioning": filtered, "a time window": options.windowed, "replay without --fast": paced}
     time_use = next((use for use, applies in uses.items() if applies), None)
-    units = [entry.unit for entry in spec.inputs] + [entry.unit for entry in spec.outputs]
+    units = wanted_units(spec)
     flights, readings = [], [Reading(path) for path in paths]
     for index, reading in enumerate(readings):
         with about(reading.path):
@@ -120,7 +120,7 @@ def _is_no_clock(clock: Channel, t: Floats, columns: list[Floats]) -> bool:
     """A `T` that wanders is a temperature or a thrust. A time that most whole rows share tells none apart."""
     if clock.field == "T" and np.count_nonzero(t[1:] < t[:-1]) > WANDERING_SHARE * len(t):
         return True
-    if 2 * np.count_nonzero(t[1:] == t[:-1]) < len(t) - 1:
+    if 2 * np.count_nonzero(t[1:] == t[:-1]) < max(len(t) - 1, 1):
         return False
     return all(np.isnan(values).mean() <= SLOWER_SHARE for values in columns)
 
