@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from loftline.arrays import MAX_MAGNITUDE, Floats
 from loftline.logs.channels import Channel, LogError, clock_unit, find_channel, find_clock, loose
 from loftline.logs.clock import usual_step
