@@ -6,6 +6,7 @@ model, which also gets commands, must equal one that learnt the same rows in thi
 """
 
 import argparse
+import logging
 import random
 import tempfile
 import threading
@@ -130,6 +131,7 @@ def main():
     parser.add_argument("--quick", action="store_true", help="3 kills instead of 50")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    logging.getLogger("loftline.client").setLevel(logging.ERROR)  # each link warns at each kill
     kills = 3 if options.quick else 50
     outcome = run(kills, options.seed)
     print("| Kills | Samples | Unacknowledged at a kill | Result |\n|---|---|---|---|")

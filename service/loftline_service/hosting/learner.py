@@ -105,13 +105,19 @@ class Learner:
     def _learn(self, entry: Entry, record: Record) -> bool:
         start = time.monotonic()
         if entry.done_rows == 0:  # a large batch is not late merely for being large
-            self.effort = max(LEAST_EFFORT, LATE_SECONDS / max(start - entry.arrived, LATE_SECONDS))
+            late = start - entry.arrived if self._rows_follow() else 0.0
+            self.effort = max(LEAST_EFFORT, LATE_SECONDS / max(late, LATE_SECONDS))
         x, y, t = record.arrays(slice(entry.done_rows, entry.done_rows + SLICE_ROWS))
         self.model.learn(x, y, t, stream=record.name, effort=self.effort)
         entry.done_rows += len(x)
         self.recent.add(x, y, t)
         metrics.PASS_TIME.observe(time.monotonic() - start)
         return entry.done_rows == record.rows
+
+    def _rows_follow(self) -> bool:
+        """A sender that waits for each batch is never ahead of the learner, so its results are repeatable."""
+        records = (self.queue[index].record for index in range(1, len(self.queue)))
+        return any(record is not None and record.rows for record in records)
 
     def _finish(self, entry: Entry, error: Exception | None) -> None:
         if (record := entry.record) is not None:
