@@ -175,16 +175,13 @@ def test_a_file_goes_up_learns_on_and_comes_down(client, name, tmp_path):
     assert client.upload(name, tmp_path / "up", replace=True).samples == 400
 
 
-def test_coverage_frontier_and_recent_samples(http, model, client, name):
+def test_the_coverage_map_and_the_frontier(model, client, name):
     x, y, t = samples(1200)
     x[:, 0] = -np.abs(x[:, 0])
     client.learn(name, x, y, t, wait=True)
     found = client.coverage(name, "a", "u", 9)
     assert found["coverage"][2, 4] > 0.3 > 0.05 > found["coverage"][8, 4]
     assert (client.frontier(name, 3)["x"][:, 0] > 0).all()
-    recent = http.get(f"{model}/recent").json()
-    np.testing.assert_array_equal(recent["y"], y[-1000:])
-    assert recent["position"] == x[-1].tolist()
 
 
 def test_metrics_count_samples_and_refusals(http, model, client, name):

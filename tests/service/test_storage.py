@@ -168,8 +168,8 @@ def test_a_slow_learner_thins_its_replay_then_pushes_back_and_drops_nothing(serv
         try:
             for row in zip(x, y, t, strict=True):
                 link.step(*row)
-                if link.sent == 1:
-                    eventually(lambda: link.stored)
+                if link.sent in (1, 50):  # ends a batch, so that three wait
+                    eventually(lambda: client.status("m").stored == link.sent)
             assert client.status("m").samples == 100 and link.trouble.status == 429
             with pytest.raises(ServiceError, match="behind"):
                 client.learn("m", x, y, t)

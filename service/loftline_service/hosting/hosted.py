@@ -35,7 +35,6 @@ class Hosted:
         self.learner = Learner(model, bookmark, pool, self._rebuild)
         self.samples = self.stored = bookmark.samples
         self.position = self._stored_position = bookmark.position
-        self.latest: Floats | None = None  # where a stream last asked for an estimate
         self.gone: Refusal | None = None
         self._streams = {name: Stream(name, seq, seq, seq) for name, seq in bookmark.streams.items()}
         self._store, self._journal = store, journal

@@ -12,7 +12,6 @@ from loftline.errors import InputError
 from loftline.model import Model
 from loftline_service import metrics
 from loftline_service.hosting.entries import Entry, settle
-from loftline_service.hosting.recent import Recent
 from loftline_service.logs import log
 from loftline_service.priority import stand_back
 from loftline_service.problems import Refusal
@@ -52,7 +51,6 @@ class Learner:
     ) -> None:
         self.model, self.bookmark = model, bookmark
         self.queue: deque[Entry] = deque()
-        self.recent = Recent(model.spec)
         self.nbytes = model.nbytes  # kept, because working it out would hold up the event loop
         self.done_bytes = 0
         self.effort = 1.0
@@ -110,7 +108,6 @@ class Learner:
         x, y, t = record.arrays(slice(entry.done_rows, entry.done_rows + SLICE_ROWS))
         self.model.learn(x, y, t, stream=record.name, effort=self.effort)
         entry.done_rows += len(x)
-        self.recent.add(x, y, t)
         metrics.PASS_TIME.observe(time.monotonic() - start)
         return entry.done_rows == record.rows
 

@@ -161,18 +161,6 @@ async def frontier(request: Request) -> Response:
     return await asyncio.to_thread(lambda: respond(request, view.frontier(**chosen)._asdict() | names))
 
 
-async def recent(request: Request) -> Response:
-    """The last samples learnt, as they were sent, and the `position` at which a stream last asked for an estimate."""
-    hosted = hosted_of(request)
-
-    def answer() -> Response:
-        x, y, t = hosted.learner.recent.rows()
-        position = x[-1] if hosted.latest is None and len(x) else hosted.latest
-        return respond(request, {"x": x, "y": y, "t": t, "position": position})
-
-    return await asyncio.to_thread(answer)
-
-
 ROUTES = [
     Route("GET", MODEL + "/jacobian", jacobian, Estimates),
     Route("POST", MODEL + "/evaluate", evaluate, Estimates, body=Points, query=ASSESS),
@@ -180,5 +168,4 @@ ROUTES = [
     Route("GET", MODEL + "/events", events, wire.Events, query=EVENTS),
     Route("GET", MODEL + "/coverage", coverage_map, dict[str, Any], query=MAP, required=("first", "second")),
     Route("GET", MODEL + "/frontier", frontier, dict[str, Any], query=FRONTIER),
-    Route("GET", MODEL + "/recent", recent, dict[str, Any]),
 ]

@@ -141,7 +141,6 @@ class Conversation:
             self._actuators = Actuators(self._hosted.spec)  # they must not go on from so wild a command
             raise
         std, identified = version.trust.assess(version, rows)  # `assess` would check the rows a third time
-        self._hosted.latest = point if point.ndim == 1 else x[-1]
         return wire.Answer(
             accepted=0,
             stored=0,
