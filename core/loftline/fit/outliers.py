@@ -13,6 +13,7 @@ LIMIT = 5.0  # deviations: normal noise passes it once in 1.7 million rows
 MAD_TO_DEVIATION = 1.4826
 MIN_SCALE = 0.005  # of the output's deviation: smaller errors on clean data are the spline's, not a sensor's
 NEIGHBOURS = 8
+RAISED = 2.5  # deviations: a residual that noise gives one row in 80
 ALIKE = 0.25  # share of a row's residual, within which a neighbour has the same value
 MAX_BURST = 0.05  # share of the rows; a longer departure is taken as real
 ABRUPT = 0.5  # share of a burst's typical residual that it gains and loses within one row
@@ -23,8 +24,8 @@ GLITCH_MARGIN = 4.0  # noise variances by which a stray row must fit better with
 class Screen:
     """Gives each row a weight of 1 or 0, afresh from each set of residuals, so that a row can come back."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
+    def __init__(self, problem: Problem, scattered: bool) -> None:
+        self._problem, self._scattered = problem, scattered
         self._strays = Strays(problem)
 
     def before_fitting(self) -> Floats:
@@ -57,27 +58,24 @@ class Screen:
         large = size > LIMIT * scale
         if not large.any():
             return np.zeros(0, np.int64)
-        lone, reach = np.flatnonzero(large), np.arange(1, NEIGHBOURS // 2 + 1)
-        around = np.abs(lone[:, None] + np.r_[-reach, reach])
-        lone = lone[_stands_out(size[lone], size[np.minimum(around, 2 * len(size) - 2 - around)])]
-        points = self._problem.scaled(rows).clip(-ABSURD, ABSURD)
-        bursts = _bursts(residuals, large, points)
+        lone, points, bursts = np.flatnonzero(large), self._problem.scaled(rows).clip(-ABSURD, ABSURD), []
+        if not self._scattered:
+            reach = np.arange(1, NEIGHBOURS // 2 + 1)
+            around = np.abs(lone[:, None] + np.r_[-reach, reach])
+            lone = lone[_stands_out(size[lone], size[np.minimum(around, 2 * len(size) - 2 - around)])]
+            bursts = [burst for sign in (1, -1) for burst in _bursts(sign * residuals, LIMIT * scale, points)]
         if not len(lone) and not bursts:
             return lone
         points /= np.maximum(self._strays.high - self._strays.low, np.finfo(np.float32).eps)
         points += 1e-9 * np.random.default_rng(0).random(points.shape)  # equal points would make the tree a list
         tree = KDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)
         nearest = tree.query(points[lone], NEIGHBOURS + 1, eps=1.0)[1][:, 1:]
-        target = self._problem.target[rows]
-        # Beside a step, few neighbours are as near to it as the row itself, but they do share its value.
-        alike = (np.abs(target[nearest] - target[lone, None]) < ALIKE * size[lone, None]).any(axis=1)
-        modelled = target[nearest] - residuals[nearest]
-        on_a_step = alike & (np.ptp(modelled, axis=1) > size[lone]) & (size[nearest].max(axis=1) > 2 * scale)
-        found = [lone[_stands_out(size[lone], size[nearest]) & ~on_a_step]]
+        steep = _on_a_steep_part(self._problem.target[rows], residuals, lone, nearest, scale)
+        found = [lone[_stands_out(size[lone], size[nearest]) & ~steep]]
         for start, stop in bursts:
             nearest = tree.query(points[(start + stop) // 2], stop - start + NEIGHBOURS)[1]
             others = nearest[(nearest < start) | (nearest >= stop)][:NEIGHBOURS]
-            if np.median(size[start:stop]) > LIMIT * np.median(size[others]):
+            if np.median(size[start:stop]) > LIMIT * np.median(np.sign(residuals[start]) * residuals[others]):
                 found.append(np.arange(start, stop))
         return np.concatenate(found)
 
@@ -87,11 +85,19 @@ def _stands_out(size: Floats, neighbours: Floats) -> Flags:
     return stands_out
 
 
-def _bursts(residuals: Floats, large: Flags, points: Floats) -> list[tuple[int, int]]:
-    """Runs of large residuals that start and end with a jump, while the inputs make none."""
-    starts, stops = runs(large)
-    size = np.abs(residuals)
-    typical = np.add.reduceat(size * large, starts) / (stops - starts)
+def _on_a_steep_part(target: Floats, residuals: Floats, rows: Ints, nearest: Ints, scale: float) -> Flags:
+    """At a step or a narrow peak the spline's error is as local as a spike, but the model itself changes by more."""
+    size, around = np.abs(residuals[rows]), np.sort(np.abs(residuals[nearest]), axis=1)
+    steep = np.ptp(target[nearest] - residuals[nearest], axis=1) > size
+    alike = (np.abs(target[nearest] - target[rows, None]) < ALIKE * size[:, None]).any(axis=1)
+    misfitted: Flags = steep & (np.where(alike, around[:, -1], around[:, -2]) > RAISED * scale)
+    return misfitted
+
+
+def _bursts(residuals: Floats, limit: float, points: Floats) -> list[tuple[int, int]]:
+    """Runs of residuals over the limit that start and end with a jump, while the inputs make none."""
+    starts, stops = runs(large := residuals > limit)
+    typical = np.add.reduceat(residuals * large, starts) / (stops - starts)
     possible = (stops - starts >= NEIGHBOURS // 2) & (stops - starts <= MAX_BURST * len(large))
     for edge, outwards in ((starts, -1), (stops, 1)):
         at = (edge[:, None] + outwards * np.arange(NEIGHBOURS)).clip(1, len(large) - 1)[possible]

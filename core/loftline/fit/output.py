@@ -43,10 +43,10 @@ class Outcome(NamedTuple):
 
 
 def fit_output(problem: Problem, advance: Callable[[float], None]) -> Outcome:
-    screen = Screen(problem)
+    scattered = is_scattered(problem)
+    screen = Screen(problem, scattered)
     weight = screen.before_fitting()
     problem.set_amplitude(weight)
-    scattered = is_scattered(problem)
     fold, folds = deal_folds(len(weight)), folds_needed(len(weight), scattered)
     dense = DenseSolver(problem, fold, folds, lambda share: advance(SUMMED * share))
     solver: Solver = dense if prefers_dense(problem, scattered) else IterativeSolver(problem, fold)
