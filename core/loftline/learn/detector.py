@@ -18,8 +18,6 @@ LEAST_CHANGE = (0.5, 0.35, 0.18, 0.08)
 # Less is enough where the residuals rise and fall with a control's effect, by between these shares of it.
 LEAST_BY_GAIN, LARGE_GAIN_CHANGE, MAX_GAIN_CHANGE = (0.12, 0.18, 0.12, 0.08), 0.5, 3.0
 SHORT_WINDOWS = 2  # these find sudden changes. The others skip cruise, where one place's error would pass for drift
-# The yardstick is the output's deviation, or this share of the controls' effects where those largely cancel.
-SWING_SHARE = 0.33
 SWING_MEMORY = 1e5  # samples
 ALARM_RATIO = 20.0  # explained energy over its usual value
 WHITE_ENERGY = 2.0  # that usual value for white noise, in noise variances
@@ -70,11 +68,10 @@ def observe(block: Record, sums: Floats, regressors: Floats, residual: float, we
 
 
 @kernel
-def close_block(detector: Detector, output: int, level: Record, credit: float, margin: float, first_gain: int) -> int:
+def close_block(detector: Detector, output: int, level: Record, credit: float, first_gain: int) -> int:
     """Move the open block into the windows, at `credit` times its weight. Returns the shortest one in alarm."""
     block, sums, alarm = detector.blocks[output], detector.block_sums[output], NO_CHANGE
     weight, noise = sums[Z, 0], max(level.noise, 1e-12 * level.variance, 1e-300)
-    yardstick = margin**2 * max(level.variance, SWING_SHARE**2 * detector.swing[output])
     for number in range(len(MEMORY) if block.moved else SHORT_WINDOWS):
         window, totals = detector.windows[output, number], detector.window_sums[output, number]
         kept = max(0.0, 1.0 - weight / MEMORY[number])
@@ -87,7 +84,7 @@ def close_block(detector: Detector, output: int, level: Record, credit: float, m
         trained = window.age > TRAINING * MEMORY[number]
         clear = energy > ALARM_RATIO * usual * noise
         distinct = energy * window.length > MIN_SIGNIFICANCE * (window.squares - energy)
-        least = MEMORY[number] * yardstick
+        least = MEMORY[number] * level.yardstick
         large = energy > least * LEAST_CHANGE[number] ** 2 or by_gain > least * LEAST_BY_GAIN[number] ** 2
         if trained and clear and distinct and large:
             alarm = number if alarm == NO_CHANGE else alarm

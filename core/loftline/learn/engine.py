@@ -8,7 +8,17 @@ from loftline.basis.row import VALUE, locate, to_bsplines
 from loftline.dab import expand_cells, project_vertices, vertices_of_cells
 from loftline.jit import EntryPoint, inline, kernel
 from loftline.learn.adam import step
-from loftline.learn.detector import NO_CHANGE, SHORT_WINDOWS, Z_RESIDUAL, Z, clear_block, close_block, observe
+from loftline.learn.changes import track
+from loftline.learn.detector import (
+    NO_CHANGE,
+    SHORT_WINDOWS,
+    Z_RESIDUAL,
+    Z_SQUARED,
+    Z,
+    clear_block,
+    close_block,
+    observe,
+)
 from loftline.learn.gate import IGNORED, MOVING, Gate, admit
 from loftline.learn.kalman import MAX_PENDING, add_row, measure, update
 from loftline.learn.levels import RECENT, add_to_noise, add_to_scale, screen
@@ -20,7 +30,6 @@ from loftline.learn.state import (
     SUSPECTED,
     UNPUBLISHED,
     UNSMOOTHED,
-    Changes,
     Memory,
     Passes,
     Scratch,
@@ -31,8 +40,11 @@ from loftline.learn.surface import Active, Surface, offset_at, predict, served_a
 REPLAYS = 16  # for each new sample, at full effort
 RECENT_REPLAYS = 0.3  # the share of them drawn from the last second or two
 MAX_ERROR = 8.0  # in noise deviations: a larger residual pulls no harder
-FAMILIAR_VISITS = 100.0  # where a term has seen fewer samples than this, or than usual, its errors are no surprise
+FAMILIAR_VISITS = 250.0  # where a term has seen fewer samples than this, or than usual, its errors are no surprise
 LEVERAGE_MARGIN = 4.0  # the model's variance is taken as this much larger when looking for changes
+# Changes are measured against the output's deviation, or against this share of the controls' effects if that is
+# more: where those largely cancel, or have changed, the model's errors follow them.
+SWING_SHARE = 0.33
 UNPOLISHED_MARGIN = 1.5  # ADAM alone errs more, so a change must be this much larger
 
 
@@ -124,7 +136,7 @@ def _take_sample(
         block = memory.detector.blocks[output]
         observe(block, memory.detector.block_sums[output], regressors, residual, weight)
         if status.tracking:
-            track(memory.changes, output, latest, weight / (1.0 + level.leverage))
+            track(memory.changes, output, level, latest, weight)
         if not moving:
             continue
         weight = 0.0 if status.settling else weight
@@ -204,20 +216,6 @@ def _list_regressors(design: Design, output: int, x: Floats, active: Active, out
     return count
 
 
-@kernel
-def track(changes: Changes, output: int, sample: Floats, weight: float) -> None:
-    """Add a row of `Changes.latest` to the regression."""
-    gram, applied, last = changes.gram[output], changes.applied[output], len(sample) - 1
-    unexplained = sample[last]
-    for k in range(last):
-        unexplained += applied[k] * sample[k]
-    for i in range(last):
-        for j in range(last):
-            gram[i, j] += weight * sample[i] * sample[j]
-        gram[i, last] += weight * sample[i] * unexplained
-    gram[last, last] += weight * unexplained * unexplained
-
-
 @inline
 def _replay(design: Design, memory: Memory, passes: Passes, scratch: Scratch, draws: int) -> None:
     clock = memory.clock[0]
@@ -251,12 +249,16 @@ def _close_block(design: Design, memory: Memory, passes: Passes, scratch: Scratc
             level.usual_visits += 0.01 * (block.visits - level.usual_visits)
             familiar = min(FAMILIAR_VISITS, level.usual_visits / 3)
             credit *= (block.visits**2 + 1e-9) / (block.visits**2 + familiar**2 + 1e-9)
-        margin = 1.0 if kalman.places[output].size else UNPOLISHED_MARGIN
-        alarm = close_block(memory.detector, output, level, credit, margin, 1 + design.outputs[output].slopes)
+        space, sums, altered = design.outputs[output], memory.detector.block_sums[output], 0.0
+        for k in range(space.controls):
+            change = memory.surface.gains[output, design.controls[output, k]] - 1.0
+            altered += change**2 * sums[Z_SQUARED, 1 + space.slopes + k] / (sums[Z, 0] + 1e-300)
+        effects = SWING_SHARE**2 * max(memory.detector.swing[output], altered)
+        level.yardstick = max(level.variance, effects) * (1.0 if kalman.places[output].size else UNPOLISHED_MARGIN**2)
+        alarm = close_block(memory.detector, output, level, credit, 1 + space.slopes)
         if alarm != NO_CHANGE:
             status.alarm, clock.chores_due = SUDDEN if alarm < SHORT_WINDOWS else GRADUAL, clock.seen
         elif learning and block.noise_weight > 0.0:
-            sums = memory.detector.block_sums[output]
             mean = sums[Z_RESIDUAL, 0] / sums[Z, 0]
             add_to_noise(level, mean, block.noise_squares / block.noise_weight, block.noise_weight)
             if polishing and update(kalman, output, level.leverage, innovation, scratch.gain):

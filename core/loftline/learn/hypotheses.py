@@ -11,15 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from loftline.arrays import Flags, Floats
+from loftline.learn.changes import LEAST_NOISE, PLAIN
 
-GAIN_DEVIATION = 1.0  # of a change in gain: dead and reversed surfaces are both within reach
+GAIN_DEVIATION = 1.2  # of a change in gain: dead and reversed surfaces are both within reach
 # Log odds against freeing each gain, the bias, and the slopes. A bias comes first: while a control holds still it
 # explains as much as that control's gain, and leaves the Jacobian alone.
 GAIN_COST, BIAS_COST, SLOPES_COST = 1.0, 0.0, 4.0
-# The model is a little wrong everywhere, which must not pass for a change: in gains, and in output deviations.
-GAIN_SLACK, BIAS_SLACK = 0.06, 0.1
+BIAS_DEVIATION = 1.5  # in output deviations, which count as larger once a change exceeds this many of them:
+LARGE_CHANGE = 5.0
+GAIN_SLACK = 0.05  # the model's derivatives are a little wrong everywhere, which must not pass for a change
 SLACK_SAMPLES = 300.0  # those errors average out over about this many
-LEAST_NOISE = 0.02  # in output deviations, for the same reason
 LEAST_SPREAD = 0.02  # of an input, in half ranges
 MAX_PAIRED_CONTROLS = 8  # with more, gains are freed singly or all together
 
@@ -35,46 +36,40 @@ class Explanation(NamedTuple):
 
 
 def explain(
-    gram: Floats, spreads: Floats, movable: Flags, variance: float, noise: float, correlation: float
+    grams: Floats, spreads: Floats, movable: Flags, variance: float, noise: float, correlation: float
 ) -> Explanation:
-    """`gram` holds sums of products of the regressors and, in its last column, the residual.
-
-    `spreads` are the inputs' deviations, and `movable` says whose slopes may change.
-    """
-    slopes, size, count = len(spreads), len(gram) - 1, gram[0, 0]
-    total = gram[-1, -1] / count
-    scale = max(total, LEAST_NOISE**2 * variance, 1e-300)
+    """`grams` is one output's `Changes.gram`, `spreads` its inputs' deviations, and `movable` whose slopes may change."""
+    slopes, size, count = len(spreads), grams.shape[1] - 1, grams[PLAIN, 0, 0]
+    total = grams[PLAIN, -1, -1] / count
     # Slopes turn about the mean of these samples, so that they do not also act as a bias.
-    centring = np.eye(size)
-    centring[1 : 1 + slopes, 0] = -gram[0, 1 : 1 + slopes] / count
-    products, moment = centring @ gram[:-1, :-1] @ centring.T, centring @ gram[:-1, -1]
-    gains = np.ones(size - 1 - slopes)
-    wide = np.r_[np.sqrt(scale) * np.r_[2.0, movable / np.maximum(spreads, LEAST_SPREAD)], GAIN_DEVIATION * gains]
-    slack = np.r_[BIAS_SLACK * np.sqrt(variance), np.zeros(slopes), GAIN_SLACK * gains]
-    slack = np.minimum(slack / np.sqrt(1 + count / SLACK_SAMPLES), wide)
+    centring = np.eye(size + 1)
+    centring[1 : 1 + slopes, 0] = -grams[PLAIN, 0, 1 : 1 + slopes] / count
+    plain, filtered = centring @ grams @ centring.T
+    gains, deviation = np.ones(size - 1 - slopes), np.sqrt(max(variance, total / LARGE_CHANGE**2, 1e-300))
+    slope_deviations = min(deviation, np.sqrt(total)) * movable / np.maximum(spreads, LEAST_SPREAD)
+    wide = np.concatenate([[BIAS_DEVIATION * deviation], slope_deviations, GAIN_DEVIATION * gains])
+    slack = np.concatenate([np.zeros(1 + slopes), GAIN_SLACK / np.sqrt(1 + count / SLACK_SAMPLES) * gains])
     free, cost = _hypotheses(slopes, len(gains))
-    noise = max(noise, LEAST_NOISE**2 * variance, 1e-12 * scale)
+    noise = max(noise, LEAST_NOISE**2 * variance, 1e-12 * total, 1e-300)
 
-    def misfit(change: Floats) -> float:
-        return max(float(gram[-1, -1] - change @ (2 * moment - products @ change)), 0.0) / count
+    def misfit(gram: Floats, change: Floats) -> float:
+        return max(float(gram[-1, -1] - change @ (2 * gram[-1, :-1] - gram[:-1, :-1] @ change)), 0.0) / count
 
-    left = misfit(_posteriors(products, moment, wide[None], noise * correlation)[0][0])
-    means, variances, evidence = _posteriors(
-        products, moment, np.where(free, wide, slack), max(noise, left) * correlation
-    )
+    noise = max(noise, misfit(filtered, _posteriors(filtered, wide[None], noise * correlation)[0][0]))
+    means, variances, evidence = _posteriors(filtered, np.where(free, wide, slack), noise * correlation)
     odds = np.exp(evidence - cost - np.max(evidence - cost))
     odds /= odds.sum()
     means, variances = means * free, variances * free
     mean = odds @ means
     spread = odds @ (variances + (means - mean) ** 2)
     affine = slice(0, 1 + slopes)
-    offset = mean[affine] @ products[affine, affine] @ mean[affine] / count
-    return Explanation(centring.T @ mean, spread, float(total), float(offset), misfit(mean))
+    offset = mean[affine] @ plain[affine, affine] @ mean[affine] / count
+    return Explanation(centring[:-1, :-1].T @ mean, spread, float(total), float(offset), misfit(plain, mean))
 
 
-def _posteriors(products: Floats, moment: Floats, deviations: Floats, noise: float) -> tuple[Floats, Floats, Floats]:
+def _posteriors(gram: Floats, deviations: Floats, noise: float) -> tuple[Floats, Floats, Floats]:
     """Means, variances and log evidence, for each row of prior deviations."""
-    relative = deviations / np.sqrt(noise)
+    products, moment, relative = gram[:-1, :-1], gram[-1, :-1], deviations / np.sqrt(noise)
     precision = relative[:, :, None] * products * relative[:, None, :]
     diagonal = np.arange(len(moment))
     precision[:, diagonal, diagonal] = precision[:, diagonal, diagonal].clip(0) * (1 + 1e-10) + 1

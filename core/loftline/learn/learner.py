@@ -175,7 +175,7 @@ class Learner:
             level["mean"] = fitted.origin[output] + mean
             level["variance"] = np.average((target - mean) ** 2, weights=weight)
             level["noise"], level["correlation"] = solution.noise * (level["variance"] > 0), solution.correlation
-            level["power"] = level["noise"] * np.minimum(solution.correlation, SPANS)
+            level["power"] = np.minimum(solution.correlation, SPANS)
             if polish := chores.polishes.get(output):
                 assert solution.information is not None
                 polish.information, polish.strengths[:] = solution.information, solution.strengths

@@ -13,9 +13,9 @@ UNSCREENED = 20  # samples at the start, when nothing is typical yet. They are j
 SCALE_MEMORY = 100_000.0  # samples
 NOISE_MEMORY = 2000.0  # samples, or a fifth of all so far
 SPANS = (5.0, 15.0, 45.0, 135.0, 405.0, 1215.0)  # in samples, of the running means that measure correlation
-SPANS_PER_CORRELATION = 3.0  # a span measures a correlation only if it is this much longer
+SPANS_PER_CORRELATION = 2.0  # a span measures a correlation only if it is this much longer
 LEAST_CORRELATION = 0.25
-LOCAL_SPAN = 2  # the running mean that corrects the served value
+LOCAL_SPAN, CLEAR_POWER = 2, 1.2  # the running mean that corrects the served value, if it has more power than this
 
 LEVEL = np.dtype(
     [
@@ -24,9 +24,10 @@ LEVEL = np.dtype(
         ("variance", "f8"),
         ("noise", "f8"),  # the variance of residuals, less what the model's uncertainty explains
         ("correlation", "f8"),  # samples that the polish takes to be worth one independent one
-        ("smoothed", "f8", len(SPANS)),  # running means of the residual
-        ("power", "f8", len(SPANS)),  # their mean squares, times their spans: all equal to `noise` if it is white
+        ("smoothed", "f8", len(SPANS)),  # running means of the residual, in noise deviations
+        ("power", "f8", len(SPANS)),  # their mean squares, times their spans: all 1 for white noise
         ("leverage", "f8"),  # the model's variance where the last block was, over that block's noise
+        ("yardstick", "f8"),  # the square of the size that changes are measured against
         ("usual_visits", "f8"),
         ("usual_step", "f8"),  # see `learn.steps`
         ("recent", "f8", RECENT),
@@ -73,7 +74,7 @@ def add_to_noise(level: Record, mean: float, mean_square: float, weight: float) 
     """Take in a block's residuals, less what the model's own uncertainty explains."""
     rate = min(1.0, weight / min(level.count / 5, NOISE_MEMORY))
     level.noise += rate * (mean_square / (1 + level.leverage * level.correlation / SPANS[0]) - level.noise)
-    mean /= np.sqrt(1 + level.leverage)
+    mean /= np.sqrt((1 + level.leverage) * level.noise + 1e-300)
     for k in range(len(SPANS)):
         level.smoothed[k] += 2 * weight / (SPANS[k] + SPANS[0]) * (mean - level.smoothed[k])
         level.power[k] += rate / (1 + k) * (SPANS[k] * level.smoothed[k] ** 2 - level.power[k])
@@ -84,9 +85,10 @@ def noise_correlation(level: Record) -> float:
     if not level["noise"] > 0:
         return 1.0
     for span, power in zip(SPANS, level["power"], strict=True):
-        if (correlation := float(power / level["noise"])) * SPANS_PER_CORRELATION <= span:
+        if power * SPANS_PER_CORRELATION <= span:
             break
-    return max(correlation, LEAST_CORRELATION)
+    # A span sees only part of a correlation that is not far shorter than itself.
+    return max(float(power / max(1 - (power - 1) / span, 0.5)), LEAST_CORRELATION)
 
 
 @inline
@@ -95,8 +97,9 @@ def local_error(level: Record) -> float:
 
     Noise that is itself slow cannot be told from it, and then nothing is added.
     """
-    if not level.power[LOCAL_SPAN] > level.noise > 0.0:
+    if level.power[LOCAL_SPAN] <= CLEAR_POWER:
         return 0.0
-    whiteness = min(max(3.0 - level.power[0] / level.noise, 0.0), 1.0)
-    error: float = whiteness * (1 - level.noise / level.power[LOCAL_SPAN]) * level.smoothed[LOCAL_SPAN]
+    whiteness = min(max(3.0 - level.power[0], 0.0), 1.0)
+    share = whiteness * (1 - CLEAR_POWER / level.power[LOCAL_SPAN])
+    error: float = share * level.smoothed[LOCAL_SPAN] * np.sqrt(level.noise)
     return error

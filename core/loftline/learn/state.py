@@ -10,9 +10,10 @@ from loftline.basis.design import Design, Row, new_row
 from loftline.basis.layout import Layout
 from loftline.basis.row import Point, new_point
 from loftline.learn.adam import Adam, new_adam
+from loftline.learn.changes import Changes, new_changes
 from loftline.learn.detector import Detector, new_detector
 from loftline.learn.kalman import Kalman, new_kalman
-from loftline.learn.levels import LEVEL, RECENT
+from loftline.learn.levels import LEVEL
 from loftline.learn.replay import Store, new_samples, new_store, store_capacity
 from loftline.learn.surface import Active, Surface, new_active, new_surface
 from loftline.optimum.information import Samples
@@ -31,14 +32,6 @@ UNSMOOTHED, UNPUBLISHED = range(2)
 # What the kernel tells the learner about each output, and the reverse. An alarm is one of these, or 0.
 SUSPECTED, SUDDEN, GRADUAL = range(1, 4)
 STATUS = np.dtype([(name, "i8") for name in ("alarm", "tracking", "settling", "polished_since")])
-
-
-class Changes(NamedTuple):
-    """The regression of each output on what could have changed, while it is `tracking`. See `learn.tracker`."""
-
-    applied: Floats  # (outputs, regressors)
-    gram: Floats  # (outputs, regressors + 1, regressors + 1): the last column is the residual with nothing applied
-    latest: Floats  # (outputs, RECENT, regressors + 1): the last samples, so that it can start before the alarm
 
 
 class Memory(NamedTuple):
@@ -104,11 +97,7 @@ def new_memory(layout: Layout, design: Design, polished: list[int]) -> Memory:
         adam=new_adam(layout),
         store=new_store(layout, 0 if all(polished) else store_capacity(layout)),
         detector=new_detector(outputs, regressors),
-        changes=Changes(
-            np.zeros((outputs, regressors)),
-            np.zeros((outputs, regressors + 1, regressors + 1)),
-            np.zeros((outputs, RECENT, regressors + 1)),
-        ),
+        changes=new_changes(outputs, regressors),
         kalman=new_kalman(polished),
     )
 

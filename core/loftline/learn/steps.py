@@ -9,7 +9,7 @@ from loftline.learn.levels import RECENT
 STEP_SAMPLES = 4  # that must all lie on one side of the earlier ones
 RISE_SAMPLES = 2  # skipped before those, as a filter spreads a step
 EARLIER_SAMPLES = RECENT - STEP_SAMPLES - RISE_SAMPLES
-STEP_RANGE = 0.3, 100.0  # in output deviations: a smaller step can wait, and a larger one is no aerodynamics
+STEP_RANGE = 0.3, 100.0  # in yardsticks: a smaller step can wait, and a larger one is no aerodynamics
 CLEAR_STEP = 6.0  # times the usual step's root mean square, and the earlier residuals' own scatter
 EVEN_STEP = 0.3  # the least share of the step that each of its samples shows
 USUAL_MEMORY, TRAINING = 1000.0, 50.0  # samples
@@ -32,7 +32,7 @@ def sees_step(level: Record, seen: int) -> bool:
     if (
         trained
         and step * step > CLEAR_STEP**2 * usual
-        and STEP_RANGE[0] ** 2 * level.variance < step * step < STEP_RANGE[1] ** 2 * level.variance
+        and STEP_RANGE[0] ** 2 * level.yardstick < step * step < STEP_RANGE[1] ** 2 * level.yardstick
         and min(lowest / step, highest / step) > EVEN_STEP
     ):
         return True

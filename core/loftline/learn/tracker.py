@@ -8,8 +8,8 @@ import numpy as np
 
 from loftline.arrays import Floats
 from loftline.basis.design import Design
+from loftline.learn.changes import PLAIN, track
 from loftline.learn.detector import clear_windows
-from loftline.learn.engine import track
 from loftline.learn.hypotheses import Explanation, explain
 from loftline.learn.levels import RECENT, noise_correlation, weight_among_recent
 from loftline.learn.state import SUDDEN, SUSPECTED, Memory
@@ -45,7 +45,7 @@ class Tracker:
         self.slope_variance = np.zeros((outputs, inputs))  # for inputs scaled to ±1
         surface, changes = memory.surface, memory.changes
         own = self.onset, self.restart, self.gain_variance, self.slope_variance, memory.status["tracking"]
-        self._undoable = (*own, surface.offsets, surface.gains, changes.applied, changes.gram)
+        self._undoable = (*own, surface.offsets, surface.gains, changes.applied, changes.gram, changes.slow)
         self._undo = tuple(array.copy() for array in self._undoable)
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -65,7 +65,7 @@ class Tracker:
         if not status["settling"]:
             self._start(output, seen, alarm == SUSPECTED)
             return 0 if alarm == SUSPECTED else alarm
-        if not self.before[output, 0, 0]:
+        if not self.before[output, PLAIN, 0, 0]:
             self.before[output], self.restart[output] = memory.changes.gram[output], seen
         return 0
 
@@ -80,8 +80,8 @@ class Tracker:
         if suspected:
             self.suspected[output] = np.median(np.abs(samples[:, -1]))
             level["recent"] = self.suspected[output]  # or screening would take what follows for spikes
-        for sample in samples:
-            track(changes, output, sample, weight_among_recent(level, sample[-1]))
+        for sample in samples[::-1]:
+            track(changes, output, level, sample, weight_among_recent(level, sample[-1]))
 
     def _confirm(self, output: int) -> int:
         memory, changes, level = self._memory, self._memory.changes, self._memory.levels[output]
@@ -104,12 +104,12 @@ class Tracker:
         """Apply the best estimate. When settling ends, returns the variance by which the splines should loosen."""
         memory, space = self._memory, self._design.outputs[output]
         status, slopes, gram = memory.status[output], space["slopes"], memory.changes.gram[output]
-        if gram[0, 0] <= 0:
+        if gram[PLAIN, 0, 0] <= 0:
             return 0.0
         found, seen = self._explain(output, gram), memory.clock["seen"][0]
-        if self.before[output, 0, 0] and seen >= self.restart[output] + TRIAL_SAMPLES:
+        if self.before[output, PLAIN, 0, 0] and seen >= self.restart[output] + TRIAL_SAMPLES:
             found = self._end_trial(output, found)
-        self._apply(output, np.pad(found.mean, (0, len(gram) - 1 - len(found.mean))))
+        self._apply(output, np.pad(found.mean, (0, gram.shape[1] - 1 - len(found.mean))))
         gain_variance = found.variance[1 + slopes :]
         self.slope_variance[output, self._design.named[output, :slopes]] = found.variance[1 : 1 + slopes]
         self.gain_variance[output, self._design.controls[output, : len(gain_variance)]] = gain_variance
@@ -134,16 +134,18 @@ class Tracker:
         named = self._design.named[output, : space["slopes"]]
         movable = (named[:, None] != self._design.controls[output, : space["controls"]]).all(axis=1)
         noise = level["variance"], level["noise"], max(noise_correlation(level), 1.0)
-        return explain(gram[used][:, used], self._deviations[output, named], movable, *noise)
+        return explain(gram[:, used][:, :, used], self._deviations[output, named], movable, *noise)
 
     def _end_trial(self, output: int, together: Explanation) -> Explanation:
         gram, before = self._memory.changes.gram[output], self.before[output].copy()
         after, self.before[output] = gram - before, 0.0
-        if after[0, 0] < 1:
+        if after[PLAIN, 0, 0] < 1:
             return together
         old, new = self._explain(output, before), self._explain(output, after)
-        conflict = together.misfit * gram[0, 0] - old.misfit * before[0, 0] - new.misfit * after[0, 0]
-        if conflict <= CONFLICT_SHARE * max(old.total, new.total) * min(before[0, 0], after[0, 0]):
+        conflict = (
+            together.misfit * gram[PLAIN, 0, 0] - old.misfit * before[PLAIN, 0, 0] - new.misfit * after[PLAIN, 0, 0]
+        )
+        if conflict <= CONFLICT_SHARE * max(old.total, new.total) * min(before[PLAIN, 0, 0], after[PLAIN, 0, 0]):
             return together
         gram[:] = after
         return new
