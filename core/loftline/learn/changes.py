@@ -6,7 +6,7 @@ import numpy as np
 
 from loftline.arrays import Floats
 from loftline.basis.row import Record
-from loftline.jit import kernel
+from loftline.jit import inline, kernel
 from loftline.learn.levels import RECENT
 
 # The model's own error is smooth, and a large change magnifies it. Taken for white noise, it would pass for changed
@@ -55,3 +55,13 @@ def track(changes: Changes, output: int, level: Record, sample: Floats, weight: 
     for k in range(last + 1):
         slow[k] += filtered_weight * variance * (sample[k] - slow[k])
     sample[last], slow[-1] = residual, variance / (1 + weight * variance)
+
+
+@inline
+def slow_error(changes: Changes, output: int) -> float:
+    """What the applied change leaves unexplained around the present state."""
+    slow, applied = changes.slow[output], changes.applied[output]
+    error: float = slow[len(applied)]
+    for k in range(len(applied)):
+        error -= applied[k] * slow[k]
+    return error

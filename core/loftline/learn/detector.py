@@ -14,9 +14,9 @@ from loftline.jit import inline, kernel
 
 # Windows: their memory in samples, and the least change that each reports, in yardsticks.
 MEMORY = (15.0, 80.0, 400.0, 1500.0)
-LEAST_CHANGE = (0.5, 0.35, 0.18, 0.08)
+LEAST_CHANGE = (0.5, 0.4, 0.22, 0.08)
 # Less is enough where the residuals rise and fall with a control's effect, by between these shares of it.
-LEAST_BY_GAIN, LARGE_GAIN_CHANGE, MAX_GAIN_CHANGE = (0.12, 0.18, 0.12, 0.08), 0.5, 3.0
+LEAST_BY_GAIN, LARGE_GAIN_CHANGE, MAX_GAIN_CHANGE = (0.12, 0.2, 0.22, 0.08), 0.5, 3.0
 SHORT_WINDOWS = 2  # these find sudden changes. The others skip cruise, where one place's error would pass for drift
 SWING_MEMORY = 1e5  # samples
 ALARM_RATIO = 20.0  # explained energy over its usual value
@@ -68,13 +68,14 @@ def observe(block: Record, sums: Floats, regressors: Floats, residual: float, we
 
 
 @kernel
-def close_block(detector: Detector, output: int, level: Record, credit: float, first_gain: int) -> int:
-    """Move the open block into the windows, at `credit` times its weight. Returns the shortest one in alarm."""
+def close_block(detector: Detector, output: int, level: Record, first_gain: int) -> int:
+    """Move the open block into the windows, weighted by the level's credit. Returns the shortest one in alarm."""
     block, sums, alarm = detector.blocks[output], detector.block_sums[output], NO_CHANGE
     weight, noise = sums[Z, 0], max(level.noise, 1e-12 * level.variance, 1e-300)
     for number in range(len(MEMORY) if block.moved else SHORT_WINDOWS):
         window, totals = detector.windows[output, number], detector.window_sums[output, number]
         kept = max(0.0, 1.0 - weight / MEMORY[number])
+        credit = level.credit if number < SHORT_WINDOWS else level.lasting_credit
         for row in range(3):
             for k in range(sums.shape[1]):
                 totals[row, k] = kept * totals[row, k] + credit * sums[row, k] + 1e-300  # never subnormal
@@ -92,7 +93,7 @@ def close_block(detector: Detector, output: int, level: Record, credit: float, f
             credited = weight * min(totals[Z, 0] / window.length, 1.0)
             window.age += credited
             rate = credited / min(window.age + 1e-300, USUAL_MEMORY * MEMORY[number])
-            window.usual += rate * (min(energy / noise, MAX_SURPRISE * usual if trained else np.inf) - window.usual)
+            window.usual += rate * (min(energy / noise, MAX_SURPRISE * usual) - window.usual)
     if block.moved and alarm == NO_CHANGE:
         totals, swing = detector.window_sums[output, len(MEMORY) - 1], 0.0
         for k in range(first_gain, sums.shape[1]):

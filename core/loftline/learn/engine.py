@@ -23,6 +23,7 @@ from loftline.learn.gate import IGNORED, MOVING, Gate, admit
 from loftline.learn.kalman import MAX_PENDING, add_row, measure, update
 from loftline.learn.levels import RECENT, add_to_noise, add_to_scale, screen
 from loftline.learn.replay import copy, draw
+from loftline.learn.served import served_affine
 from loftline.learn.state import (
     BLOCK_SAMPLES,
     GRADUAL,
@@ -35,12 +36,13 @@ from loftline.learn.state import (
     Scratch,
 )
 from loftline.learn.steps import sees_step
-from loftline.learn.surface import Active, Surface, offset_at, predict, served_affine, visit
+from loftline.learn.surface import Active, Surface, offset_at, predict, visit
 
 REPLAYS = 16  # for each new sample, at full effort
 RECENT_REPLAYS = 0.3  # the share of them drawn from the last second or two
 MAX_ERROR = 8.0  # in noise deviations: a larger residual pulls no harder
 FAMILIAR_VISITS = 250.0  # where a term has seen fewer samples than this, or than usual, its errors are no surprise
+CREDIT_RECOVERY = 0.005  # a block: errors that began in a strange place are not drift, though the place grows familiar
 LEVERAGE_MARGIN = 4.0  # the model's variance is taken as this much larger when looking for changes
 # Changes are measured against the output's deviation, or against this share of the controls' effects if that is
 # more: where those largely cancel, or have changed, the model's errors follow them.
@@ -81,7 +83,7 @@ def advance(
         if clock.seen >= clock.chores_due:
             return row
     _smooth(memory, passes, UNPUBLISHED, inline_vertices)
-    served_affine(design, memory.surface, memory.levels, served)
+    served_affine(design, memory, served)
     return row + 1
 
 
@@ -255,7 +257,8 @@ def _close_block(design: Design, memory: Memory, passes: Passes, scratch: Scratc
             altered += change**2 * sums[Z_SQUARED, 1 + space.slopes + k] / (sums[Z, 0] + 1e-300)
         effects = SWING_SHARE**2 * max(memory.detector.swing[output], altered)
         level.yardstick = max(level.variance, effects) * (1.0 if kalman.places[output].size else UNPOLISHED_MARGIN**2)
-        alarm = close_block(memory.detector, output, level, credit, 1 + space.slopes)
+        level.credit, level.lasting_credit = credit, min(credit, level.lasting_credit + CREDIT_RECOVERY)
+        alarm = close_block(memory.detector, output, level, 1 + space.slopes)
         if alarm != NO_CHANGE:
             status.alarm, clock.chores_due = SUDDEN if alarm < SHORT_WINDOWS else GRADUAL, clock.seen
         elif learning and block.noise_weight > 0.0:

@@ -14,8 +14,8 @@ LONGEST_MEMORY = 10_000  # samples, should the clock barely move
 # An input is quiet while it varies by less than a tenth of its usual deviation, held within these shares of its
 # half range.
 QUIET_SHARE, LEAST_QUIET, MOST_QUIET = 0.1, 0.01, 0.02
-WAKING_STEP = 4.0  # times the quiet level: one sample that far out counts at once
-OPEN_SAMPLES = 50  # at the start of a stream, before its variances mean anything
+# A sample this many recent deviations out, and half the quiet level, wakes its input for a while; so does a start.
+WAKING_STEP, WAKING_SAMPLES = 5.0, 50
 DWELL_SAMPLES = 200  # learnt at one place. More would add nothing but weight
 # A row this many half ranges from the centre is believed only if most recent rows were as far out.
 FAR, FAR_VOTES = 3.0, 8
@@ -33,10 +33,11 @@ class Gate(NamedTuple):
     mean: Floats
     variance: Floats
     anchor: Floats  # where the present dwell began
+    woken: Floats  # the row at which each input last woke
 
 
 def new_gate(inputs: int) -> Gate:
-    return Gate(np.zeros(1, STREAM), np.zeros(inputs), np.zeros(inputs), np.zeros(inputs))
+    return Gate(np.zeros(1, STREAM), *np.zeros((4, inputs)))
 
 
 def quiet_levels(deviations: Floats) -> Floats:
@@ -65,9 +66,9 @@ def admit(gate: Gate, inputs: Records, roles: Floats, quiet: Floats, x: Floats, 
         calm[i] = x[i]
         if roles[i]:
             away = (x[i] - inputs[i].centre) / inputs[i].half_range - gate.mean[i]
-            lively = (
-                gate.variance[i] > quiet[i] ** 2 or abs(away) > WAKING_STEP * quiet[i] or stream.rows < OPEN_SAMPLES
-            )
+            if away * away > max(WAKING_STEP**2 * gate.variance[i], (quiet[i] / 2) ** 2):
+                gate.woken[i] = stream.rows
+            lively = gate.variance[i] > quiet[i] ** 2 or stream.rows < gate.woken[i] + WAKING_SAMPLES
             if roles[i] == 2 and not lively:
                 calm[i] = inputs[i].centre + gate.mean[i] * inputs[i].half_range
             gate.mean[i] += rate * away

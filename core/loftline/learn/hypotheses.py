@@ -16,7 +16,7 @@ from loftline.learn.changes import LEAST_NOISE, PLAIN
 GAIN_DEVIATION = 1.2  # of a change in gain: dead and reversed surfaces are both within reach
 # Log odds against freeing each gain, the bias, and the slopes. A bias comes first: while a control holds still it
 # explains as much as that control's gain, and leaves the Jacobian alone.
-GAIN_COST, BIAS_COST, SLOPES_COST = 1.0, 0.0, 4.0
+GAIN_COST, BIAS_COST, SLOPES_COST = 1.0, 0.0, 8.0
 BIAS_DEVIATION = 1.5  # in output deviations, which count as larger once a change exceeds this many of them:
 LARGE_CHANGE = 5.0
 GAIN_SLACK = 0.05  # the model's derivatives are a little wrong everywhere, which must not pass for a change
@@ -38,7 +38,7 @@ class Explanation(NamedTuple):
 def explain(
     grams: Floats, spreads: Floats, movable: Flags, variance: float, noise: float, correlation: float
 ) -> Explanation:
-    """`grams` is one output's `Changes.gram`, `spreads` its inputs' deviations, and `movable` whose slopes may change."""
+    """From one output's `Changes.gram`, its inputs' deviations, and which of their slopes may change."""
     slopes, size, count = len(spreads), grams.shape[1] - 1, grams[PLAIN, 0, 0]
     total = grams[PLAIN, -1, -1] / count
     # Slopes turn about the mean of these samples, so that they do not also act as a bias.

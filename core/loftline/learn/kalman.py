@@ -10,7 +10,6 @@ from loftline.jit import inline, kernel
 
 MAX_PENDING = 32  # updates kept beside a covariance before they are folded into it
 LEAST_LEVERAGE = 0.02  # a block that would move the fit less waits for the next exact solve
-HUBER = 3.0  # innovations beyond this many deviations count less: they may be a change not yet detected
 
 # `size` is the polished parameters, or 0. The others are offsets in `Kalman`'s arrays.
 PLACE = np.dtype([(name, "i8") for name in ("size", "vector", "matrix")])
@@ -91,7 +90,6 @@ def update(kalman: Kalman, output: int, leverage: float, innovation: float, gain
     track.surprise = 0.9 * track.surprise + 0.1 * min(surprise, 1e3)
     if leverage * max(1.0, surprise) < LEAST_LEVERAGE:
         return False
-    variance *= max(1.0, np.sqrt(surprise) / HUBER)
     mean, pending = kalman.mean[place.vector :], kalman.pending[track.pending, place.vector :]
     for k in range(place.size):
         mean[k] += gain[k] * innovation / variance

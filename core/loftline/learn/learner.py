@@ -18,6 +18,7 @@ from loftline.learn.gate import Gate
 from loftline.learn.kalman import MAX_PENDING
 from loftline.learn.levels import SPANS, UNSCREENED
 from loftline.learn.replay import BUCKETS, row_bytes, store_capacity
+from loftline.learn.served import served_affine
 from loftline.learn.state import (
     HELD_ROWS,
     SUDDEN,
@@ -28,7 +29,7 @@ from loftline.learn.state import (
     new_passes,
     new_scratch,
 )
-from loftline.learn.surface import Surface, predict, served_affine, visit
+from loftline.learn.surface import Surface, predict, visit
 from loftline.learn.trust import Trust
 from loftline.optimum.information import Samples
 from loftline.optimum.lapack import one_blas_thread
@@ -100,7 +101,7 @@ class Learner:
 
     def refresh(self) -> None:
         """Make ready to publish, after the state was set from outside the loop."""
-        served_affine(self._design, self.surface, self._chores.memory.levels, self.affine)
+        served_affine(self._design, self._chores.memory, self.affine)
         self.trust = Trust(self._design, self._chores.doubts(), self._spare)
         self._everything_changed = True
 

@@ -28,6 +28,8 @@ LEVEL = np.dtype(
         ("power", "f8", len(SPANS)),  # their mean squares, times their spans: all 1 for white noise
         ("leverage", "f8"),  # the model's variance where the last block was, over that block's noise
         ("yardstick", "f8"),  # the square of the size that changes are measured against
+        ("credit", "f8"),  # from 0 to 1: how well the model should know the present place
+        ("lasting_credit", "f8"),  # the same, but slow to recover
         ("usual_visits", "f8"),
         ("usual_step", "f8"),  # see `learn.steps`
         ("recent", "f8", RECENT),
@@ -73,11 +75,14 @@ def add_to_scale(level: Record, y: float, weight: float) -> None:
 def add_to_noise(level: Record, mean: float, mean_square: float, weight: float) -> None:
     """Take in a block's residuals, less what the model's own uncertainty explains."""
     rate = min(1.0, weight / min(level.count / 5, NOISE_MEMORY))
-    level.noise += rate * (mean_square / (1 + level.leverage * level.correlation / SPANS[0]) - level.noise)
-    mean /= np.sqrt((1 + level.leverage) * level.noise + 1e-300)
+    mean_square /= 1 + level.leverage * level.correlation / SPANS[0]
+    if level.count > UNSCREENED:  # the start of a change must not pass for noise
+        mean_square = min(mean_square, WILD**2 * max(level.noise, LEAST_TYPICAL**2 * level.variance))
+    level.noise += rate * (mean_square - level.noise)
+    mean = min(max(mean / np.sqrt((1 + level.leverage) * level.noise + 1e-300), -WILD), WILD)
     for k in range(len(SPANS)):
         level.smoothed[k] += 2 * weight / (SPANS[k] + SPANS[0]) * (mean - level.smoothed[k])
-        level.power[k] += rate / (1 + k) * (SPANS[k] * level.smoothed[k] ** 2 - level.power[k])
+        level.power[k] += rate * level.lasting_credit / (1 + k) * (SPANS[k] * level.smoothed[k] ** 2 - level.power[k])
 
 
 def noise_correlation(level: Record) -> float:

@@ -11,6 +11,8 @@ RISE_SAMPLES = 2  # skipped before those, as a filter spreads a step
 EARLIER_SAMPLES = RECENT - STEP_SAMPLES - RISE_SAMPLES
 STEP_RANGE = 0.3, 100.0  # in yardsticks: a smaller step can wait, and a larger one is no aerodynamics
 CLEAR_STEP = 6.0  # times the usual step's root mean square, and the earlier residuals' own scatter
+LEAST_CREDIT = 0.08  # a large enough step counts even in a place never flown
+SCATTER_SHARE = 0.4  # of their variance, which keeps a steady ramp from passing
 EVEN_STEP = 0.3  # the least share of the step that each of its samples shows
 USUAL_MEMORY, TRAINING = 1000.0, 50.0  # samples
 
@@ -27,12 +29,13 @@ def sees_step(level: Record, seen: int) -> bool:
     for back in range(STEP_SAMPLES):
         away = level.recent[(seen - back) % RECENT] - earlier
         step, lowest, highest = step + away / STEP_SAMPLES, min(lowest, away), max(highest, away)
-    usual = max(level.usual_step, (squares - earlier * earlier) / STEP_SAMPLES)
+    usual = max(level.usual_step, (squares - earlier * earlier) * SCATTER_SHARE)
     trained = level.count > TRAINING
     if (
         trained
         and step * step > CLEAR_STEP**2 * usual
-        and STEP_RANGE[0] ** 2 * level.yardstick < step * step < STEP_RANGE[1] ** 2 * level.yardstick
+        and STEP_RANGE[0] ** 2 * level.yardstick < step * step * max(np.sqrt(level.credit), LEAST_CREDIT)
+        and step * step < STEP_RANGE[1] ** 2 * level.yardstick
         and min(lowest / step, highest / step) > EVEN_STEP
     ):
         return True

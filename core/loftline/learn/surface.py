@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loftline.arrays import Floats, Ints, Records
+from loftline.arrays import Floats, Ints
 from loftline.basis.design import Design, scaled
 from loftline.basis.layout import Layout
 from loftline.basis.row import VALUE, Point, Record, cell_of, gain_weight, longest_row, multiplier
 from loftline.basis.tables import Tables
 from loftline.jit import inline, kernel
-from loftline.learn.levels import local_error
 
 # Keeps the reciprocal of an empty coefficient's mass finite.
 NO_MASS = 1e-6
@@ -160,17 +159,3 @@ def offset_at(design: Design, output: int, x: Floats, offsets: Floats) -> float:
         index = design.named[output, k]
         value += offsets[1 + k] * scaled(design.tables.inputs, index, x[index], 1.0)
     return value
-
-
-@kernel
-def served_affine(design: Design, surface: Surface, levels: Records, out: Floats) -> None:
-    """The constant and slopes as a version holds them: by input, in the user's units, with gains and offsets in."""
-    inputs = design.tables.inputs
-    for output in range(len(out)):
-        affine, offsets = surface.affine[output], surface.offsets[output]
-        out[output, 0] = affine[0] + offsets[0] + local_error(levels[output])
-        for k in range(design.outputs[output].slopes):
-            index = design.named[output, k]
-            gain = surface.gains[output, index]
-            out[output, 0] += affine[1 + k] * scaled(inputs, index, inputs[index].centre, gain)
-            out[output, 1 + index] = (gain * affine[1 + k] + offsets[1 + k]) / inputs[index].half_range

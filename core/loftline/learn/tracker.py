@@ -18,6 +18,7 @@ from loftline.learn.steps import STEP_SAMPLES
 FIRST_SAMPLES = 8  # before an alarm, which are surely after the change: screening alone delays it as long
 # Settling lasts from the first to the second of these, in samples, and ends early once no gain is in more doubt.
 SETTLING_SAMPLES, SETTLED_DOUBT = (150, 1000), 0.1
+SLIGHT_CHANGE = 0.5  # in yardsticks: no wrong tag could then do as much harm as a long pause in learning
 TRACKING_SAMPLES, RESOLVED_DOUBT = 3000, 0.05
 # A change that is no gain loosens the splines if it exceeds these shares of the output's deviation and of the change.
 RESHAPED_SHARES = 0.05, 0.1
@@ -117,12 +118,13 @@ class Tracker:
         if not status["settling"]:
             status["tracking"] = age < TRACKING_SAMPLES or doubt > RESOLVED_DOUBT
             return 0.0
-        calm = doubt < SETTLED_DOUBT and seen - self.restart[output] >= SETTLING_SAMPLES[0]
+        level = memory.levels[output]
+        slight = found.total < SLIGHT_CHANGE**2 * level["yardstick"]
+        calm = (doubt < SETTLED_DOUBT or slight) and seen - self.restart[output] >= SETTLING_SAMPLES[0]
         if not calm and age < SETTLING_SAMPLES[1]:
             return 0.0
         status["settling"], self.before[output] = 0, 0.0
         clear_windows(memory.detector, output)
-        level = memory.levels[output]
         reshaped = found.offset + max(found.misfit - level["noise"], 0.0)
         least = max(RESHAPED_SHARES[0] ** 2 * level["variance"], RESHAPED_SHARES[1] ** 2 * found.total)
         return float(reshaped) if reshaped > least else 0.0
