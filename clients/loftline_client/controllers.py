@@ -35,7 +35,7 @@ class Indi:
     Rates follow their commands as a first-order lag of `bandwidth` rad/s. `filter_hz` smooths the gyros' derivative.
     """
 
-    def __init__(self, spec: SpecSource, bandwidth: float = 5.0, filter_hz: float = 8.0) -> None:
+    def __init__(self, spec: SpecSource, bandwidth: float = 5.0, filter_hz: float = 4.0) -> None:
         spec = read_spec(spec)
         if (body := spec.rigid_body) is None:
             raise SpecError("a rate controller needs the spec's [rigid_body] table")

@@ -20,7 +20,7 @@ def run_demo(url: str, name: str, headless: bool, seconds: float, seed: int, plo
     fault = Fault(seconds / 2, (-1.0, 1.0, 1.0))
     with connect(url, name, spec=F16.spec_path) as link:
         if not headless:
-            page = f"{Address(url, None, None).http}/"
+            page = f"{Address(url, None, None).http}/#{name}"
             print(f"Watch it at {page}")
             webbrowser.open(page)
         print(f"Flying the F-16 for {seconds:g} s on the model {name!r}. Its aileron reverses at {fault.t:g} s.")
