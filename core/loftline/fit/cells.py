@@ -4,20 +4,16 @@ A row's basis functions are the outer product of a `left` vector, over the first
 With a cell's coefficients as a matrix C, the row's value is left' C right.
 """
 
-from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from loftline.arrays import Floats, Ints
-from loftline.basis.extraction import extraction
 from loftline.basis.layout import Layout
-from loftline.basis.row import bernstein_basis, find_cell
-from loftline.basis.tables import MAX_ORDER
+from loftline.fit.axes import place
 from loftline.jit import allocating_kernel, inline, kernel
-from loftline.spec import Axis, Term
+from loftline.spec import Term
 
 TILE_ROWS = 64  # multiplied together: their vectors stay in the first-level cache
 
@@ -35,15 +31,10 @@ class SortedTerm(NamedTuple):
 def sort_term(layout: Layout, term: Term, x: Floats) -> SortedTerm:
     widths = [axis.order for axis in term.axes]
     widths = [1, *widths] if term.multipliers or len(widths) < 2 else widths
-    strides = [prod(term.shape[k + 1 :]) for k in range(len(term.axes))]
-    cell, corner = np.zeros((2, len(x)), np.int64)
-    offsets: Ints = np.zeros(1, np.int64)
     basis, column = np.empty((len(x), sum(widths))), len(widths) - len(term.axes)
-    basis[:, 0] = multipliers(layout, term, x)
-    for axis, stride in zip(term.axes, strides, strict=True):
-        _place(axis, x, cell, basis, column)
-        corner += cell * (axis.step * stride)
-        offsets = np.add.outer(offsets, stride * np.arange(axis.order)).ravel()
+    basis[:, 0], corner = multipliers(layout, term, x), np.zeros(len(x), np.int64)
+    for axis in term.axes:
+        corner = corner * axis.size + axis.step * place(axis, x, basis, column)
         column += axis.order
     order = np.argsort(corner.astype(np.uint16) if corner.max() < 1 << 16 else corner, kind="stable")
     corner = corner[order]
@@ -51,10 +42,18 @@ def sort_term(layout: Layout, term: Term, x: Floats) -> SortedTerm:
     rank = np.arange(len(x)) - np.repeat(firsts, np.diff(firsts, append=len(x)))
     tiles = np.flatnonzero(rank % TILE_ROWS == 0)
     split = len(widths) - max((len(term.axes) + 1) // 2, 1) if term.axes else 1
-    offsets = offsets.reshape(prod(widths[:split]), -1)
+    offsets = cell_offsets(term).reshape(prod(widths[:split]), -1)
     return SortedTerm(
         order, np.r_[tiles, len(x)], corner[tiles], offsets, np.array(widths), split, basis.take(order, 0)
     )
+
+
+def cell_offsets(term: Term) -> Ints:
+    """Of one cell's coefficients from its first."""
+    offsets: Ints = np.zeros(1, np.int64)
+    for axis in term.axes:
+        offsets = np.add.outer(offsets * axis.size, np.arange(axis.order)).ravel()
+    return offsets
 
 
 def multipliers(layout: Layout, term: Term, x: Floats) -> Floats:
@@ -70,36 +69,6 @@ def rows_in_cell(term: SortedTerm) -> Ints:
     shared = np.empty_like(term.order)
     shared[term.order] = np.repeat(counts, counts)
     return shared
-
-
-def axis_design(axis: Axis, x: Floats) -> csr_array:
-    """One axis's B-splines at these rows."""
-    cells, basis = np.empty(len(x), np.int64), np.empty((len(x), axis.order))
-    _place(axis, x, cells, basis, 0)
-    columns = axis.step * cells[:, None] + np.arange(axis.order)
-    return csr_array((basis.ravel(), columns.ravel(), axis.order * np.arange(len(x) + 1)), (len(x), axis.size))
-
-
-_extraction = lru_cache(maxsize=32)(extraction)
-
-
-def _place(axis: Axis, x: Floats, cells: Ints, basis: Floats, column: int) -> None:
-    _axis_basis(np.array(axis.knots), _extraction(axis), x, axis.input, cells, basis, column, np.zeros((2, MAX_ORDER)))
-
-
-@kernel
-def _axis_basis(
-    knots: Floats, blocks: Floats, x: Floats, index: int, cells: Ints, basis: Floats, column: int, bernstein: Floats
-) -> None:
-    order = blocks.shape[1]
-    for row in range(len(x)):
-        cell = cells[row] = find_cell(knots, 0, len(blocks), x[row, index])
-        bernstein_basis(order, (x[row, index] - knots[cell]) / (knots[cell + 1] - knots[cell]), 1.0, bernstein)
-        for k in range(order):
-            value = 0.0
-            for j in range(order):
-                value += blocks[cell, j, k] * bernstein[0, j]
-            basis[row, column + k] = value
 
 
 @inline

@@ -8,8 +8,9 @@ import numpy as np
 from scipy.linalg.blas import dsyrk
 
 from loftline.arrays import Floats, Ints
+from loftline.fit.axes import axis_design
 from loftline.fit.blocks import FOLDS, Folds
-from loftline.fit.cells import SortedTerm, axis_design, multipliers, rows_in_cell
+from loftline.fit.cells import SortedTerm, multipliers, rows_in_cell
 from loftline.fit.factored import Factored
 from loftline.fit.kronecker import Kronecker
 from loftline.fit.problem import Problem

@@ -4,13 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from loftline.arrays import Floats, Ints
-from loftline.basis.design import new_row
-from loftline.basis.row import new_point
+from loftline.arrays import Flags, Floats, Ints
 from loftline.fit.blocks import Folds
 from loftline.fit.factored import Factored
 from loftline.fit.problem import Problem, chunks
-from loftline.optimum.information import Information, Samples, accumulate, no_information
+from loftline.optimum.information import Information, no_information
 from loftline.optimum.lapack import solve_factored
 from loftline.optimum.posterior import factor_penalised
 
@@ -35,10 +33,10 @@ class DenseSolver:
         if squares <= (1 + 1 / MAX_CANCELLATION) * (dropped @ dropped):
             self._parts = [no_information(self.problem.prior.size) for _ in range(self._part.max() + 1)]
             self._weight[:] = 0
-        self._add(weight > self._weight, self._parts)
+        self._add(weight > self._weight)
         if (leaving := weight < self._weight).any():
             self._negate()
-            self._add(leaving, self._parts)
+            self._add(leaving)
             self._negate()
         self._weight[:] = weight
         self.information = Information(*(sum(rest, first) for first, *rest in zip(*self._parts, strict=True)))
@@ -57,7 +55,7 @@ class DenseSolver:
         return _misfit(self._whole, modes)
 
     def residuals(self, modes: Floats) -> Floats:
-        values = self.problem.predict(self.problem.parameters(modes), self.problem.x)
+        values = self.problem.features.values(self.problem.parameters(modes), self.problem.x)
         return np.subtract(self.problem.target, values, out=values)
 
     def held_out(self, strengths: Floats, ridge: float, fold: int) -> float:
@@ -82,19 +80,14 @@ class DenseSolver:
         gram = problem.to_modes(np.ascontiguousarray(problem.to_modes(gram).T))
         return Information(gram, problem.to_modes(centred) / problem.amplitude, np.array([count, squares]))
 
-    def _add(self, chosen: np.ndarray, into: list[Information]) -> None:
-        problem, design = self.problem, self.problem.design
-        outputs, inputs = design.named.shape
-        point, row = new_point(design.tables), new_row(design.tables)
+    def _add(self, chosen: Flags) -> None:
+        problem = self.problem
         for run in chunks(len(chosen)):
             rows = run.start + np.flatnonzero(chosen[run])
-            for part, information in enumerate(into):
+            for part, information in enumerate(self._parts):
                 if len(own := rows[self._part[rows] == part]):
                     own = own[self._by_cell(problem.x[own])]
-                    target = np.empty((len(own), outputs))
-                    target[:, problem.output] = problem.target[own]
-                    samples = Samples(problem.x[own], target, np.ones_like(target), np.ones((1, outputs, inputs)))
-                    accumulate(design, problem.output, samples, np.arange(len(own)), point, row, information)
+                    problem.features.accumulate(problem.x[own], problem.target[own], information)
             self._advance(run.stop / len(chosen))
 
     def _negate(self) -> None:

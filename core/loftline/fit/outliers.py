@@ -18,6 +18,7 @@ ALIKE = 0.25  # share of a row's residual, within which a neighbour has the same
 MAX_BURST = 0.05  # share of the rows; a longer departure is taken as real
 ABRUPT = 0.5  # share of a burst's typical residual that it gains and loses within one row
 
+HUGE = 1e200  # stands in for a residual that overflowed, at an absurd input
 GLITCH_MARGIN = 4.0  # noise variances by which a stray row must fit better with its input put back
 
 
@@ -39,7 +40,7 @@ class Screen:
         weight, scale = self._judge(residuals, MIN_SCALE * deviation)
         if len(strays.rows):
             size = np.nan_to_num(np.abs(residuals[strays.rows]), nan=np.inf)
-            put_back = problem.target[strays.rows] - problem.predict(parameters(), strays.put_back())
+            put_back = problem.target[strays.rows] - problem.features.values(parameters(), strays.put_back())
             glitch = size > np.hypot(put_back, np.sqrt(GLITCH_MARGIN) * scale)
             weight[strays.rows[glitch | strays.absurd | (strays.leaps & (size > LIMIT * scale))]] = 0
         return weight
@@ -49,7 +50,8 @@ class Screen:
         scale = max(MAD_TO_DEVIATION * float(np.nanmedian(np.abs(residuals[self._problem.sample]))), floor)
         if len(residuals) >= MIN_ROWS:
             for rows in chunks(len(residuals)):
-                weight[rows][self._unsupported(rows, np.nan_to_num(residuals[rows]), scale)] = 0
+                own = np.nan_to_num(residuals[rows], nan=HUGE).clip(-HUGE, HUGE)
+                weight[rows][self._unsupported(rows, own, scale)] = 0
         return weight, scale
 
     def _unsupported(self, rows: slice, residuals: Floats, scale: float) -> Ints:

@@ -7,10 +7,9 @@ from typing import Protocol
 import numpy as np
 
 from loftline.arrays import Floats, Ints
-from loftline.basis.design import Design, Row, new_row, output_row
+from loftline.basis.design import Design
 from loftline.basis.layout import Layout
-from loftline.basis.row import VALUE, Point, locate, new_point, to_bsplines
-from loftline.jit import kernel
+from loftline.fit.features import Features
 from loftline.optimum.modes import along_axes, axis_modes
 from loftline.optimum.posterior import MAX_DENSE_SIZE
 from loftline.optimum.prior import LOG_VARIANCE_RANGE, Block, Prior
@@ -78,12 +77,9 @@ class Problem:
         departure = np.concatenate([along_axes(shapes, modes[block.parameters]) for shapes, block in parts])
         return self.centre + self.amplitude * departure
 
-    def predict(self, parameters: Floats, x: Floats) -> Floats:
-        tables, values = self.design.tables, np.empty(len(x))
-        _predict(
-            self.design, self.output, parameters, x, np.ones(x.shape[1]), new_point(tables), new_row(tables), values
-        )
-        return values
+    @cached_property
+    def features(self) -> Features:
+        return Features(self.layout, self.output)
 
 
 class Solver(Protocol):
@@ -117,16 +113,3 @@ def chunks(count: int) -> list[slice]:
     """Nearly equal runs of at most CHUNK_ROWS rows."""
     edges = np.linspace(0, count, -(-count // CHUNK_ROWS) + 1).astype(int).tolist()
     return [slice(*pair) for pair in pairwise(edges)]
-
-
-@kernel
-def _predict(
-    design: Design, output: int, parameters: Floats, x: Floats, gains: Floats, point: Point, row: Row, values: Floats
-) -> None:
-    for number in range(len(x)):
-        locate(design.tables, x[number], point)
-        to_bsplines(design.tables, point)
-        total = 0.0
-        for k in range(output_row(design, output, x[number], gains, point, VALUE, row)):
-            total += row.value[k] * parameters[np.uint64(row.column[k])]
-        values[number] = total
