@@ -86,7 +86,7 @@ def fly_loftline(url, aircraft, plan, controller, fault=None):
 
         def after_step(row):
             link.keep_within(MOST_UNLEARNT)
-            alarms.extend([(row + 2) * STEP] * (len(link.events) - len(alarms)))
+            alarms.extend([(row + 1) * STEP] * (len(link.events) - len(alarms)))
 
         return fly(aircraft, plan, link, controller, fault, after_step), alarms
 

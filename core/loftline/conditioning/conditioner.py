@@ -13,6 +13,14 @@ from loftline.errors import ModelFileError
 from loftline.jit import kernel
 from loftline.spec import Spec
 
+RISE_PERIODS = 0.5  # of the cut-off, for one stage of the low-pass to come within a few per cent of a step
+
+
+def rise_time(spec: Spec) -> float:
+    """Seconds over which the low-pass spreads a step."""
+    cutoff = spec.conditioning.cutoff_hz
+    return float(settings_table(spec)["stages"][0] * RISE_PERIODS / cutoff) if cutoff else 0.0
+
 
 class Conditioner:
     """One stream's filters. What comes out does not depend on how the rows are split into calls."""

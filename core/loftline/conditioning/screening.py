@@ -93,7 +93,10 @@ def _is_ordinary(signals: Records, states: Records, place: int) -> bool:
     for column in range(len(states)):
         window = states[column]["window"]
         bend = abs(window[place] - 2 * window[place - 1] + window[place - 2])
-        if bend > ORDINARY_ROUGHNESSES * states[column]["roughness"] and not _is_command(
+        # A signal that moves steadily may also turn straight round, as an actuator at its rate limit does.
+        last, earlier = window[place - 1] - window[place - 2], window[place - 2] - window[place - 3]
+        speed = max(min(last, earlier), min(-last, -earlier))
+        if bend > max(ORDINARY_ROUGHNESSES * states[column]["roughness"], SPIKE_SPREADS * speed) and not _is_command(
             signals[column], window[place]
         ):
             return False

@@ -5,6 +5,7 @@ import numpy as np
 from loftline.arrays import Floats, Ints
 from loftline.basis.design import Design
 from loftline.basis.layout import Layout
+from loftline.conditioning import rise_time
 from loftline.learn import spread
 from loftline.learn.engine import adopt
 from loftline.learn.gate import quiet_levels
@@ -29,7 +30,7 @@ LEAST_SAMPLES = 50  # before which the noise is too uncertain to call anything i
 # A stiff fit leaves slow residuals, which would call for a stiffer one. So the samples count as at least this many.
 LEAST_INDEPENDENT = 2000.0
 SURVEY_SAMPLES = 90, 1000  # between surveys of the inputs, before and after all have moved on their own
-QUICKEST_CHORES = 2  # samples, just after an alarm
+QUICKEST_CHORES = 1  # samples, just after an alarm
 LEAST_EFFORT = 0.25
 FOLD_SAMPLES = 200  # the longest that published deviations lag behind the polish
 
@@ -43,20 +44,20 @@ class Chores:
         self.polishes = {o: Polish(layout, o) for o, size in enumerate(memory.kalman.places["size"]) if size}
         self.schedule = np.zeros((), SCHEDULE)
         self.deviations, self.own_motion = np.zeros((2, *design.named.shape))
-        self.tracker = Tracker(design, memory, self.deviations)
+        self.tracker = Tracker(design, memory, self.deviations, rise_time(layout.spec))
         self.separable = np.zeros(design.named.shape, np.bool_)
         self._named = [np.array(slopes) for slopes in layout.spec.slopes]
         cost = float(memory.kalman.places["size"].max()) ** 3
         self._gaps = SOLVE_GAP_BY_COST[0] * cost, max(SOLVE_GAP_BY_COST[1] * cost, LONGEST_GAP_FLOOR)
 
-    def run(self, effort: float) -> dict[int, list[int]]:
+    def run(self, effort: float, now: float) -> dict[int, list[int]]:
         """Returns the outputs in which a change has just become certain, by its kind."""
         memory, status = self.memory, self.memory.status
         seen, learnt = int(memory.clock["seen"][0]), memory.moments[0, 0]
         changes: dict[int, list[int]] = {}
         stale = []
         for output in (status["alarm"] | status["tracking"]).nonzero()[0].tolist():
-            if kind := self.tracker.answer(output):
+            if kind := self.tracker.answer(output, now):
                 changes.setdefault(kind, []).append(output)
                 memory.held.weight[memory.stamps > seen - HOLD_SAMPLES, output] = 0.0
             if (status["tracking"][output] and self._track(output)) or kind:

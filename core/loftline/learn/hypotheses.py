@@ -17,6 +17,9 @@ GAIN_DEVIATION = 1.2  # of a change in gain: dead and reversed surfaces are both
 # Log odds against freeing each gain, the bias, and the slopes. A bias comes first: while a control holds still it
 # explains as much as that control's gain, and leaves the Jacobian alone.
 GAIN_COST, BIAS_COST, SLOPES_COST = 1.0, 0.0, 8.0
+# But a failed surface cannot wait until it has moved enough to show. So in the first moments of a step, a gain alone
+# gets these log odds more, if it ends within this size: weakened, dead, reversed or repaired.
+FAILURE_ODDS, LARGEST_FAILED_GAIN = 8.0, 2.0
 BIAS_DEVIATION = 1.5  # in output deviations, which count as larger once a change exceeds this many of them:
 LARGE_CHANGE = 5.0
 GAIN_SLACK = 0.05  # the model's derivatives are a little wrong everywhere, which must not pass for a change
@@ -36,9 +39,18 @@ class Explanation(NamedTuple):
 
 
 def explain(
-    grams: Floats, spreads: Floats, movable: Flags, variance: float, noise: float, correlation: float
+    grams: Floats,
+    spreads: Floats,
+    movable: Flags,
+    variance: float,
+    noise: float,
+    correlation: float,
+    gains_before: Floats | None = None,
 ) -> Explanation:
-    """From one output's `Changes.gram`, its inputs' deviations, and which of their slopes may change."""
+    """From one output's `Changes.gram`, its inputs' deviations, and which of their slopes may change.
+
+    `gains_before` is given in the first moments of a step, and favours a failed surface.
+    """
     slopes, size, count = len(spreads), grams.shape[1] - 1, grams[PLAIN, 0, 0]
     total = grams[PLAIN, -1, -1] / count
     # Slopes turn about the mean of these samples, so that they do not also act as a bias.
@@ -57,6 +69,9 @@ def explain(
 
     noise = max(noise, misfit(filtered, _posteriors(filtered, wide[None], noise * correlation)[0][0]))
     means, variances, evidence = _posteriors(filtered, np.where(free, wide, slack), noise * correlation)
+    if gains_before is not None:
+        failed = ~free[:, 0] & (np.abs(gains_before + means[:, 1 + slopes :]) < LARGEST_FAILED_GAIN).all(axis=1)
+        cost = cost - FAILURE_ODDS * failed
     odds = np.exp(evidence - cost - np.max(evidence - cost))
     odds /= odds.sum()
     means, variances = means * free, variances * free

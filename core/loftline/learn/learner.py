@@ -134,7 +134,7 @@ class Learner:
                 with one_blas_thread():
                     if clock["seen"] == UNSCREENED:
                         self._drop_early_spikes(gate, effort)
-                    found = self._chores.run(effort)
+                    found = self._chores.run(effort, t[row - 1])
                 self.trust = Trust(self._design, self._chores.doubts(), self._spare)
                 changes += [Change(row - 1, outputs, kind == SUDDEN) for kind, outputs in found.items()]
 
@@ -197,7 +197,7 @@ class Learner:
         """Run the kernels that only a change or a large pass would. This spoils what has been learnt."""
         self._chores.memory.status[0] = SUDDEN, 0, 0, 0
         self._chores.tracker.suspected[0] = 0.0
-        self._chores.tracker.answer(0)
+        self._chores.tracker.answer(0, 0.0)
         passes, surface = self._passes, self.surface
         self._smoother.run(passes.plan, surface.local, surface.visits, passes.vertices[:1], surface.reduced, False)
 

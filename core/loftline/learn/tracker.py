@@ -12,7 +12,7 @@ from loftline.learn.changes import PLAIN, track
 from loftline.learn.detector import clear_windows
 from loftline.learn.hypotheses import Explanation, explain
 from loftline.learn.levels import RECENT, noise_correlation, weight_among_recent
-from loftline.learn.state import SUDDEN, SUSPECTED, Memory
+from loftline.learn.state import GRADUAL, SUDDEN, SUSPECTED, Memory
 from loftline.learn.steps import STEP_SAMPLES
 
 FIRST_SAMPLES = 8  # before an alarm, which are surely after the change: screening alone delays it as long
@@ -30,17 +30,26 @@ TRIAL_SAMPLES, CONFLICT_SHARE = 20, 0.15
 # A step is acted on at once, but is a change only if this share of it is left this many samples later. If not, it
 # was a burst of bad rows, and all is put back.
 CONFIRMING_SHARE, CONFIRMING_SAMPLES = 0.25, 10
+FILTERED_CONFIRMING_SAMPLES = 6  # filtered rows were screened for spikes before, and are late already
 CLOSE_FIT = 0.03  # of the residuals' energy, left by an explanation
+# While a low-pass is rising to a step, its rows show only part of the change, and no gain fits them together with
+# later ones. Until it has risen, only the newest samples count: at least this many, or this share since the alarm.
+RISING_SAMPLES, RISING_SHARE = 2, 0.3
+YOUNG_RISES = 3.0  # rise times after the alarm, by when a controller has moved the surfaces enough to tell
 
 
 class Tracker:
-    def __init__(self, design: Design, memory: Memory, deviations: Floats) -> None:
-        """`deviations`, of each output's inputs, is kept current by the caller."""
+    def __init__(self, design: Design, memory: Memory, deviations: Floats, rise: float) -> None:
+        """`deviations`, of each output's inputs, is kept current by the caller. `rise` is the low-pass's, in s."""
+        self._rise = rise
         self._design, self._memory, self._deviations = design, memory, deviations
         outputs, inputs = design.named.shape
         self.onset = np.zeros(outputs)  # in samples seen
         self.restart = np.zeros(outputs)  # likewise: the last alarm
         self.suspected = np.zeros(outputs)  # the size of a step that is not yet confirmed
+        self.alarm_time = np.zeros(outputs)  # s
+        self.rising = np.zeros(outputs)  # 1 until the low-pass has risen to a step
+        self.young = np.zeros(outputs)  # 1 until the controls have had time to answer a change in a filtered stream
         self.before = np.zeros_like(memory.changes.gram)  # the samples before an alarm that is on trial
         self.gain_variance = np.zeros((outputs, inputs))
         self.slope_variance = np.zeros((outputs, inputs))  # for inputs scaled to ±1
@@ -50,21 +59,40 @@ class Tracker:
         self._undo = tuple(array.copy() for array in self._undoable)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        names = "onset", "restart", "suspected", "before", "gain_variance", "slope_variance"
+        names = (
+            "onset",
+            "restart",
+            "suspected",
+            "alarm_time",
+            "rising",
+            "young",
+            "before",
+            "gain_variance",
+            "slope_variance",
+        )
         return {name: getattr(self, name) for name in names} | {f"undo{k}": a for k, a in enumerate(self._undo)}
 
-    def answer(self, output: int) -> int:
+    def answer(self, output: int, now: float) -> int:
         """Deal with an output's alarm or suspicion. Returns SUDDEN or GRADUAL if a new change is now certain."""
         memory = self._memory
         seen, status = int(memory.clock["seen"][0]), memory.status[output]
         alarm, status["alarm"] = int(status["alarm"]), 0
+        self.rising[output] *= 0 <= now - self.alarm_time[output] < self._rise
+        self.young[output] *= 0 <= now - self.alarm_time[output] < YOUNG_RISES * self._rise
         if self.suspected[output]:
-            return self._confirm(output) if seen >= self.onset[output] + CONFIRMING_SAMPLES else 0
+            wait = FILTERED_CONFIRMING_SAMPLES if self._rise else CONFIRMING_SAMPLES
+            return self._confirm(output) if seen >= self.onset[output] + wait else 0
         if not alarm:
             return 0
         clear_windows(memory.detector, output)
         if not status["settling"]:
             self._start(output, seen, alarm == SUSPECTED)
+            if self._rise:
+                self.alarm_time[output], self.rising[output], self.young[output] = (
+                    now,
+                    alarm == SUSPECTED,
+                    alarm != GRADUAL,
+                )
             return 0 if alarm == SUSPECTED else alarm
         if not self.before[output, PLAIN, 0, 0]:
             self.before[output], self.restart[output] = memory.changes.gram[output], seen
@@ -80,7 +108,8 @@ class Tracker:
         samples = changes.latest[output, (seen - np.arange(STEP_SAMPLES if suspected else FIRST_SAMPLES)) % RECENT]
         if suspected:
             self.suspected[output] = np.median(np.abs(samples[:, -1]))
-            level["recent"] = self.suspected[output]  # or screening would take what follows for spikes
+        if suspected or self._rise:  # or screening would take what follows for spikes
+            level["recent"] = np.abs(samples[:, -1]).max() if self._rise else self.suspected[output]
         for sample in samples[::-1]:
             track(changes, output, level, sample, weight_among_recent(level, sample[-1]))
 
@@ -99,15 +128,20 @@ class Tracker:
         for array, copy in zip(self._undoable, self._undo, strict=True):
             array[output] = copy[output]
         memory.status[output]["settling"], level["recent"] = 0, 0.0
+        self.rising[output] = self.young[output] = 0.0
         return 0
 
     def refine(self, output: int) -> float:
         """Apply the best estimate. When settling ends, returns the variance by which the splines should loosen."""
         memory, space = self._memory, self._design.outputs[output]
         status, slopes, gram = memory.status[output], space["slopes"], memory.changes.gram[output]
+        seen = memory.clock["seen"][0]
+        if self.rising[output]:
+            self._keep_newest(output, int(max(RISING_SAMPLES, RISING_SHARE * (seen - self.onset[output]))))
         if gram[PLAIN, 0, 0] <= 0:
             return 0.0
-        found, seen = self._explain(output, gram), memory.clock["seen"][0]
+        young = self.young[output] or self.suspected[output]
+        found = self._explain(output, gram, bool(young))
         if self.before[output, PLAIN, 0, 0] and seen >= self.restart[output] + TRIAL_SAMPLES:
             found = self._end_trial(output, found)
         self._apply(output, np.pad(found.mean, (0, gram.shape[1] - 1 - len(found.mean))))
@@ -129,14 +163,27 @@ class Tracker:
         least = max(RESHAPED_SHARES[0] ** 2 * level["variance"], RESHAPED_SHARES[1] ** 2 * found.total)
         return float(reshaped) if reshaped > least else 0.0
 
-    def _explain(self, output: int, gram: Floats) -> Explanation:
+    def _keep_newest(self, output: int, count: int) -> None:
+        memory, changes = self._memory, self._memory.changes
+        changes.gram[output], self.before[output] = 0.0, 0.0
+        for sample in changes.latest[output, (memory.clock["seen"][0] - np.arange(min(count, RECENT))[::-1]) % RECENT]:
+            track(changes, output, memory.levels[output], sample, 1.0)
+
+    def _explain(self, output: int, gram: Floats, young: bool = False) -> Explanation:
         level, space = self._memory.levels[output], self._design.outputs[output]
         used = np.r_[: 1 + space["slopes"] + space["controls"], -1]
         # A control's own slope would only compete with its gain.
         named = self._design.named[output, : space["slopes"]]
-        movable = (named[:, None] != self._design.controls[output, : space["controls"]]).all(axis=1)
+        controls = self._design.controls[output, : space["controls"]]
+        movable = (named[:, None] != controls).all(axis=1)
+        gains = (
+            self._memory.surface.gains[output, controls]
+            - self._memory.changes.applied[output, used[1 + len(named) : -1]]
+        )
         noise = level["variance"], level["noise"], max(noise_correlation(level), 1.0)
-        return explain(gram[:, used][:, :, used], self._deviations[output, named], movable, *noise)
+        return explain(
+            gram[:, used][:, :, used], self._deviations[output, named], movable, *noise, gains if young else None
+        )
 
     def _end_trial(self, output: int, together: Explanation) -> Explanation:
         gram, before = self._memory.changes.gram[output], self.before[output].copy()
