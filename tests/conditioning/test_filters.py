@@ -60,8 +60,15 @@ def test_a_linear_relation_survives_from_the_first_row(highpass):
     t = uneven(500)
     u = 1 + np.sin(9 * t) + np.sin(70 * t)
     x, y, _ = condition(spec_of(conditioning={"cutoff_hz": 4, **highpass}), u, 3 * u - 700, t)
-    assert len(x) > 480
+    assert len(x) > 250
     np.testing.assert_allclose(y, 3 * x - 700, rtol=1e-12)
+
+
+def test_a_fast_stream_is_pooled():
+    t = np.arange(5000) * 0.001
+    x, y, kept = condition(spec_of(conditioning={"cutoff_hz": 6.25}), np.sin(t), 3 * np.sin(t), t)
+    np.testing.assert_allclose(np.diff(kept), 0.01)
+    np.testing.assert_allclose(y, 3 * x)
 
 
 def test_a_derivative_lines_up_with_its_regressor():

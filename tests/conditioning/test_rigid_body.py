@@ -54,7 +54,7 @@ def test_rows_without_dynamic_pressure_are_not_learnt():
     raw[:300, 2], raw[500:600, 2] = 0, -1
     x, y, kept = Conditioner(spec_of()).process(raw, tumble(t), t)
     assert kept[0] > t[300]
-    assert len(kept) > 450
+    assert len(kept) > 220
     np.testing.assert_allclose(y, x[:, [1]] * [0.02, 0.04, -0.5], atol=2e-5)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from loftline.arrays import MAX_MAGNITUDE, Floats, Records
 from loftline.conditioning.actuators import actuator_table, as_times, limited
-from loftline.conditioning.filters import high_pass, low_pass, sample_step, to_coefficients
+from loftline.conditioning.filters import high_pass, low_pass, pool, sample_step, to_coefficients
 from loftline.conditioning.screening import MOST_HELD, restart, screen, tick
 from loftline.conditioning.state import SIGNAL_STATE, STREAM_STATE, WINDOW, settings_table, signal_table
 from loftline.errors import ModelFileError
@@ -137,4 +137,4 @@ def _filter_row(signals: Records, settings: np.void, states: Records, stream: np
         return False
     if settings["highpass"] > 0:
         high_pass(states, stream, settings["highpass"], step)
-    return True
+    return pool(states, stream, settings["spacing"], step)

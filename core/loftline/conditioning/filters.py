@@ -82,3 +82,17 @@ def high_pass(states: Records, stream: np.void, frequency: float, step: float) -
             state["trend"][stage] = share * state["sample"] + (1 - share) * state["trend"][stage]
             state["sample"] -= state["trend"][stage]
         state["sample"] += state["anchor"]
+
+
+@kernel
+def pool(states: Records, stream: np.void, spacing: float, step: float) -> bool:
+    """Average rows that come faster than `spacing` into one sample. True when that is complete."""
+    stream["pooled"] += step
+    share = step / stream["pooled"]
+    for column in range(len(states)):
+        state = states[column]
+        state["pool"] = state["sample"] = share * state["sample"] + (1 - share) * state["pool"]
+    if stream["pooled"] + step / 2 < spacing:
+        return False
+    stream["pooled"] = 0.0
+    return True

@@ -25,7 +25,7 @@ ORDINARY_ROUGHNESSES = 8.0
 
 @inline
 def restart(stream: np.void) -> None:
-    stream["rows"] = stream["kept"] = stream["usual_step"] = stream["trended"] = 0.0
+    stream["rows"] = stream["kept"] = stream["usual_step"] = stream["trended"] = stream["pooled"] = 0.0
 
 
 @inline

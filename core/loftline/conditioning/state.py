@@ -18,6 +18,9 @@ SETTLING_LAGS = 4.0
 # It also starts the filter at one raw difference, which is far noisier than the filter's output.
 # After this many periods of the cut-off, 0.1 % of that is left.
 SETTLING_PERIODS = 1.5
+# More samples than this in a period of the cut-off only repeat each other, and would make the learner's windows, which
+# count samples, shorter than the filter's own memory.
+SAMPLES_A_PERIOD = 16.0
 # Below this share of its range's top, dynamic pressure turns sensor noise into huge coefficients.
 LEAST_PRESSURE = 0.01
 
@@ -29,7 +32,7 @@ def _floats(*names: str) -> list[tuple[str, str]]:
 SETTINGS = np.dtype(
     [
         *_floats("lowpass", "highpass"),  # rad/s; 0 for none
-        *_floats("settling", "least_pressure"),
+        *_floats("settling", "spacing", "least_pressure"),
         ("inertia", "f8", (3, 3)),
         ("reference", "f8", (3,)),  # area times length, by axis
         ("gyros", "i8", (3,)),  # signals
@@ -50,6 +53,7 @@ STREAM_STATE = np.dtype(
         *_floats("held"),  # newest rows of the window that may yet prove to be spikes
         *_floats("kept", "first_kept", "last_kept"),  # rows past the spike test since the restart, and their times
         *_floats("trended", "anchored"),  # seconds averaged into the trend and into the anchor
+        *_floats("pooled"),  # seconds in the sample that is being averaged
     ]
 )
 SIGNAL_STATE = np.dtype(
@@ -60,7 +64,7 @@ SIGNAL_STATE = np.dtype(
         *_floats("sample"),  # on its way through the filters
         ("past", "f8", (2, PAST)),  # of the dead time
         *((name, "f8", (BAND_PASS_STAGES,)) for name in ("level", "slope", "trend")),  # of the low-pass and high-pass
-        *_floats("anchor"),
+        *_floats("anchor", "pool"),
     ]
 )
 
@@ -81,6 +85,7 @@ def settings_table(spec: Spec) -> Records:
     table["settling"] = max(SETTLING_LAGS * float(entry.lag) + entry.delay for entry in spec.inputs)
     if cutoff and differentiates:
         table["settling"] += table["stages"] * SETTLING_PERIODS / cutoff
+    table["spacing"] = 1 / (SAMPLES_A_PERIOD * cutoff) if cutoff else 0
     table["pressure"] = -1
     if body := spec.rigid_body:
         column = spec.input_names.index

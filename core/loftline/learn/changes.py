@@ -25,12 +25,13 @@ class Changes(NamedTuple):
     gram: Floats  # (outputs, 2, sample, sample): sums of products, with the residual as if nothing were applied
     slow: Floats  # (outputs, sample + 1): the filter's estimate for each column, then its variance
     latest: Floats  # (outputs, RECENT, sample), so that the regression can start before the alarm
+    redundancy: Floats  # (outputs): samples that a low-pass has made worth one, and 1 without it
 
 
 def new_changes(outputs: int, regressors: int) -> Changes:
     size = regressors + 1
     shapes = (regressors,), (2, size, size), (size + 1,), (RECENT, size)
-    return Changes(*(np.zeros((outputs, *shape)) for shape in shapes))
+    return Changes(*(np.zeros((outputs, *shape)) for shape in shapes), np.ones(outputs))
 
 
 @kernel
@@ -42,6 +43,7 @@ def track(changes: Changes, output: int, level: Record, sample: Floats, weight: 
         change += changes.applied[output, k] * sample[k]
     noise = max(level.noise, LEAST_NOISE**2 * level.variance, 1e-12 * change * change, 1e-300)
     error = (ERROR_SHARES[0] ** 2 * level.variance + (ERROR_SHARES[1] * change) ** 2) / noise + level.leverage
+    error /= changes.redundancy[output]  # `explain` multiplies all variances by it, which suits only the noise
     kept = 1 - 1 / ERROR_MEMORY if gram[PLAIN, 0, 0] > 0.0 else 0.0
     variance = kept * kept * slow[-1] + (1 - kept * kept) * error
     filtered_weight = weight / (1 + weight * variance)

@@ -104,6 +104,7 @@ class Tracker:
             copy[output] = array[output]
         self.onset[output] = self.restart[output] = seen
         changes.applied[output], changes.gram[output] = 0.0, 0.0
+        changes.redundancy[output] = max(noise_correlation(level), 1.0) if self._rise else 1.0
         memory.status[output]["tracking"] = memory.status[output]["settling"] = 1
         samples = changes.latest[output, (seen - np.arange(STEP_SAMPLES if suspected else FIRST_SAMPLES)) % RECENT]
         if suspected:
