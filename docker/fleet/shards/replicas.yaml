@@ -1,0 +1,5 @@
+# Written by reshard.py.
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: { name: loftline }
+spec: { replicas: 3 }
