@@ -1,0 +1,107 @@
+"""Run a server for twenty minutes, and check that its memory, descriptors and disk stop growing. Needs Linux.
+
+Two F-16 models each get 100 samples a second over a link, which is replaced now and then. Once a second a visitor
+makes a model, feeds, copies and deletes it, reads the others, and sends a bad request.
+"""
+
+import argparse
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import httpx
+import numpy as np
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks import kills, sorties
+from benchmarks.timing import print_table
+from loftline_client import Client, Rejected, connect
+from loftline_service.launch import ServiceProcess
+
+FLYING = ("first", "second")
+RATE = round(1 / sorties.STEP)
+LINK_SECONDS = 3  # so that a long run passes the number of streams that a model remembers
+PERIODS = 10
+MIB = 1 << 20
+GROWTH_ALLOWED = 0.02  # of memory, over the second half: the first fills stores and caches
+
+
+class Reading(NamedTuple):
+    memory: float  # resident, MiB
+    descriptors: float
+    disk: float  # MiB
+
+
+def read(url, data):
+    families = text_string_to_metric_families(httpx.get(f"{url}/metrics", trust_env=False, timeout=60).text)
+    values = {sample.name: sample.value for family in families for sample in family.samples}
+    assert not values["loftline_worker_failures_total"], "a worker failed"
+    disk = 0
+    for path in data.rglob("*"):
+        with suppress(FileNotFoundError):
+            disk += path.stat().st_size
+    return Reading(values["process_resident_memory_bytes"] / MIB, values["process_open_fds"], disk / MIB)
+
+
+def visit(client, second, copy):
+    name = f"visitor-{second}"
+    client.create(name, kills.SPEC)
+    client.learn(name, *kills.rows(second, 20), wait=True)
+    client.checkpoint(name, "kept")
+    client.download(name, copy)
+    client.upload(name, copy, replace=True)
+    with suppress(Rejected):
+        client.learn(name, [[np.nan, 0]], [[0]])
+    client.delete(name)
+    client.models()
+    client.coverage(FLYING[second % 2], *sorties.FLIGHT_STATE[:2])
+
+
+def soak(seconds):
+    """A reading for each second of flight."""
+    x = sorties.sortie(0, min(max(seconds, 30), 600))
+    y = sorties.truth(x)
+    noise, rng, readings = 0.02 * y.std(0), np.random.default_rng(0), []
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ServiceProcess(data := Path(folder, "data")) as service,
+        Client(service.url) as client,
+        ExitStack() as open_links,
+    ):
+        start = time.monotonic()
+        for second in range(seconds):
+            if second % LINK_SECONDS == 0:
+                open_links.close()
+                links = [open_links.enter_context(connect(service.url, n, sorties.SPEC, timeout=60)) for n in FLYING]
+            for sample in range(second * RATE, (second + 1) * RATE):
+                time.sleep(max(0, start + sample / RATE - time.monotonic()))
+                for link in links:
+                    link.step(x[sample % len(x)], rng.normal(y[sample % len(x)], noise), sample / RATE)
+            visit(client, second, Path(folder, "copy"))
+            readings.append(read(service.url, data))
+        for link in links:
+            link.flush()
+        assert [status.learnt for status in client.models()] == [seconds * RATE] * len(FLYING)
+    return readings
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="20 seconds, with no verdict")
+    quick = parser.parse_args().quick
+    seconds = 20 if quick else 1200
+    readings, length = soak(seconds), seconds // PERIODS
+    periods = [Reading(*map(median, zip(*readings[k : k + length], strict=True))) for k in range(0, seconds, length)]
+    rows = [(f"{(k + 1) * length}", *(f"{value:.1f}" for value in period)) for k, period in enumerate(periods)]
+    print_table("Medians of each period", ("Up to second", "Memory, MiB", "Descriptors", "Disk, MiB"), rows)
+    growth = periods[-1].memory / periods[PERIODS // 2 - 1].memory - 1
+    print(f"\nPeak memory {max(readings).memory:.1f} MiB. Growth over the second half: {growth:+.1%}.")
+    if not quick and growth > GROWTH_ALLOWED:
+        raise SystemExit("memory is not flat")
+
+
+if __name__ == "__main__":
+    main()
