@@ -100,7 +100,7 @@ class Model:
             if self.frozen or not len(x):
                 return
             for change in self._learner.learn(source.gate, x, y, np.zeros(len(x)) if t is None else t, float(effort)):
-                row = change.row if t is given else int(np.argmax(given >= t[change.row]))  # type: ignore[index, operator]
+                row = change.row if t is None or t is given else int(np.argmax(given >= t[change.row]))
                 when = float(first + row if t is None else t[change.row])
                 self._announce(when, change.outputs, "sudden" if change.sudden else "gradual", first + row + 1)
             self._coverage.update(x)
@@ -120,7 +120,8 @@ class Model:
         fitted = fit_samples(self._layout, self._design, x, y, progress)
         learner, coverage = self._new_state()
         learner.start_from(fitted)
-        coverage.update(x)
+        kept = fitted.samples.weight.any(axis=1)
+        coverage.update(x if kept.all() else x[kept])
         with self._turn:
             self.samples += given
             self._switch(learner, coverage)

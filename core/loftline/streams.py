@@ -29,7 +29,7 @@ class Streams(dict[str, Stream]):
     """In order of last use."""
 
     def use(self, name: str, spec: Spec) -> Stream:
-        stream = self[name] = self.pop(name, None) or Stream(spec)
+        stream = self[name] = self.pop(name) if name in self else Stream(spec)
         if len(self) > MAX_STREAMS:
             del self[next(iter(self))]
         return stream

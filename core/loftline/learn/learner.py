@@ -169,9 +169,10 @@ class Learner:
         chores, design, samples = self._chores, self._design, fitted.samples
         memory = chores.memory
         memory.surface.offsets[:, 0] = fitted.origin
-        _visit_all(design, samples, self._scratch, memory.surface, memory.moments)
+        rows = samples.weight.any(axis=1).nonzero()[0]
+        _visit_all(design, samples, rows, self._scratch, memory.surface, memory.moments)
         for output, solution in enumerate(fitted.solutions):
-            level, weight, target = memory.levels[output], samples.weight[:, output] ** 2, samples.target[:, output]
+            level, weight, target = memory.levels[output], samples.weight[:, output], samples.target[:, output]
             level["count"], mean = weight.sum(), np.average(target, weights=weight)
             level["mean"] = fitted.origin[output] + mean
             level["variance"] = np.average((target - mean) ** 2, weights=weight)
@@ -184,7 +185,7 @@ class Learner:
         memory.clock["seen"] = UNSCREENED
         memory.adam.steps[:] = memory.surface.visits * FITTED_STEPS
         memory.adam.affine_steps[:] = len(samples.x) * FITTED_STEPS
-        chores.store(samples, np.arange(len(samples.x)))
+        chores.store(samples, rows)
         chores.schedule["solved"] = memory.moments[0, 0]
         with one_blas_thread():
             chores.survey()
@@ -244,12 +245,13 @@ class Learner:
 
 
 @kernel
-def _visit_all(design: Design, samples: Samples, scratch: Scratch, surface: Surface, moments: Floats) -> None:
-    for row in range(len(samples.x)):
+def _visit_all(
+    design: Design, samples: Samples, rows: Ints, scratch: Scratch, surface: Surface, moments: Floats
+) -> None:
+    for row in rows:
         x, weights = samples.x[row], samples.weight[row]
         locate(design.tables, x, scratch.point)
-        if weights[0] > 0.5:
-            add_moments(design, x, scratch, moments)
+        add_moments(design, x, scratch, moments)
         for output in range(len(weights)):
             gains, affine = surface.gains[output], surface.affine[output]
             count = predict(design, output, x, gains, scratch.point, affine, surface.local, scratch.active, False)[1]

@@ -1,0 +1,108 @@
+"""Online learning on a real Crazyflie flight and on NASA's T-2 damage tables.
+
+    python -m benchmarks.real_data DATA_FOLDER
+
+The flight is from Eschmann et al. (arplaboratory/data-driven-system-identification, MIT), and the tables from
+nasa/GTM_DesignSim (NASA Open Source Agreement 1.3).
+"""
+
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.interpolate import RegularGridInterpolator
+from scipy.io import loadmat
+
+import loftline
+from benchmarks.timing import print_table
+from loftline.conditioning import Conditioner
+
+MOTORS = "m1", "m2", "m3", "m4"
+T2_CASES = "Left Wingtip(25%) Off", "Left Stabilizer Off"
+T2_SPEC = {
+    "inputs": {
+        "alpha": {"range": [-4, 16]},
+        "beta": {"range": [-8, 8], "cells": 2},
+        "aileron": {"range": [-20, 20], "cells": 2, "control": True},
+        "elevator": {"range": [-20, 20], "cells": 2, "control": True},
+    },
+    "outputs": {"Cl": "s(alpha, beta) + s(alpha, aileron)", "Cm": "s(alpha, beta) + s(alpha, elevator) + aileron"},
+}
+ONSET = 12_000  # rows at 100 Hz, before the damage and again after it
+
+
+class Damage(NamedTuple):
+    false_alarms: int
+    delay: float
+    size: float  # root mean squares over the envelope, in deviations of the healthy outputs
+    error_before: float
+    error_after: float
+
+
+def crazyflie(folder):
+    """Learn the first half; R² of roll acceleration on the second, the motors' gains, and the events."""
+    log = np.genfromtxt(Path(folder, "crazyflie_roll_pitch.csv"), delimiter=",", names=True)
+    model = loftline.Model(
+        {
+            "conditioning": {"cutoff_hz": 15},
+            "inputs": {name: {"range": [0, 65535], "control": True, "lag": 0.07} for name in MOTORS},
+            "outputs": {"gyro_x": {"formula": " + ".join(MOTORS), "differentiate": True}},
+        }
+    )
+    rows = model.check(np.column_stack([log[name] for name in MOTORS]), log["gyro_x"], log["t"])
+    half = len(log) // 2
+    model.learn(*(array[:half] for array in rows))
+    x, y, _ = Conditioner(model.spec).process(*(array[half:] for array in rows))
+    estimate = model.evaluate(x)
+    return 1 - np.mean((estimate.value - y) ** 2) / y.var(), estimate.jacobian[0, 0], model.events
+
+
+def _t2_moments(tables, x, case=None):
+    """Cl and Cm. Either damage also takes away the surfaces on that side, which halves their effect."""
+    alpha, beta, aileron, elevator = x.T
+
+    def look_up(table, axes, data, *at):
+        return RegularGridInterpolator([getattr(table, axis).astype(float) for axis in axes], data)(np.column_stack(at))
+
+    base, ailerons, tail, damage = (tables[name] for name in ("C6_bas", "dC6_ail", "dC3_ele", "dC6_damage"))
+    moments = look_up(base, ("alpha", "beta"), base.data[..., 3:5], alpha, beta)
+    aileron_table = ailerons, ("alpha", "beta", "ail"), ailerons.data[..., 3:5]
+    moments += look_up(*aileron_table, alpha, beta, aileron)
+    if case != T2_CASES[0]:  # the left aileron mirrors the right
+        moments += look_up(*aileron_table, alpha, -beta, -aileron) * [-1, 1]
+    level_tail = tail.data[:, :, list(tail.stab).index(0), :, 2]
+    pitch = look_up(tail, ("alpha", "beta", "elev"), level_tail, alpha, beta, elevator)
+    moments[:, 1] += pitch * (0.5 if case == T2_CASES[1] else 1)
+    if case:
+        increments = damage.bas.data[:, :, list(damage.cases).index(case), 3:5]
+        moments += look_up(damage.bas, ("alpha", "beta"), increments, alpha, beta)
+    return moments
+
+
+def t2_damage(folder, case, seed=0):
+    tables = loadmat(Path(folder, "T2_polynomial_aerodatabase.mat"), squeeze_me=True, struct_as_record=False)
+    rng, t = np.random.default_rng(seed), np.arange(2 * ONSET) / 100
+    hertz = rng.uniform(1, 6, (4, 6)) * [[0.04], [0.08], [0.3], [0.3]]
+    waves = np.sin(2 * np.pi * (t[:, None, None] * hertz + rng.random((4, 6)))).sum(axis=2)
+    x = [6, 0, 0, 0] + np.tanh(waves / 2) * [10, 8, 10, 10]
+    healthy, damaged = _t2_moments(tables, x), _t2_moments(tables, x, case)
+    y = np.r_[healthy[:ONSET], damaged[ONSET:]] + 0.1 * healthy.std(axis=0) * rng.normal(size=healthy.shape)
+
+    def relative(error):
+        return float(np.sqrt(np.mean((error / healthy.std(axis=0)) ** 2)))
+
+    model = loftline.Model(T2_SPEC)
+    model.learn(x[:ONSET], y[:ONSET], t[:ONSET])
+    false_alarms, before = len(model.events), relative(model.evaluate(x).value - healthy)
+    model.learn(x[ONSET:], y[ONSET:], t[ONSET:])
+    delay = min((event.t - t[ONSET] for event in model.events[false_alarms:]), default=np.inf)
+    return Damage(false_alarms, delay, relative(damaged - healthy), before, relative(model.evaluate(x).value - damaged))
+
+
+if __name__ == "__main__":
+    r2, gains, events = crazyflie(sys.argv[1])
+    signs = " ".join("+" if gain > 0 else "-" for gain in gains)
+    print_table("Crazyflie, roll", ["Held-out R²", "Motor signs", "Events"], [[r2, signs, len(events)]])
+    rows = [[case, seed, *t2_damage(sys.argv[1], case, seed)] for case in T2_CASES for seed in range(3)]
+    print_table("T-2 damage", ["Case", "Seed", "False alarms", "Delay, s", "Size", "Error before", "Error after"], rows)

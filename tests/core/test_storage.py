@@ -1,0 +1,113 @@
+import json
+import zipfile
+
+import numpy as np
+import pytest
+
+import loftline
+from loftline import ModelFileError
+from tests.core.systems import ENVELOPE, SPEC, both_engines, control_error, flight, measured, new_model, trained
+
+FILTERED = SPEC | {"conditioning": {"cutoff_hz": 15}}
+
+
+def assert_same(model, other):
+    np.testing.assert_allclose(model.evaluate(ENVELOPE).value, other.evaluate(ENVELOPE).value, atol=1e-11)
+    np.testing.assert_allclose(model.assess(ENVELOPE).jacobian_std, other.assess(ENVELOPE).jacobian_std, rtol=1e-9)
+    np.testing.assert_array_equal(model.assess(ENVELOPE).coverage, other.assess(ENVELOPE).coverage)
+
+
+@pytest.mark.parametrize(*both_engines)
+def test_a_model_saved_at_any_moment_goes_on_as_if_it_had_not_been(polish, tmp_path):
+    x, t = flight(1, 3000), np.arange(3000) / 100
+    y = np.r_[measured(x[:2000]), measured(x[2000:], (-1, 1)) + x[2000:, :1]]
+    straight, resumed = new_model(polish, FILTERED), new_model(polish, FILTERED)
+    straight.learn(x, y, t)
+    for rows in np.split(np.arange(3000), [0, 3, 27, 333, 2005, 2009, 2013, 2050, 2401]):
+        resumed.learn(x[rows], y[rows], t[rows])
+        resumed.save(tmp_path / "model")
+        number, resumed = resumed.version.number, loftline.load(tmp_path / "model")
+        assert resumed.version.number == number
+    assert_same(resumed, straight)
+    assert resumed.events == straight.events != ()
+    assert resumed.samples == 3000
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+@pytest.mark.parametrize(*both_engines)
+def test_freeze_reset_and_rollback(polish, tmp_path):
+    model, x = trained(polish), flight(1, 500)
+    model.checkpoint("healthy")
+    model.freeze()
+    model.notes["pilot"] = "first sortie"
+    model.save(tmp_path / "model")
+    model = loftline.load(tmp_path / "model")
+    assert (model.frozen, model.checkpoints, model.notes) == (True, ("healthy",), {"pilot": "first sortie"})
+    model.learn(x, measured(x, (-1, 1)))
+    assert_same(model, trained(polish))
+    model.resume()
+    model.learn(x, measured(x, (-1, 1)))
+    assert control_error(model, (-1, 1)) < 0.05
+    damaged = model.version
+    model.reset()
+    assert not model.evaluate(ENVELOPE).value.any()
+    model.rollback("healthy")
+    assert_same(model, trained(polish))
+    assert model.version.number > damaged.number
+    assert damaged.evaluate(x[0]).jacobian[0, 2] < 0
+    model.forget_checkpoint("healthy")
+    with pytest.raises(ValueError, match="no checkpoint 'healthy'"):
+        model.rollback("healthy")
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path):
+    model = trained(rows=300)
+    model.save(tmp_path / "model")
+    model.notes["bad"] = object()
+    with pytest.raises(ValueError, match="notes"):
+        model.save(tmp_path / "model")
+    assert loftline.load(tmp_path / "model").samples == 300
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_a_damaged_file_is_refused_or_still_right(tmp_path):
+    model, path, rng = trained(rows=300), tmp_path / "model", np.random.default_rng(0)
+    model.save(path)
+    whole = path.read_bytes()
+    for place in rng.integers(len(whole), size=40):
+        path.write_bytes(whole[:place])
+        with pytest.raises(ModelFileError, match="not a Loftline model, or is damaged"):
+            loftline.load(path)
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 16]) + whole[place + 1 :])
+        try:
+            assert_same(loftline.load(path), model)
+        except ModelFileError:
+            continue
+
+
+def rewritten(path, name, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {entry: archive.read(entry) for entry in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for entry, data in members.items():
+            if entry != name:
+                archive.writestr(entry, data)
+        with archive.open(name, "w") as member:
+            change(member, members[name])
+    return path
+
+
+def test_a_pickle_in_a_file_is_never_run(tmp_path):
+    trained(rows=50).save(tmp_path / "model")
+    rewritten(tmp_path / "model", "learner/seed.npy", lambda file, _: np.save(file, np.array([print], object)))
+    with pytest.raises(ModelFileError, match="Object arrays cannot be loaded"):
+        loftline.load(tmp_path / "model")
+
+
+def test_a_newer_format_asks_for_an_upgrade(tmp_path):
+    def newer(file, data):
+        file.write(json.dumps(json.loads(data) | {"format_version": 99}).encode())
+
+    trained(rows=50).save(tmp_path / "model")
+    with pytest.raises(ModelFileError, match=r"format version 99.*upgrade"):
+        loftline.load(rewritten(tmp_path / "model", "header.json", newer))

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+from tests.core.systems import ENVELOPE, NOISE, both_engines, flight, jacobian, measured, new_model, truth
+
+LINES = {
+    "inputs": {"x": {"range": [-1, 1]}, "u": {"range": [-2, 2], "control": True}},
+    "outputs": {"y": "x + u"},
+}
+
+
+def test_nothing_is_identified_before_any_data():
+    assessment = new_model().assess(np.zeros(4))
+    assert not assessment.identified.any()
+    assert np.isinf(assessment.jacobian_std).all()
+
+
+@pytest.mark.parametrize(*both_engines)
+def test_a_control_held_still_is_not_identified_and_says_so(polish):
+    model, x = new_model(polish), flight(0, 4000) * [1, 1, 1, 0]
+    model.learn(x, measured(x))
+    assessment = model.assess(x[2000])
+    assert assessment.identified[0, 2:].tolist() == [True, False]
+    assert assessment.jacobian_std[0, 3] > 1.5
+
+
+@pytest.mark.parametrize(*both_engines)
+@pytest.mark.parametrize("formula", ["x + u", "s(x) + s(u)"])
+@pytest.mark.parametrize("smooth", [True, False])
+def test_inputs_that_move_together_are_not_identified_though_the_fit_is_perfect(polish, formula, smooth):
+    state = flight(0, 3000)[:, 0] if smooth else np.random.default_rng(0).uniform(-1, 1, 3000)
+    model, x = new_model(polish, LINES | {"outputs": {"y": formula}}), np.c_[state, -2 * state]
+    model.learn(x, x @ [1, 3])
+    assert model.evaluate(x).value[:, 0] == pytest.approx(-5 * state, abs=0.05)
+    assert not model.assess(x).identified.any()
+
+
+def test_noise_alone_from_a_cold_start_identifies_nothing():
+    noise = np.random.default_rng(0).normal(size=20_000)
+    model = new_model(spec=LINES)
+    model.learn(np.c_[np.zeros_like(noise), 0.01 * noise], -0.1 * noise)
+    assert not model.assess([0, 0]).identified.any()
+
+
+def test_a_line_has_the_textbook_standard_errors():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (4000, 2)) @ [[1, 0.8], [0, 0.5]]
+    model = new_model(spec=LINES)
+    model.learn(x, x @ [1, 3] + 0.01 * rng.normal(size=4000))
+    design = np.c_[np.ones(4000), x]
+    expected = 0.01 * np.sqrt(np.linalg.inv(design.T @ design).diagonal()[1:])
+    assert model.assess([0, 0]).jacobian_std[0] == pytest.approx(expected, rel=0.2)
+
+
+@pytest.mark.parametrize(("polish", "pole"), [(True, 0), (True, 0.7), (False, 0)])
+def test_the_truth_lies_within_two_deviations_about_95_times_in_100(polish, pole):
+    within = []
+    for seed in range(12):
+        model, x = new_model(polish), flight(seed, 5000)
+        noise = lfilter([np.sqrt(1 - pole**2)], [1, -pole], np.random.default_rng(seed).normal(size=len(x)))
+        model.learn(x, truth(x) + NOISE * noise[:, None])
+        error = model.evaluate(ENVELOPE).jacobian - jacobian(ENVELOPE)
+        within.append(np.abs(error) < 2 * model.assess(ENVELOPE).jacobian_std)
+    print(np.mean(within, axis=(0, 1, 2)))
+    assert 0.9 <= np.mean(within) <= 0.99
+
+
+@pytest.mark.parametrize(*both_engines)
+def test_an_identified_derivative_never_has_the_wrong_sign_after_a_cold_start(polish):
+    for seed in range(8):
+        model, x = new_model(polish), flight(seed, 600)
+        y = measured(x, seed=seed, noise=0.1)
+        for row in range(len(x)):
+            model.learn(x[row], y[row])
+            identified = model.assess(x[row]).identified[0, 2:]
+            assert (model.evaluate(x[row]).jacobian[0, 2:][identified] > 0).all()
+        assert identified.any()
