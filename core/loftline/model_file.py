@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from loftline.errors import ModelFileError, SpecError
+from loftline.errors import InputError, ModelFileError, SpecError
 from loftline.results import Event
 from loftline.spec import Spec, read_spec
 
@@ -41,12 +41,18 @@ class Header(_Stamp):
 
 def write_model(path: FilePath, header: Header, arrays: Mapping[str, np.ndarray]) -> None:
     """Whatever happens, `path` holds either its old content or the whole new one."""
+    try:
+        text = msgspec.json.encode(header)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"the model's notes must be plain JSON data: {error}") from error
+    if len(text) > MAX_HEADER_BYTES:
+        raise InputError(f"the model's notes make its header larger than {MAX_HEADER_BYTES:,} bytes")
     path = Path(path).resolve()
     with tempfile.TemporaryDirectory(prefix=".loftline-", dir=path.parent) as folder:
         draft = Path(folder, "draft")
         with draft.open("wb") as file:
             with zipfile.ZipFile(file, "w") as archive:
-                archive.writestr(zipfile.ZipInfo(HEADER), msgspec.json.encode(header))
+                archive.writestr(zipfile.ZipInfo(HEADER), text)
                 for name, array in arrays.items():
                     with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                         np.lib.format.write_array(member, array, allow_pickle=False)

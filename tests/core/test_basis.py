@@ -16,7 +16,9 @@ def test_the_learners_rows_and_predictions_match_scipy(degree, continuity):
         "u": {"range": [1, 3], "cells": 2, "control": True, "neutral": 1.5},
         "v": {"range": [-2, 1], "control": True},
     }
-    version = random_version({"inputs": inputs, "outputs": {"y": "s(a, u) + v*u*s(u, a, cells=1) + a*a*s(v) + u*v"}})
+    version = random_version(
+        {"inputs": inputs, "outputs": {"y": "s(a, u) + v*u*s(u, a, cells=1) + a*a*s(v) + u*v"}}, faulty=True
+    )
     layout, tables, gains = version.layout, version.tables, np.array(version.gains[0])
     assert (gains[1:] != 1).all()
     design, point, row = build_design(layout, tables), new_point(tables), new_row(tables)

@@ -10,9 +10,8 @@ from loftline.jit import inline, kernel
 from loftline.learn.surface import Active
 
 # Steps, in output deviations. They fall as 1 / sqrt(1 + steps / DECAY_STEPS), counted in each cell.
-SPLINE_RATE = 0.1
-AFFINE_RATE = 0.005
-DECAY_STEPS = 1000.0
+SPLINE_RATE, DECAY_STEPS = 0.025, 16_000.0
+AFFINE_RATE, AFFINE_DECAY_STEPS = 0.005, 1000.0
 FIRST_MOMENT_RATE = 0.5  # replayed samples are unrelated, so a longer momentum gains nothing
 SECOND_MOMENT_RATE = 0.001
 EPSILON = 0.16  # over the coefficients in a cell, since its basis sums to one
@@ -24,6 +23,7 @@ class Adam(NamedTuple):
     first: Floats  # as `Surface.local`
     second: Floats
     steps: Floats  # (cells)
+    faired: Floats  # (cells): the steps at the last pass
     affine_first: Floats  # (outputs, 1 + inputs)
     affine_second: Floats
     affine_steps: Floats  # (outputs)
@@ -38,11 +38,19 @@ def new_adam(layout: Layout) -> Adam:
         first=np.zeros(layout.local_size),
         second=np.zeros(layout.local_size),
         steps=np.zeros(layout.cells),
+        faired=np.zeros(layout.cells),
         affine_first=np.zeros((outputs, width)),
         affine_second=np.zeros((outputs, width)),
         affine_steps=np.zeros(outputs),
         whitening=np.tile(np.eye(width), (outputs, 1, 1)),
     )
+
+
+@inline
+def spline_gain(steps: float, noise_share: float, block: int) -> float:
+    """Roughly what a step multiplies the gradient by, in a cell whose residuals are this share of the variance."""
+    gain: float = SPLINE_RATE / np.sqrt(1.0 + steps / DECAY_STEPS) * block / (np.sqrt(2 * noise_share) + EPSILON)
+    return gain
 
 
 @inline
@@ -67,7 +75,7 @@ def step(
     """Descend on the residual of the last prediction, correcting at most `share` of it. Spoils `active.basis`."""
     error, effect, width = residual / deviation, 0.0, len(affine)
     adam.affine_steps[output] += 1.0
-    rate = AFFINE_RATE / np.sqrt(1.0 + adam.affine_steps[output] / DECAY_STEPS)
+    rate = AFFINE_RATE / np.sqrt(1.0 + adam.affine_steps[output] / AFFINE_DECAY_STEPS)
     blend, whitening = _second_moment_rate(adam.affine_steps[output]), adam.whitening[output]
     first, second = adam.affine_first[output], adam.affine_second[output]
     for k in range(width):

@@ -7,18 +7,18 @@ from loftline.basis.design import Design
 from loftline.basis.layout import Layout
 from loftline.conditioning import rise_time
 from loftline.learn import spread
+from loftline.learn.doubts import gather, typical_blocks
 from loftline.learn.engine import adopt
 from loftline.learn.gate import quiet_levels
 from loftline.learn.kalman import MAX_PENDING
-from loftline.learn.levels import UNSCREENED, noise_correlation
+from loftline.learn.levels import noise_correlation
 from loftline.learn.polish import Polish
 from loftline.learn.replay import keep
 from loftline.learn.state import BLOCK_SAMPLES, CHORE_SAMPLES, HOLD_SAMPLES, Memory, Passes, Scratch
 from loftline.learn.tracker import Tracker
-from loftline.learn.trust import Doubts
+from loftline.learn.trust import Evidence
 from loftline.optimum.information import Samples, accumulate
 from loftline.optimum.posterior import MIN_NOISE
-from loftline.optimum.prior import AFFINE_VARIANCE
 from loftline.optimum.setting import amplitude
 
 GROWTH = 0.2  # exact solves, and early chores, come when the samples have grown by this share
@@ -26,7 +26,6 @@ GROWTH = 0.2  # exact solves, and early chores, come when the samples have grown
 SOLVE_GAP_BY_COST, LONGEST_GAP_FLOOR = (1e-6, 5e-5), 400
 SURPRISE = 10.0  # innovations this many times their expected variance bring the next solve forward
 CHEAP_SIZE, CHEAP_ROUNDS = 100, 3  # a solve this small refines its prior several times
-LEAST_SAMPLES = 50  # before which the noise is too uncertain to call anything identified
 # A stiff fit leaves slow residuals, which would call for a stiffer one. So the samples count as at least this many.
 LEAST_INDEPENDENT = 2000.0
 SURVEY_SAMPLES = 90, 1000  # between surveys of the inputs, before and after all have moved on their own
@@ -43,9 +42,10 @@ class Chores:
         self.memory = memory  # replaced whenever the covariance is
         self.polishes = {o: Polish(layout, o) for o, size in enumerate(memory.kalman.places["size"]) if size}
         self.schedule = np.zeros((), SCHEDULE)
-        self.deviations, self.own_motion = np.zeros((2, *design.named.shape))
-        self.tracker = Tracker(design, memory, self.deviations, rise_time(layout.spec))
-        self.separable = np.zeros(design.named.shape, np.bool_)
+        shape = design.named.shape
+        self.spread = spread.Spread(np.zeros(shape), np.zeros(shape), np.zeros(shape, np.bool_))  # by output and input
+        self.tracker = Tracker(design, memory, self.spread.deviation, rise_time(layout.spec))
+        self._blocks = typical_blocks(layout)
         self._named = [np.array(slopes) for slopes in layout.spec.slopes]
         cost = float(memory.kalman.places["size"].max()) ** 3
         self._gaps = SOLVE_GAP_BY_COST[0] * cost, max(SOLVE_GAP_BY_COST[1] * cost, LONGEST_GAP_FLOOR)
@@ -89,7 +89,7 @@ class Chores:
 
     @property
     def _all_separable(self) -> bool:
-        return bool(self.separable.sum() == self._design.outputs["slopes"].sum())
+        return bool(self.spread.separable.sum() == self._design.outputs["slopes"].sum())
 
     def _commit(self, until: int) -> None:
         """Hand the held samples up to this count to the polish and the replay store."""
@@ -122,13 +122,13 @@ class Chores:
         for output, named in enumerate(self._named):
             chosen = np.append(0, 1 + named)
             moments = memory.moments[chosen][:, chosen]
-            found = spread.spread(moments)
-            self.deviations[output, named], self.own_motion[output, named], self.separable[output, named] = found
+            for table, found in zip(self.spread, spread.spread(moments), strict=True):
+                table[output, named] = found
             matrix = spread.whitening(moments, memory.surface.gains[output, named], neutral[named])
             memory.adam.whitening[output, : len(chosen), : len(chosen)] = matrix
 
     def _amplitude(self, output: int) -> float:
-        return amplitude(float(np.sqrt(self.memory.levels["variance"][output])), self.deviations[output])
+        return amplitude(float(np.sqrt(self.memory.levels["variance"][output])), self.spread.deviation[output])
 
     def _track(self, output: int) -> bool:
         """Refine the estimate of a change. True if old samples were made to count for less."""
@@ -182,24 +182,6 @@ class Chores:
         adopt(self._design, memory.surface, self._passes, output, posterior.mean)
         memory.status["polished_since"][output] = 1
 
-    def doubts(self) -> Doubts:
-        memory, levels = self.memory, self.memory.levels
-        polished = memory.kalman.places["size"] > 0
-        unit = np.where(polished, memory.kalman.tracks["unit"] / levels["correlation"], levels["noise"])
-        unit *= [noise_correlation(level) for level in levels]
-        unknown = AFFINE_VARIANCE * np.array([self._amplitude(output) ** 2 for output in range(len(unit))])
-        measured = np.where(polished, 0.0, unit)[:, None] / np.maximum(self.own_motion, spread.LEAST_OWN_MOTION)
-        slope_variance = self.tracker.slope_variance + np.where(self.separable, measured, unknown[:, None])
-        slope_variance[levels["count"] < UNSCREENED / 2] = np.inf  # not even the output's scale is known
-        return Doubts(
-            memory.kalman.places,
-            memory.kalman.covariance,
-            unit,
-            levels["variance"].copy(),
-            slope_variance,
-            self.tracker.gain_variance.copy(),
-            self.separable & (levels["count"] >= LEAST_SAMPLES)[:, None],
-            memory.surface.affine.copy(),
-            memory.surface.visits,
-            memory.surface.mass,
-        )
+    def evidence(self) -> Evidence:
+        amplitudes = np.array([self._amplitude(output) for output in range(len(self._named))])
+        return gather(self.memory, self.tracker, self.spread, amplitudes, self._blocks)

@@ -11,6 +11,7 @@ import numpy as np
 from loftline.arrays import Floats, Records
 from loftline.basis.row import Record
 from loftline.jit import inline, kernel
+from loftline.learn.levels import LEAST_TYPICAL
 
 # Windows: their memory in samples, and the least change that each reports, in yardsticks.
 MEMORY = (15.0, 80.0, 400.0, 1500.0)
@@ -71,7 +72,7 @@ def observe(block: Record, sums: Floats, regressors: Floats, residual: float, we
 def close_block(detector: Detector, output: int, level: Record, first_gain: int) -> int:
     """Move the open block into the windows, weighted by the level's credit. Returns the shortest one in alarm."""
     block, sums, alarm = detector.blocks[output], detector.block_sums[output], NO_CHANGE
-    weight, noise = sums[Z, 0], max(level.noise, 1e-12 * level.variance, 1e-300)
+    weight, noise = sums[Z, 0], max(level.noise, LEAST_TYPICAL**2 * level.variance, 1e-300)
     for number in range(len(MEMORY) if block.moved else SHORT_WINDOWS):
         window, totals = detector.windows[output, number], detector.window_sums[output, number]
         kept = max(0.0, 1.0 - weight / MEMORY[number])

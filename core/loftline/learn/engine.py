@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from loftline.arrays import Floats
+from loftline.arrays import Flags, Floats
 from loftline.basis.design import Design, output_row, scaled
 from loftline.basis.row import VALUE, locate, to_bsplines
 from loftline.dab import expand_cells, project_vertices, vertices_of_cells
@@ -19,6 +19,7 @@ from loftline.learn.detector import (
     close_block,
     observe,
 )
+from loftline.learn.fairing import fair
 from loftline.learn.gate import IGNORED, MOVING, Gate, admit
 from loftline.learn.kalman import MAX_PENDING, add_row, measure, update
 from loftline.learn.levels import RECENT, add_to_noise, add_to_scale, screen
@@ -47,7 +48,7 @@ LEVERAGE_MARGIN = 4.0  # the model's variance is taken as this much larger when 
 # Changes are measured against the output's deviation, or against this share of the controls' effects if that is
 # more: where those largely cancel, or have changed, the model's errors follow them.
 SWING_SHARE = 0.33
-UNPOLISHED_MARGIN = 1.5  # ADAM alone errs more, so a change must be this much larger
+UNPOLISHED_MARGIN = 1.3  # ADAM alone errs more, so a change must be this much larger, and more in a strange place
 
 
 @EntryPoint
@@ -91,6 +92,13 @@ def advance(
 def _smooth(memory: Memory, passes: Passes, which: int, inline_vertices: int) -> bool:
     """List the vertices of one set of dirty cells, and pass over them here if they are few."""
     cells, surface = passes.cells[which, : passes.counts[which]], memory.surface
+    if which == UNSMOOTHED and len(memory.store.bucket):
+        for output in range(len(memory.levels)):
+            level, polished = memory.levels[output], memory.kalman.places[output].size
+            passes.noise_shares[output] = 0.0 if polished else min(level.noise / (level.variance + 1e-300), 1.0)
+        fair(passes.fairing, passes.plan, memory.adam, passes.noise_shares, surface.visits, cells, surface.local)
+        for cell in cells:
+            _mark(memory.dirty, passes, UNPUBLISHED, cell)
     for cell in cells:
         memory.dirty[which, cell] = False
     count = vertices_of_cells(passes.plan, cells, passes.seen, passes.vertices)
@@ -186,11 +194,16 @@ def _descend(
     affine, local = memory.surface.affine[output, : 1 + design.outputs[output].slopes], memory.surface.local
     step(memory.adam, output, active, count, residual, np.sqrt(level.variance), share, affine, local, scratch.moves)
     for cell in active.cell[:count]:
-        for which in (UNSMOOTHED, UNPUBLISHED):
-            if not memory.dirty[which, cell]:
-                memory.dirty[which, cell] = True
-                passes.cells[which, passes.counts[which]] = cell
-                passes.counts[which] += 1
+        _mark(memory.dirty, passes, UNSMOOTHED, cell)
+        _mark(memory.dirty, passes, UNPUBLISHED, cell)
+
+
+@inline
+def _mark(dirty: Flags, passes: Passes, which: int, cell: int) -> None:
+    if not dirty[which, cell]:
+        dirty[which, cell] = True
+        passes.cells[which, passes.counts[which]] = cell
+        passes.counts[which] += 1
 
 
 @inline
@@ -256,8 +269,10 @@ def _close_block(design: Design, memory: Memory, passes: Passes, scratch: Scratc
             change = memory.surface.gains[output, design.controls[output, k]] - 1.0
             altered += change**2 * sums[Z_SQUARED, 1 + space.slopes + k] / (sums[Z, 0] + 1e-300)
         effects = SWING_SHARE**2 * max(memory.detector.swing[output], altered)
-        level.yardstick = max(level.variance, effects) * (1.0 if kalman.places[output].size else UNPOLISHED_MARGIN**2)
         level.credit, level.lasting_credit = credit, min(credit, level.lasting_credit + CREDIT_RECOVERY)
+        level.yardstick = max(level.variance, effects)
+        if not kalman.places[output].size:
+            level.yardstick *= UNPOLISHED_MARGIN**2 / max(np.sqrt(credit), 0.05)
         alarm = close_block(memory.detector, output, level, 1 + space.slopes)
         if alarm != NO_CHANGE:
             status.alarm, clock.chores_due = SUDDEN if alarm < SHORT_WINDOWS else GRADUAL, clock.seen

@@ -102,7 +102,7 @@ class Learner:
     def refresh(self) -> None:
         """Make ready to publish, after the state was set from outside the loop."""
         served_affine(self._design, self._chores.memory, self.affine)
-        self.trust = Trust(self._design, self._chores.doubts(), self._spare)
+        self.trust = Trust(self._design, self._chores.evidence(), self._spare)
         self._everything_changed = True
 
     @property
@@ -135,7 +135,7 @@ class Learner:
                     if clock["seen"] == UNSCREENED:
                         self._drop_early_spikes(gate, effort)
                     found = self._chores.run(effort, t[row - 1])
-                self.trust = Trust(self._design, self._chores.doubts(), self._spare)
+                self.trust = Trust(self._design, self._chores.evidence(), self._spare)
                 changes += [Change(row - 1, outputs, kind == SUDDEN) for kind, outputs in found.items()]
 
     def _drop_early_spikes(self, gate: Gate, effort: float) -> None:
@@ -183,7 +183,7 @@ class Learner:
                 polish.information, polish.strengths[:] = solution.information, solution.strengths
                 polish.noise[0] = level["noise"]
         memory.clock["seen"] = UNSCREENED
-        memory.adam.steps[:] = memory.surface.visits * FITTED_STEPS
+        memory.adam.steps[:] = memory.adam.faired[:] = memory.surface.visits * FITTED_STEPS
         memory.adam.affine_steps[:] = len(samples.x) * FITTED_STEPS
         chores.store(samples, rows)
         chores.schedule["solved"] = memory.moments[0, 0]
@@ -210,8 +210,8 @@ class Learner:
         for name in arrays:
             if name.startswith(("store.samples.", "store.bucket")):
                 arrays[name] = arrays[name][:stored]
-        for name in ("schedule", "deviations", "own_motion", "separable"):
-            arrays[name] = getattr(chores, name)
+        arrays.update(flatten("spread", chores.spread), schedule=chores.schedule)
+        arrays.update(flatten("doubts", self.trust.evidence.doubts))
         arrays |= prefixed("tracker", chores.tracker.arrays())
         for output, polish in chores.polishes.items():
             for name in ("information", "centre", "strengths", "least_strengths", "noise"):
@@ -237,7 +237,7 @@ class Learner:
         memory.dirty[UNPUBLISHED] = False
         cells = memory.dirty[UNSMOOTHED].nonzero()[0]
         self._passes.cells[UNSMOOTHED, : len(cells)], self._passes.counts[UNSMOOTHED] = cells, len(cells)
-        self.refresh()
+        served_affine(self._design, memory, self.affine)
 
     def _constants(self) -> dict[str, np.ndarray]:
         memory = self._chores.memory

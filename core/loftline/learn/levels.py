@@ -7,6 +7,7 @@ from loftline.jit import inline, kernel
 
 RECENT = 15  # residuals kept: a burst of up to half as many is taken for spikes, a longer one for a change
 WILD = 4.0  # residuals beyond this many typical ones lose weight as their square
+ABSURD, ABSURD_VOTES = 100.0, 30  # beyond this many output deviations, it takes this many to be believed
 MEDIAN_TO_DEVIATION = 1.5
 LEAST_TYPICAL = 0.02  # of the output's deviation: without noise, the model's own errors are no spikes
 UNSCREENED = 20  # samples at the start, when nothing is typical yet. They are judged in hindsight
@@ -30,6 +31,7 @@ LEVEL = np.dtype(
         ("yardstick", "f8"),  # the square of the size that changes are measured against
         ("credit", "f8"),  # from 0 to 1: how well the model should know the present place
         ("lasting_credit", "f8"),  # the same, but slow to recover
+        ("absurd_votes", "f8"),
         ("usual_visits", "f8"),
         ("usual_step", "f8"),  # see `learn.steps`
         ("recent", "f8", RECENT),
@@ -41,8 +43,11 @@ LEVEL = np.dtype(
 def screen(level: Record, seen: int, residual: float) -> float:
     """The weight of a sample: 1, unless it stands out from the noise and from its neighbours alike."""
     level.recent[seen % RECENT] = residual
-    typical = max(level.noise, LEAST_TYPICAL**2 * level.variance)
-    if residual * residual <= WILD**2 * typical or level.count < UNSCREENED:
+    absurd = seen > UNSCREENED and residual * residual > ABSURD**2 * max(level.variance, level.noise) > 0.0
+    level.absurd_votes = min(level.absurd_votes + 1, ABSURD_VOTES) if absurd else max(level.absurd_votes - 1, 0)
+    if absurd and level.absurd_votes < ABSURD_VOTES:
+        return 0.0
+    if residual * residual <= WILD**2 * max(level.noise, LEAST_TYPICAL**2 * level.variance) or seen <= UNSCREENED:
         return 1.0
     return weight_among_recent(level, residual)
 

@@ -10,6 +10,7 @@ from loftline.optimum.prior import Prior
 from loftline.optimum.setting import Setting, nominal_parameters
 
 FIRST_NOISE = 0.01  # of the amplitude squared, until there are residuals
+SHAPE_DRIFT = 100.0  # the prior expects mostly slopes, but a change that is left after the tracker's is mostly shape
 KEPT_FREEDOM = 200.0  # samples that the old noise estimate is worth after a change
 
 
@@ -36,6 +37,8 @@ class Polish:
         """The shape has taken a random step of about this variance. What is known stays as the best guess."""
         gram, moment, totals = self.information
         drift = self.prior.covariance(np.zeros_like(self.strengths)) * min(variance / unit, 1 / MIN_NOISE)
+        terms = slice(self.prior.blocks[0].parameters.stop, None)
+        drift[terms, terms] *= SHAPE_DRIFT
         weakened = np.linalg.solve(np.eye(len(gram)) + gram @ drift, gram)
         values, vectors = np.linalg.eigh((weakened + weakened.T) / 2)
         gram[:] = vectors * values.clip(0) @ vectors.T

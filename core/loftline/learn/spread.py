@@ -14,7 +14,7 @@ LEAST_OWN_MOTION, LEAST_OWN_SHARE = 0.02, 1e-4
 
 
 class Spread(NamedTuple):
-    """Of one output's inputs, scaled to ±1."""
+    """Of an output's inputs, scaled to ±1."""
 
     deviation: Floats
     own_motion: Floats  # the sum of squares that the other inputs cannot explain

@@ -12,6 +12,7 @@ from loftline.basis.row import Point, new_point
 from loftline.learn.adam import Adam, new_adam
 from loftline.learn.changes import Changes, new_changes
 from loftline.learn.detector import Detector, new_detector
+from loftline.learn.fairing import Fairing, new_fairing
 from loftline.learn.kalman import Kalman, new_kalman
 from loftline.learn.levels import LEVEL
 from loftline.learn.replay import Store, new_samples, new_store, store_capacity
@@ -62,6 +63,8 @@ class Passes(NamedTuple):
     seen: Flags
     scratch: Floats
     all_cells: Ints
+    fairing: Fairing
+    noise_shares: Floats  # (outputs)
 
 
 class Scratch(NamedTuple):
@@ -113,6 +116,8 @@ def new_passes(layout: Layout) -> Passes:
         seen=np.zeros(vertices, np.bool_),
         scratch=dab.new_scratch(plan),
         all_cells=np.arange(layout.cells),
+        fairing=new_fairing(layout),
+        noise_shares=np.zeros(len(layout.spec.outputs)),
     )
 
 

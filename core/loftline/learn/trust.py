@@ -8,6 +8,7 @@ from loftline.arrays import Flags, Floats, Records
 from loftline.basis.design import Design, Row, new_row, output_row
 from loftline.basis.row import Point, cell_of, design_row, locate, new_point, to_bsplines
 from loftline.jit import EntryPoint, inline, kernel
+from loftline.learn.adam import DECAY_STEPS
 from loftline.learn.surface import NO_MASS
 
 if TYPE_CHECKING:
@@ -17,27 +18,33 @@ if TYPE_CHECKING:
 RELATIVE_DOUBT = 0.2
 # or when the doubt over its input's half range is below this share of the output's deviation.
 NEGLIGIBLE_DOUBT = 0.1
-# Without a covariance, each local coefficient is taken to err alone, by this many noise variances over its mass.
-LOCAL_ERROR = 1.0
 
 
 class Doubts(NamedTuple):
-    places: Records  # of the covariances: see `learn.kalman`
-    covariance: Floats
+    known: Flags  # (outputs): there have been enough samples to know its scale
+    jitter: Floats  # (outputs, 2): a coefficient's variance under ADAM's first steps, and steps a unit of mass
     unit: Floats  # (outputs): the noise variance times its correlation
     variance: Floats  # (outputs)
     slope_variance: Floats  # (outputs, inputs): what the covariance leaves out, for inputs scaled to ±1
     gain_variance: Floats  # (outputs, inputs)
     separable: Flags  # (outputs, inputs)
     affine: Floats  # as `Surface.affine`
+
+
+class Evidence(NamedTuple):
+    """Doubts, and the learner's arrays that they refer to. `visits` and `mass` go on growing."""
+
+    doubts: Doubts
+    places: Records  # see `learn.kalman`
+    covariance: Floats
     visits: Floats
     mass: Floats
 
 
 class Trust:
-    def __init__(self, design: Design, doubts: Doubts, spare: list[tuple[Point, Row]]) -> None:
+    def __init__(self, design: Design, evidence: Evidence, spare: list[tuple[Point, Row]]) -> None:
         """`spare` is working space, which any thread may borrow."""
-        self._design, self._doubts, self._spare = design, doubts, spare
+        self._design, self.evidence, self._spare = design, evidence, spare
 
     def assess(self, version: "Version", rows: Floats, /) -> tuple[Floats, Flags]:
         # The kernel replaces each derivative with its deviation. One point takes `evaluate`'s quick path.
@@ -47,7 +54,9 @@ class Trust:
             scratch = self._spare.pop()
         except IndexError:
             scratch = new_point(self._design.tables), new_row(self._design.tables)
-        _assess(self._design, self._doubts, version.coefficients, version.gains.copy(), rows, *scratch, std, identified)
+        _assess(
+            self._design, self.evidence, version.coefficients, version.gains.copy(), rows, *scratch, std, identified
+        )
         self._spare.append(scratch)
         return std, identified
 
@@ -56,7 +65,7 @@ class Trust:
 @kernel
 def _assess(
     design: Design,
-    doubts: Doubts,
+    evidence: Evidence,
     coefficients: Floats,
     gains: Floats,
     rows: Floats,
@@ -65,7 +74,7 @@ def _assess(
     std: Floats,
     identified: Flags,
 ) -> None:
-    tables = design.tables
+    tables, doubts = design.tables, evidence.doubts
     for number in range(len(rows)):
         x = rows[number]
         locate(tables, x, point)
@@ -77,7 +86,7 @@ def _assess(
                 index = design.named[output, k]
                 half_range, size = tables.inputs[index].half_range, abs(std[number, output, index])
                 variance = doubts.slope_variance[output, index] / half_range**2
-                variance += _shape_variance(design, doubts, output, x, gains[output], point, index, row)
+                variance += _shape_variance(design, evidence, output, x, gains[output], point, index, row)
                 gain = gains[output, index]
                 if gain != 1.0 or doubts.gain_variance[output, index] > 0.0:
                     gains[output, index] = 1.0
@@ -86,24 +95,26 @@ def _assess(
                     healthy = _dot(design, doubts.affine[output], coefficients, output, row, count)
                     variance += doubts.gain_variance[output, index] * healthy**2
                     size = max(size, abs(healthy))
-                std[number, output, index] = deviation = np.sqrt(variance)
+                std[number, output, index] = deviation = np.sqrt(variance) if doubts.known[output] else np.inf
                 bound = max(RELATIVE_DOUBT * size, NEGLIGIBLE_DOUBT * np.sqrt(doubts.variance[output]) / half_range)
                 identified[number, output, index] = doubts.separable[output, index] and deviation <= bound
-            _doubt_empty_cells(design, doubts.visits, output, point, identified[number, output])
+            _doubt_empty_cells(design, evidence.visits, output, point, identified[number, output])
 
 
 @inline
 def _shape_variance(
-    design: Design, doubts: Doubts, output: int, x: Floats, gains: Floats, point: Point, wrt: int, row: Row
+    design: Design, evidence: Evidence, output: int, x: Floats, gains: Floats, point: Point, wrt: int, row: Row
 ) -> float:
-    place, total = doubts.places[output], 0.0
-    if not place.size:
+    doubts, place, total = evidence.doubts, evidence.places[output], 0.0
+    if not place.size:  # with no covariance, each local coefficient is taken to err alone
         for k in range(design_row(design.tables, output, x, gains, point, wrt, row.column, row.value, True)):
-            error = LOCAL_ERROR * doubts.unit[output] / (doubts.mass[row.column[k]] + NO_MASS)
+            mass = evidence.mass[row.column[k]] + NO_MASS
+            jitter = doubts.jitter[output, 0] / np.sqrt(1 + mass * doubts.jitter[output, 1] / DECAY_STEPS)
+            error = doubts.unit[output] / mass + jitter
             total += row.value[k] ** 2 * min(error, doubts.variance[output])
         return total
     for i in range(output_row(design, output, x, gains, point, wrt, row)):
-        line, below = doubts.covariance[place.matrix + row.column[i] * place.size :], 0.0
+        line, below = evidence.covariance[place.matrix + row.column[i] * place.size :], 0.0
         for j in range(i):
             below += row.value[j] * line[np.uint64(row.column[j])]
         total += row.value[i] * (2 * below + row.value[i] * line[row.column[i]])
