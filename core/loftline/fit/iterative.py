@@ -4,6 +4,7 @@ The unknowns are the splines' modes over their prior deviations. The constant an
 every product, since each spline can imitate them, and conjugate gradients would be slow to tell them apart.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ PROBE = 2e-2  # share of the number of determined modes
 PLAIN_STEPS = 25  # a solve that needs more gets the coarse block, which costs about a hundred
 MAX_STEPS = 300  # while tuning; a prior that needs more is not loosened further
 FINAL_STEPS = 10 * MAX_STEPS
+USUAL_SOLVES = 8  # shown as half of the work, since their number is not known beforehand
 
 
 class Answer(NamedTuple):
@@ -63,8 +65,10 @@ class Equations:
 
 
 class IterativeSolver:
-    def __init__(self, problem: Problem, fold: Folds) -> None:
+    def __init__(self, problem: Problem, fold: Folds, advance: Callable[[float], None]) -> None:
+        """`advance` is told a rough share of the work after each solve."""
         self.problem, self._fold, self._rows = problem, fold, Rows(problem)
+        self._advance, self._solves = advance, 0
         self._modes: Floats | None = None  # the latest optimum of all rows
         self._freedom = np.inf  # the number of determined modes, which sets the tolerances
         self._coupled, self.converged = False, True
@@ -114,7 +118,8 @@ class IterativeSolver:
             steps = limit if self._coupled else PLAIN_STEPS * limit // MAX_STEPS
             answer = equations.fit(self._target, start, share * self._freedom * ridge, steps)
             if answer.converged or self._coupled:
-                self.converged = answer.converged
+                self.converged, self._solves = answer.converged, self._solves + 1
+                self._advance(self._solves / (self._solves + USUAL_SOLVES))
                 return equations, answer
             self._coupled, start = True, answer.modes
 
