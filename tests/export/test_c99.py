@@ -8,6 +8,7 @@ import pytest
 from loftline import InputError
 from loftline.export import to_c
 from tests.export.cases import SPECS, assert_agrees, case
+from tests.programs import program
 from tests.versions import random_version
 
 STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Wvla", "-Werror", "-O2"]
@@ -18,7 +19,9 @@ def build(folder, header, source):
     (folder / "aero.c").write_text(source, "ascii")
     # With no library, and no symbol left undefined, it can neither allocate nor call anything.
     alone = ["-ffreestanding", "-fno-stack-protector", "-nostdlib", "-Wl,--no-undefined"]
-    subprocess.run(["gcc", *STRICT, *alone, "-shared", "-fPIC", "aero.c", "-o", "aero.so"], cwd=folder, check=True)
+    subprocess.run(
+        [program("gcc"), *STRICT, *alone, "-shared", "-fPIC", "aero.c", "-o", "aero.so"], cwd=folder, check=True
+    )
     return ctypes.CDLL(str(folder / "aero.so"))
 
 

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 import loftline
 from loftline_cli.main import app
+from tests.programs import program
 
 POINT = [0.3, -0.2]
 
@@ -39,7 +40,7 @@ def test_c_is_the_default_and_links_into_a_users_program(model, export, tmp_path
             if (my_f16_self_test() || my_f16_evaluate(x, value, jacobian) != MY_F16_INSIDE) return 1;
             printf("%.17g %.17g", value[0], jacobian[1]);
         }""")
-    subprocess.run(["gcc", "-std=c99", "main.c", "my-f16.c"], check=True)
+    subprocess.run([program("gcc"), "-std=c99", "main.c", "my-f16.c"], check=True)
     printed, expected = subprocess.check_output("./a.out").split(), model.evaluate(POINT)
     assert list(map(float, printed)) == pytest.approx([expected.value[0], expected.jacobian[0, 1]], abs=1e-12)
 
