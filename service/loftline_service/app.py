@@ -17,6 +17,8 @@ from loftline.errors import InputError
 from loftline_service.bodies import Budget
 from loftline_service.guard import Guard
 from loftline_service.hosting.registry import Registry
+from loftline_service.live import routes as live
+from loftline_service.live.files import page_routes
 from loftline_service.logs import log
 from loftline_service.problems import Refusal, refusal_response
 from loftline_service.routes import health, models, queries
@@ -47,8 +49,9 @@ def create_app(registry: Registry) -> ASGIApp:
     )
     app.state.registry, app.state.budget = registry, Budget()
     built_in = len(app.router.routes)
-    install(app, queries.ROUTES + models.ROUTES + health.ROUTES)
+    install(app, queries.ROUTES + models.ROUTES + health.ROUTES + live.ROUTES)
     app.router.add_websocket_route(MODEL + "/stream", stream)
+    app.router.routes += page_routes()
     # Routes are tried in order, so the documentation's go last.
     app.router.routes[:] = app.router.routes[built_in:] + app.router.routes[:built_in]
     for kind in (Refusal, InputError, HTTPException, Exception):

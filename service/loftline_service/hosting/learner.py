@@ -12,6 +12,7 @@ from loftline.errors import InputError
 from loftline.model import Model
 from loftline_service import metrics
 from loftline_service.hosting.entries import Entry, settle
+from loftline_service.live.trace import Trace
 from loftline_service.logs import log
 from loftline_service.priority import stand_back
 from loftline_service.problems import Refusal
@@ -51,6 +52,7 @@ class Learner:
     ) -> None:
         self.model, self.bookmark = model, bookmark
         self.queue: deque[Entry] = deque()
+        self.trace = Trace(model.spec)
         self.nbytes = model.nbytes  # kept, because working it out would hold up the event loop
         self.done_bytes = 0
         self.effort = 1.0
@@ -106,6 +108,7 @@ class Learner:
             late = start - entry.arrived if self._rows_follow() else 0.0
             self.effort = max(LEAST_EFFORT, LATE_SECONDS / max(late, LATE_SECONDS))
         x, y, t = record.arrays(slice(entry.done_rows, entry.done_rows + SLICE_ROWS))
+        self.trace.add(self.model, x, y, t, record.name, entry.arrived)
         self.model.learn(x, y, t, stream=record.name, effort=self.effort)
         entry.done_rows += len(x)
         metrics.PASS_TIME.observe(time.monotonic() - start)

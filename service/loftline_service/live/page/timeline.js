@@ -1,0 +1,178 @@
+// Two plots over time for each chosen output: its derivatives, and its measurements against predictions.
+
+import { unpack } from "./api.js";
+import { byId, element, figure, show } from "./dom.js";
+import { axis, extent, padded, plotIn } from "./plots.js";
+
+const COLOURS = ["#1d5fd1", "#d9730d", "#0b8a5c", "#a23fb5", "#0e9bb5", "#8a6d1d", "#d6457c", "#4b5563"];
+const MEASURED = "#aeb7c6";
+const PREDICTED = "#172033";
+const CHANGE = "#d92d20";
+const SIGMAS = 2;
+const GROWTH = 10; // s or samples: the time axis grows by this much at a time, so that it mostly stands still
+const FIRST_SHOWN = 3; // outputs
+
+/** A plot with a caption of named values, which are those under the pointer, or else the newest. */
+class Chart {
+  constructor(parent, title, keys, series, bands = []) {
+    this.values = keys.map(() => element("b"));
+    const legend = keys.map(([label, colour], k) => {
+      const swatch = element("i", { className: "swatch" });
+      swatch.style.background = colour;
+      return element("span", { className: "key" }, swatch, label, this.values[k]);
+    });
+    const box = element("div", { className: "plot" });
+    parent.append(element("figure", {}, element("figcaption", {}, element("b", {}, title), ...legend), box));
+    Object.assign(this, { x: [0, 1], y: [-1, 1], marks: [], read: () => [] });
+    this.plot = plotIn(box, {
+      series: [{}, ...series.map((line) => ({ points: { show: false }, pxAlign: 0, ...line }))],
+      bands,
+      padding: [6, 10, 0, 0],
+      cursor: { sync: { key: "time" } },
+      scales: { x: { time: false, range: () => this.x }, y: { range: () => this.y } },
+      axes: [axis({ size: 20, space: () => 30 + 8 * this.x[1].toFixed().length }), axis({ size: 52, space: 26 })],
+      hooks: { draw: [(plot) => this.drawMarks(plot)], setCursor: [(plot) => this.showValues(plot.cursor.idx)] },
+    });
+  }
+
+  update(data, view) {
+    Object.assign(this, view);
+    this.plot.setData(data);
+    this.showValues(this.plot.cursor.idx);
+  }
+
+  showValues(row) {
+    this.read(row ?? null).forEach((text, k) => show(this.values[k], text));
+  }
+
+  drawMarks(plot) {
+    const { ctx, bbox } = plot;
+    ctx.save();
+    ctx.fillStyle = CHANGE;
+    for (const t of this.marks.filter((mark) => mark >= this.x[0] && mark <= this.x[1])) {
+      ctx.fillRect(Math.round(plot.valToPos(t, "x", true)), bbox.top, uPlot.pxRatio, bbox.height);
+    }
+    ctx.restore();
+  }
+}
+
+const rangeOf = (columns) => padded(...extent(columns.flat().filter(Number.isFinite)));
+
+class OutputRow {
+  constructor(spec, output, derivatives) {
+    const { name, unit, differentiate } = spec.outputs[output];
+    const pairs = derivatives.map(([of, input], place) => ({ of, input, place })).filter(({ of }) => of === output);
+    const order = [...new Set(derivatives.map(([, input]) => input))].sort((a, b) => a - b);
+    const colours = pairs.map(({ input }, k) => COLOURS[order.length <= COLOURS.length ? order.indexOf(input) : k]);
+    Object.assign(this, { name, output, places: pairs.map(({ place }) => place) });
+    this.box = byId("history").appendChild(element("div", { className: "pair" }));
+    const title = differentiate ? `${name}′` : name;
+    this.slopes = new Chart(
+      this.box,
+      "",
+      pairs.map(({ input }, k) => [`∂${title}/∂${spec.inputs[input].name}`, colours[k]]),
+      colours.flatMap((stroke) => [
+        { width: 0 },
+        { width: 0 },
+        { stroke, width: 1.25, dash: [5, 4] },
+        { stroke, width: 2 },
+      ]),
+      colours.map((colour, k) => ({ series: [4 * k + 1, 4 * k + 2], fill: `${colour}26` })),
+    );
+    this.fit = new Chart(
+      this.box,
+      differentiate ? `${title} (per s)` : unit ? `${title} (${unit})` : title,
+      [
+        ["measured", MEASURED],
+        ["predicted", PREDICTED],
+      ],
+      [
+        { stroke: MEASURED, width: 2 },
+        { stroke: PREDICTED, width: 1 },
+      ],
+    );
+  }
+
+  update(past, now, x, events) {
+    const marks = events.filter((event) => event.outputs.includes(this.name)).map((event) => event.t);
+    const lines = this.places.map((place) => {
+      const [slope, std, sure] = [past.slope[place], past.std[place], past.identified[place]];
+      return {
+        upper: slope.map((value, row) => value + SIGMAS * std[row]),
+        lower: slope.map((value, row) => value - SIGMAS * std[row]),
+        doubtful: slope.map((value, row) => (sure[row] && sure[row - 1] !== 0 && sure[row + 1] !== 0 ? null : value)),
+        sure: slope.map((value, row) => (sure[row] ? value : null)),
+        slope,
+      };
+    });
+    // The scale fits zero, the bands of what is identified, and the later half of each line: first guesses can be wild.
+    const bounds = lines.flatMap(({ upper, lower, sure }) =>
+      [upper, lower].map((edge) => edge.filter((_, row) => sure[row] !== null)),
+    );
+    const y = rangeOf([[0], ...lines.map(({ slope }) => slope.slice(slope.length >> 1)), ...bounds]);
+    const cut = (edge) => edge.map((value) => Math.min(Math.max(value, y[0]), y[1]));
+    const describe = (slope, std, sure) =>
+      slope === undefined ? "–" : `${figure(slope)} ± ${figure(SIGMAS * std, 2)}${sure ? "" : " ?"}`;
+    const read = (row) =>
+      this.places.map((place) =>
+        describe(
+          ...["slope", "std", "identified"].map((key) => (row === null ? now[key][place] : past[key][place][row])),
+        ),
+      );
+    const columns = lines.flatMap((line) => [cut(line.upper), cut(line.lower), line.doubtful, line.sure]);
+    this.slopes.update([past.t, ...columns], { x, y, marks, read });
+
+    const pair = [past.measured[this.output], past.predicted[this.output]];
+    const readPair = (row) => pair.map((column) => figure(column.at(row ?? -1)));
+    this.fit.update([past.t, ...pair], { x, y: rangeOf(pair), marks, read: readPair });
+  }
+
+  close() {
+    for (const chart of [this.slopes, this.fit]) chart.plot.destroy();
+    this.box.remove();
+  }
+}
+
+export class Timeline {
+  constructor(spec, derivatives) {
+    Object.assign(this, { spec, derivatives, rows: [] });
+    this.boxes = spec.outputs.map((_, output) => element("input", { type: "checkbox", checked: output < FIRST_SHOWN }));
+    byId("outputs").append(...this.boxes.map((box, output) => element("label", {}, box, spec.outputs[output].name)));
+    byId("outputs").hidden = spec.outputs.length <= FIRST_SHOWN;
+    byId("outputs").addEventListener("change", () => this.layOut());
+    byId("span").addEventListener("change", () => this.draw());
+    this.layOut();
+  }
+
+  layOut() {
+    this.close();
+    this.rows = this.boxes.flatMap((box, output) =>
+      box.checked ? [new OutputRow(this.spec, output, this.derivatives)] : [],
+    );
+    if (this.history) this.draw();
+  }
+
+  update(history, live, events) {
+    const shown = JSON.stringify([history.cursor, live.now, live.status.events]);
+    if (shown === this.shown) return;
+    Object.assign(this, { history, live, events, shown });
+    this.draw();
+  }
+
+  draw() {
+    const { history, live } = this;
+    const span = live.timed ? Number(byId("span").value) : Infinity;
+    const past = history.last(span);
+    const [start = 0, end = 0] = [past.t[0], past.t.at(-1)];
+    const x = [start, start + Math.min(span, Math.max(1, Math.ceil((end - start) / GROWTH)) * GROWTH)];
+    const now = history.served([...unpack(live.now)]);
+    byId("span").hidden = !live.timed;
+    const caption = `${live.timed ? "Time (s)" : "Sample"}. Red lines mark detected changes.`;
+    show(byId("time-axis"), history.length ? caption : "No samples have arrived since the service loaded this model.");
+    for (const row of this.rows) row.update(past, now, x, this.events);
+  }
+
+  close() {
+    for (const row of this.rows) row.close();
+  }
+}

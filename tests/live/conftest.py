@@ -1,0 +1,31 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.serving import PATIENCE
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if path is None:
+        pytest.skip("there is no Chromium on PATH")
+    expect.set_options(timeout=1000 * PATIENCE)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(browser):
+    """A fresh tab, which lists its `requests`. A script error, or a breach of the page's policy, fails the test."""
+    context = browser.new_context(viewport={"width": 1280, "height": 800})
+    context.set_default_timeout(1000 * PATIENCE)
+    page, faults = context.new_page(), []
+    page.requests = []
+    page.on("request", lambda request: page.requests.append(request.url))
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+    yield page
+    context.close()
+    assert not faults

@@ -1,0 +1,109 @@
+"""What the page is given, against the model's own answers."""
+
+import base64
+
+import httpx
+import numpy as np
+import pytest
+
+from loftline import Model
+from loftline.conditioning import Conditioner
+from loftline_service.live.trace import Trace
+from tests.serving import SPEC, samples
+
+
+def unpack(text):
+    return np.frombuffer(base64.b64decode(text), "<f8")
+
+
+def history(service, name, **cursor):
+    points = []
+    while True:
+        live = httpx.get(f"{service}/v1/models/{name}/live", params=cursor, trust_env=False).raise_for_status().json()
+        points.append(unpack(live["points"]).reshape(-1, 11))
+        cursor = {"flight": live["flight"], "after": live["after"]}
+        if not live["more"]:
+            return live, np.concatenate(points), cursor
+
+
+def test_the_history_holds_what_was_served_before_each_sample_was_learnt(service, client, name):
+    client.create(name, SPEC)
+    client.learn(name, *samples(500), wait=True)
+    *_, cursor = history(service, name)
+    x, y, t = samples(100, seed=1, gain=-2, start=5)
+    served, trust = client.evaluate(name, x), client.assess(name, x)
+    client.learn(name, x, y, t, wait=True)
+
+    live, points, cursor = history(service, name, **cursor)
+    rows = np.searchsorted(t, points[:, 0])
+    assert len(rows) in (20, 21) and live["derivatives"] == [[0, 1], [1, 1]]
+    by_u = (matrix[:, :, 1] for matrix in (served.jacobian, trust.jacobian_std, trust.identified))
+    np.testing.assert_allclose(points, np.column_stack([t, y, served.value, *by_u])[rows], rtol=1e-9)
+    assert live["position"] == x[-1].tolist()
+    np.testing.assert_allclose(unpack(live["now"])[2:4], client.evaluate(name, x[-1]).jacobian[:, 1])
+    assert len(history(service, name, **cursor)[1]) == 0
+
+    client.learn(name, *samples(10), wait=True)
+    again, points, _ = history(service, name, **cursor)
+    assert again["flight"] != live["flight"] and again["first_sample"] == 600 and points[:, 0].max() < 0.1
+
+
+def test_measurements_are_the_conditioned_ones_of_one_stream():
+    model = Model(SPEC | {"outputs": {"y": {"formula": "a + u", "differentiate": True}, "z": "a"}})
+    trace, t = Trace(model.spec), np.arange(150) / 100
+    x, y = np.c_[np.sin(t), np.cos(t)], np.c_[t**2, t]
+    for start in range(0, 150, 10):
+        rows = slice(start, start + 10)
+        trace.add(model, x[rows], y[rows], t[rows], "followed", t[start])
+        trace.add(model, x[rows], -y[rows], t[rows] + 1000, "other", t[start])
+    points = trace.read("", 0, 1000)[2]
+    _, conditioned, times = Conditioner(model.spec).process(x, y, t)
+    assert len(points) >= 29
+    np.testing.assert_array_equal(points[:, 1:3], conditioned[np.searchsorted(times, points[:, 0])])
+    np.testing.assert_allclose(points[:, 1], 2 * points[:, 0], atol=0.011)
+
+    trace.add(model, x, y, t + 1000, "other", 10.0)
+    assert trace.read("", 0, 1000)[2][-1, 0] > 1000
+
+
+def test_the_history_is_bounded_and_survives_wild_rows():
+    model = Model(SPEC | {"outputs": {"y": "a*a*a*a*s(u)", "z": "a"}})
+    model.learn(*samples(300))
+    trace, (x, y, _) = Trace(model.spec), samples(30)
+    for start in range(0, 6000, 30):
+        trace.add(model, x, y, start + np.arange(30.0), "", 0.0)
+    trace.add(model, np.full((1, 2), 1e100), y[:1], np.array([6000.0]), "", 0.0)
+    np.testing.assert_array_equal(trace.read("", 0, 10**6)[2][:, 0], np.arange(6000 - trace.capacity, 6000))
+
+
+@pytest.mark.parametrize("derivative", [None, "a"])
+def test_a_slice_is_the_model_on_a_grid(service, client, name, derivative):
+    client.create(name, SPEC)
+    x, y, t = samples(400)
+    client.learn(name, *(column[x[:, 0] < 0] for column in (x, y, t)), wait=True)
+    query = {"output": "y", "first": "u", "second": "a", "at": "0,0"} | (
+        {"derivative": derivative} if derivative else {}
+    )
+    reply = httpx.get(f"{service}/v1/models/{name}/slice", params=query, trust_env=False).json()
+    steps = np.linspace(-1, 1, reply["resolution"])
+    grid = [[a, u] for a in steps for u in steps]
+    estimate = client.evaluate(name, grid)
+    np.testing.assert_allclose(
+        unpack(reply["values"]), estimate.jacobian[:, 0, 0] if derivative else estimate.value[:, 0]
+    )
+    np.testing.assert_allclose(unpack(reply["coverage"]), client.assess(name, grid).coverage)
+
+
+def test_a_bad_slice_is_refused_by_name(service, client, name):
+    client.create(name, SPEC)
+    for query, cause in {
+        "output=y&first=a": "give output, first and at",
+        "output=w&first=a&at=0,0": "no output 'w'",
+        "output=y&first=a&derivative=b&at=0,0": "no input 'b'",
+        "output=y&first=a&second=a&at=0,0": "two different",
+        "output=y&first=a&at=0": "needs 2 columns",
+        "output=y&first=a&at=0,nan": "must be finite",
+        "output=y&first=a&at=0;0": "commas",
+    }.items():
+        response = httpx.get(f"{service}/v1/models/{name}/slice?{query}", trust_env=False)
+        assert response.status_code == 422 and cause in response.json()["detail"]
