@@ -2,6 +2,7 @@
 
 import typer
 
+from loftline_cli.bridge import bridge
 from loftline_cli.demo import demo
 from loftline_cli.export import export
 from loftline_cli.failures import Commands
@@ -21,3 +22,4 @@ def loftline() -> None:
 
 for command in (demo, serve, inspect, fit, report, export, replay, upload, download):
     app.command()(command)
+app.add_typer(bridge, name="bridge")

@@ -1,0 +1,63 @@
+"""`loftline bridge`."""
+
+import signal
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Option
+
+from loftline_cli.remote import LOCAL_SERVICE, Name, Url
+
+bridge = typer.Typer(no_args_is_help=True, help="Connect a simulator that speaks neither HTTP nor websockets.")
+
+
+@bridge.command()
+def udp(
+    name: Name,
+    spec: Annotated[Path | None, Option(help="Create the model from this spec if it is absent.")] = None,
+    url: Url = LOCAL_SERVICE,
+    ca: Annotated[Path | None, Option(help="A PEM file of the authorities to trust.")] = None,
+    host: Annotated[str, Option(help="Listen here. Beyond loopback, --allow is needed.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535)] = 8751,
+    reply_port: Annotated[int | None, Option(min=1, max=65535, show_default="the sender's own")] = None,
+    allow: Annotated[list[str] | None, Option(help="A sender's address or network. May be repeated.")] = None,
+    byte_order: Literal["little", "big"] = "little",
+    bits: Annotated[Literal["64", "32"], Option(help="Of every float.")] = "64",
+    learn: Annotated[bool, Option(help="With --no-learn, packets hold no outputs and only ask.")] = True,
+    keep_within: Annotated[
+        int | None, Option(min=0, help="For a simulator that outruns real time: reply once only so many are unlearnt.")
+    ] = None,
+    layout: Annotated[
+        bool, Option("--layout", help="Only print the layout. With --spec, no service is needed.")
+    ] = False,
+    flightgear: Annotated[bool, Option("--flightgear", help="Only print it as a FlightGear protocol file.")] = False,
+) -> None:
+    """Learn from packets of floats, and answer each with the model's values and Jacobian."""
+    from loftline.spec import read_spec
+    from loftline_client import Client, connect
+    from loftline_client.bridge import Packets, UdpBridge
+    from loftline_client.bridge.layouts import flightgear_protocol, layout_table
+
+    if spec is None:
+        with Client(url, ca=ca) as client:
+            model_spec = client.spec(name)
+    else:
+        model_spec = read_spec(spec)
+    packets = Packets(model_spec, byte_order, int(bits), learn)
+    if layout or flightgear:
+        return typer.echo(flightgear_protocol(packets) if flightgear else layout_table(packets))
+    report = partial(typer.echo, err=True)
+    relay = UdpBridge(
+        packets, host, port, reply_port=reply_port, senders=allow or (), keep_within=keep_within, report=report
+    )
+    with closing(relay), connect(url, name, model_spec, ca=ca) as link:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: relay.stop())
+        typer.echo(f"{layout_table(packets)}\n\nListening on UDP {host}:{relay.address[1]} for the model {name}.")
+        try:
+            relay.run(link)
+        finally:
+            report(relay.summary())

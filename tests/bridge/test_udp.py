@@ -1,0 +1,162 @@
+"""The bridge over real sockets, with packets built by `struct` from the printed layout."""
+
+import re
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack, closing, contextmanager
+from xml.etree import ElementTree
+
+import msgspec
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from loftline.errors import InputError
+from loftline.spec import read_spec
+from loftline_cli.main import app
+from loftline_client import Client, connect
+from loftline_client.bridge import Packets, UdpBridge
+from tests.serving import PATIENCE, SPEC, eventually, samples, threaded_server
+
+
+@pytest.fixture
+def simulator():
+    with socket.socket(type=socket.SOCK_DGRAM) as udp:
+        udp.bind(("127.0.0.1", 0))
+        udp.settimeout(PATIENCE)
+        yield udp
+
+
+@pytest.fixture
+def spec_file(tmp_path):
+    (path := tmp_path / "spec.json").write_bytes(msgspec.json.encode(SPEC))
+    return str(path)
+
+
+@contextmanager
+def running(url, name, packets=None, **options):
+    lines = []
+    bridge = UdpBridge(packets or Packets(read_spec(SPEC)), port=0, report=lines.append, **options)
+    with closing(bridge), connect(url, name, SPEC) as link:
+        thread = threading.Thread(target=bridge.run, args=[link])
+        thread.start()
+        bridge.lines, bridge.link = lines, link
+        try:
+            yield bridge
+        finally:
+            bridge.stop()
+            thread.join()
+
+
+def test_the_command_learns_and_answers_as_its_layout_says(service, client, name, simulator, spec_file):
+    start = f"import sys; sys.path[:] = {sys.path!r}; from loftline_cli.main import app; app()"
+    options = ["--spec", spec_file, "--url", service, "--port", "0", "--byte-order", "big", "--bits", "32"]
+    command = [sys.executable, "-c", start, "bridge", "udp", name, *options, "--keep-within", "50"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            printed = ""
+            while "Listening" not in printed:
+                printed += (line := process.stdout.readline())
+                assert line, process.stderr.read()
+            address = "127.0.0.1", int(re.search(r"UDP 127.0.0.1:(\d+)", printed)[1])
+            simulator.sendto(b"short", address)
+            for x, y, t in zip(*samples(400), strict=True):
+                simulator.sendto(struct.pack(">5f", t, *x, *y), address)
+                reply = simulator.recv(4096)
+        finally:
+            process.send_signal(signal.SIGTERM)
+        errors = process.communicate()[1]
+    layout = re.findall(r"^ *\d+ +(\d+) +(.*)$", printed.partition("From the bridge")[2], re.MULTILINE)
+    field = {" ".join(label.split()): struct.unpack_from(">f", reply, int(offset))[0] for offset, label in layout}
+    assert len(reply) == 4 * len(field)
+    assert (field["t"], field["x a"], field["inside"]) == pytest.approx((t, x[0], 1))
+    assert field["value y"] == pytest.approx(x[0] ** 2 + 2 * x[1], abs=0.02)
+    assert [field[f"jacobian d {pair}"] for pair in ("y / d u", "z / d a", "z / d u")] == pytest.approx(
+        [2, 1, -1], abs=0.02
+    )
+    assert field["identified d y / d u"] == 1 and 0 < field["jacobian_std d y / d u"] < 0.02
+    assert process.returncode == 0 and client.status(name).stored == 400
+    assert "one has 5 bytes, and 5 floats of 32 bits make 20" in errors
+    assert "400 answered, 1 of the wrong size" in errors
+
+
+@pytest.mark.parametrize(("bits", "code"), [(64, "5d"), (32, "5f")])
+def test_bad_packets_are_counted_and_never_learnt(service, client, name, simulator, bits, code):
+    rows = np.column_stack([(data := samples(100))[2], *data[:2]])
+    with running(service, name, Packets(read_spec(SPEC), bits=bits)) as bridge:
+        with socket.socket(type=socket.SOCK_DGRAM) as reversed_sender:
+            for number, row in enumerate(rows, 1):
+                reversed_sender.sendto(struct.pack(f">{code}", *row), bridge.address)
+                eventually(lambda number=number: bridge.counts.total() == number)
+        good = struct.pack(f"<{code}", *rows[1])
+        for packet in (b"", good[:-1], good + good, struct.pack(f"<{code}", 0.5, 0.5, 0.5, np.nan, 0.5), good):
+            simulator.sendto(packet, bridge.address)
+        simulator.recv(4096)
+    assert bridge.counts == {
+        "in the wrong byte order": 100,
+        "of the wrong size": 3,
+        "with bad values": 1,
+        "answered": 1,
+    }
+    assert any("y is nan" in line for line in bridge.lines)
+    assert client.status(name).samples == 1
+
+
+def test_asking_alone_with_replies_at_another_port(service, client, name, simulator):
+    client.create(name, SPEC)
+    client.learn(name, *samples(300), wait=True)
+    packets, port = Packets(read_spec(SPEC), learn=False), simulator.getsockname()[1]
+    with running(service, name, packets, reply_port=port) as bridge, socket.socket(type=socket.SOCK_DGRAM) as sender:
+        sender.sendto(struct.pack("<3d", 7.0, 0.3, 1.1), bridge.address)
+        reply = np.frombuffer(simulator.recv(4096), "<f8")
+    estimate = client.evaluate(name, [0.3, 1.1])
+    assert reply[:3].tolist() == [7, estimate.version, 0]
+    np.testing.assert_array_equal(reply[4:10], [*estimate.value, *estimate.jacobian.ravel()])
+    assert client.status(name).samples == 300
+
+
+def test_samples_sent_while_the_service_is_away_arrive_later(tmp_path, simulator):
+    with ExitStack() as later:
+        with threaded_server(tmp_path) as server:
+            bridge = later.enter_context(running(server.url, "away"))
+        eventually(lambda: not bridge.link.connected)
+        for row in range(5):
+            simulator.sendto(struct.pack("<5d", row, 0.5, 0.5, 1, 0), bridge.address)
+        eventually(lambda: bridge.counts["unanswered"] == 5)
+        with threaded_server(tmp_path, port=server.port), Client(server.url) as client:
+            eventually(lambda: bridge.link.connected)
+            simulator.sendto(struct.pack("<5d", 5, 0.5, 0.5, 1, 0), bridge.address)
+            assert struct.unpack_from("<d", simulator.recv(4096)) == (5,)
+            later.close()
+            assert client.status("away").samples == 6
+
+
+def test_only_listed_senders_get_in(service, name, simulator):
+    with pytest.raises(InputError, match="--allow"):
+        UdpBridge(Packets(read_spec(SPEC)), "0.0.0.0", 0)
+    with running(service, name, senders=["127.0.0.2"]) as bridge:
+        simulator.sendto(struct.pack("<5d", 0, 0.5, 0.5, 1, 0), bridge.address)
+        eventually(lambda: bridge.counts == {"from other senders": 1})
+
+
+def test_what_a_packet_cannot_hold_is_refused():
+    with pytest.raises(InputError, match="Count from the start"):
+        Packets(read_spec(SPEC), bits=32).unpack(struct.pack("<5f", 1.7e9, 0, 0, 0, 0))
+    inputs, outputs = {f"x{k}": {"range": [0, 1]} for k in range(64)}, {f"y{k}": f"x{k}" for k in range(64)}
+    with pytest.raises(InputError, match="a UDP packet holds"):
+        Packets(read_spec({"inputs": inputs, "outputs": outputs}))
+
+
+def test_the_flightgear_file_has_one_property_for_each_field(tmp_path):
+    (path := tmp_path / "spec.json").write_bytes(msgspec.json.encode(SPEC | {"outputs": {"<C&λ>": "a + u"}}))
+    command = ["bridge", "udp", "any", "--spec", str(path), "--flightgear"]
+    assert "--byte-order big" in CliRunner().invoke(app, command).output
+    root = ElementTree.fromstring(CliRunner().invoke(app, [*command, "--byte-order", "big"]).output)
+    assert [name.text for name in root.iterfind("*/output/chunk/name")] == ["t", "x a", "x u", "y <C&λ>"]
+    nodes = [node.text for node in root.iterfind("*/input/chunk/node")]
+    assert len(set(nodes)) == len(nodes) == 4 + 1 + 3 * 2 + 2
+    assert {kind.text for kind in root.iter("type")} == {"double"}
