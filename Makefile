@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 demo: install
 	$(BIN)/loftline demo $(ARGS)
 
-test: install
+test: install $(if $(shell command -v npm),examples/node/node_modules)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -22,6 +22,10 @@ test-gpu:
 
 bench-gpu:
 	$(FROM_SOURCE) $(PYTHON) -m benchmarks.gpu $(ARGS)
+
+examples/node/node_modules: examples/node/package.json
+	cd examples/node && npm install --no-package-lock --no-audit --no-fund --silent
+	touch $@
 
 install: $(VENV)/installed
 
