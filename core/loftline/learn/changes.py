@@ -12,7 +12,8 @@ from loftline.learn.levels import RECENT
 # The model's own error is smooth, and a large change magnifies it. Taken for white noise, it would pass for changed
 # slopes. So it is filtered out as a slow random process of this size and memory.
 ERROR_SHARES = 0.05, 0.06  # of the output's deviation, and of the change
-ERROR_MEMORY = 100.0  # samples
+ERROR_MEMORY = 100.0  # samples, and longer while the inputs move less than this many half ranges in RECENT samples:
+BRISK_TRAVEL = 0.08
 LEAST_NOISE = 0.02  # in output deviations
 
 PLAIN, FILTERED = range(2)
@@ -44,7 +45,7 @@ def track(changes: Changes, output: int, level: Record, sample: Floats, weight: 
     noise = max(level.noise, LEAST_NOISE**2 * level.variance, 1e-12 * change * change, 1e-300)
     error = (ERROR_SHARES[0] ** 2 * level.variance + (ERROR_SHARES[1] * change) ** 2) / noise + level.leverage
     error /= changes.redundancy[output]  # `explain` multiplies all variances by it, which suits only the noise
-    kept = 1 - 1 / ERROR_MEMORY if gram[PLAIN, 0, 0] > 0.0 else 0.0
+    kept = 1 - min(level.travel / BRISK_TRAVEL**2, 1.0) / ERROR_MEMORY if gram[PLAIN, 0, 0] > 0.0 else 0.0
     variance = kept * kept * slow[-1] + (1 - kept * kept) * error
     filtered_weight = weight / (1 + weight * variance)
     sample[last] = change

@@ -117,7 +117,7 @@ class Chores:
         """Bring up to date all that follows from the inputs' spread."""
         memory, layout = self.memory, self._layout
         self.schedule["surveyed"] = memory.moments[0, 0]
-        memory.quiet[:] = quiet_levels(spread.deviations(memory.moments))
+        resolutions = np.full(len(memory.quiet), np.inf)
         neutral = (layout.neutral - layout.centre) / layout.half_range
         for output, named in enumerate(self._named):
             chosen = np.append(0, 1 + named)
@@ -126,6 +126,11 @@ class Chores:
                 table[output, named] = found
             matrix = spread.whitening(moments, memory.surface.gains[output, named], neutral[named])
             memory.adam.whitening[output, : len(chosen), : len(chosen)] = matrix
+            slopes = memory.surface.affine[output, 1 : len(chosen)] * memory.surface.gains[output, named]
+            known = self.spread.separable[output, named] & (slopes != 0)
+            own = np.sqrt(memory.levels["noise"][output]) / np.abs(slopes[known])
+            resolutions[named[known]] = np.minimum(resolutions[named[known]], own)
+        memory.quiet[:] = quiet_levels(spread.deviations(memory.moments), resolutions)
 
     def _amplitude(self, output: int) -> float:
         return amplitude(float(np.sqrt(self.memory.levels["variance"][output])), self.spread.deviation[output])

@@ -68,7 +68,7 @@ def advance(
     served: Floats,
 ) -> int:
     """Learn from `row` on, and return the next row. With none left, make ready to publish, and return one more."""
-    clock = memory.clock[0]
+    clock, passes.counts[2] = memory.clock[0], 0
     while row < len(x):
         clock.seen += 1
         motion = admit(gate, design.tables.inputs, scratch.roles, memory.quiet, x[row], t[row], scratch.calm)
@@ -145,6 +145,9 @@ def _take_sample(
         latest[-1] = residual
         block = memory.detector.blocks[output]
         observe(block, memory.detector.block_sums[output], regressors, residual, weight)
+        oldest, level.travel = memory.changes.latest[output, (clock.seen + 1) % RECENT], 0.0
+        for k in range(1, 1 + design.outputs[output].slopes):
+            level.travel += (latest[k] - oldest[k]) ** 2
         if status.tracking:
             track(memory.changes, output, level, latest, weight)
         if not moving:

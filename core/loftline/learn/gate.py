@@ -14,6 +14,8 @@ LONGEST_MEMORY = 10_000  # samples, should the clock barely move
 # An input is quiet while it varies by less than a tenth of its usual deviation, held within these shares of its
 # half range.
 QUIET_SHARE, LEAST_QUIET, MOST_QUIET = 0.1, 0.01, 0.02
+# It is never quiet while its effect is this many times the noise, since answering noise could not move it so far.
+CLEAR_EFFECT, STILL = 8.0, 1e-3
 # A sample this many recent deviations out, and half the quiet level, wakes its input for a while; so does a start.
 WAKING_STEP, WAKING_SAMPLES = 5.0, 50
 DWELL_SAMPLES = 200  # learnt at one place. More would add nothing but weight
@@ -40,8 +42,10 @@ def new_gate(inputs: int) -> Gate:
     return Gate(np.zeros(1, STREAM), *np.zeros((4, inputs)))
 
 
-def quiet_levels(deviations: Floats) -> Floats:
-    return np.clip(QUIET_SHARE * deviations, LEAST_QUIET, MOST_QUIET)
+def quiet_levels(deviations: Floats, resolutions: Floats) -> Floats:
+    """`resolutions` is how far each input must move for some output to move by its noise."""
+    usual = np.clip(QUIET_SHARE * deviations, LEAST_QUIET, MOST_QUIET)
+    return np.clip(CLEAR_EFFECT * resolutions, STILL, usual)
 
 
 @kernel

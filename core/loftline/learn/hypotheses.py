@@ -79,7 +79,10 @@ def explain(
     spread = odds @ (variances + (means - mean) ** 2)
     affine = slice(0, 1 + slopes)
     offset = mean[affine] @ plain[affine, affine] @ mean[affine] / count
-    return Explanation(centring[:-1, :-1].T @ mean, spread, float(total), float(offset), misfit(plain, mean))
+    left = misfit(plain, mean)
+    # The bias takes whatever mean is left. The splines would otherwise bend to meet it once they learn again.
+    mean[0] += (plain[0, -1] - plain[0, :-1] @ mean) / count
+    return Explanation(centring[:-1, :-1].T @ mean, spread, float(total), float(offset), left)
 
 
 def _posteriors(gram: Floats, deviations: Floats, noise: float) -> tuple[Floats, Floats, Floats]:

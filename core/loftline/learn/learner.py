@@ -128,7 +128,6 @@ class Learner:
                 self._smoother.run(passes.plan, surface.local, surface.visits, vertices, surface.reduced, row <= len(x))
             if row > len(x):
                 return changes
-            passes.counts[2] = 0
             clock = memory.clock[0]
             if clock["seen"] >= clock["chores_due"]:
                 with one_blas_thread():

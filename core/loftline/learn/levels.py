@@ -31,6 +31,7 @@ LEVEL = np.dtype(
         ("yardstick", "f8"),  # the square of the size that changes are measured against
         ("credit", "f8"),  # from 0 to 1: how well the model should know the present place
         ("lasting_credit", "f8"),  # the same, but slow to recover
+        ("travel", "f8"),  # the squared distance that the scaled inputs have moved over the recent samples
         ("absurd_votes", "f8"),
         ("usual_visits", "f8"),
         ("usual_step", "f8"),  # see `learn.steps`

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from loftline.publish import Version
 
 # A derivative is identified when its deviation is below this share of its healthy size, which settles its sign,
-RELATIVE_DOUBT = 0.2
+RELATIVE_DOUBT = 0.25
 # or when the doubt over its input's half range is below this share of the output's deviation.
 NEGLIGIBLE_DOUBT = 0.1
 
