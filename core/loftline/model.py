@@ -50,7 +50,7 @@ class Model:
         self._publisher = Publisher(self._layout, self._design.tables)
         self._streams = Streams()
         self._checkpoints: dict[str, Arrays] = {}
-        self._needs_time = _lags_are_known(self.spec) and Conditioner(self.spec).needs_time
+        self._needs_time = not _lags_are_known(self.spec) or Conditioner(self.spec).needs_time
         self._turn = RLock()
         self.reset()
 
@@ -109,12 +109,19 @@ class Model:
     def fit(
         self, x: ArrayLike, y: ArrayLike, t: ArrayLike | None = None, progress: "Progress | None" = None
     ) -> "FitReport":
-        """Replace all learning with the exact penalised optimum of these rows, from which `learn` goes on."""
+        """Replace all learning with the exact penalised optimum of these rows, from which `learn` goes on.
+
+        A lag that the spec leaves "auto" is found in the rows, and `spec` then holds it.
+        """
         from loftline.fit import fit_samples  # its kernels are of no use to a server
 
         x, y, t = self.check(x, y, t)
-        given = len(x)
-        x, y, t = Conditioner(self.spec).process(x, y, t)
+        given, spec = len(x), self.spec
+        if t is not None and not _lags_are_known(spec):
+            from loftline.logs.lag import find_lags, with_lags
+
+            spec = with_lags(spec, find_lags(spec, x, y, t))
+        x, y, t = Conditioner(spec).process(x, y, t)
         if not len(x):
             raise InputError(f"there is nothing to fit: {given} rows were given, and none is left after conditioning")
         fitted = fit_samples(self._layout, self._design, x, y, progress)
@@ -124,6 +131,7 @@ class Model:
         coverage.update(x if kept.all() else x[kept])
         with self._turn:
             self.samples += given
+            self.spec = self._layout.spec = spec  # only its lags can differ, and the layout does not depend on them
             self._switch(learner, coverage)
         return fitted.report
 

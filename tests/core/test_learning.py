@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import loftline
 from loftline.dab import Smoother
@@ -29,7 +30,6 @@ def test_a_dense_5d_spline_learns_by_adam_and_dab_alone():
     model = loftline.Model(dense(5, 4), Smoother(workers=2))
     model.learn(x, smooth(x))
     error = model.evaluate(unseen).value[:, 0] - smooth(unseen)
-    print(error.std() / smooth(unseen).std())
     assert error.std() < 0.1 * smooth(unseen).std()
     assert model.events == ()
 
@@ -169,3 +169,16 @@ def test_any_kind_of_array_is_learnt_alike():
     odd.learn(np.frombuffer(x[100:].astype(float).tobytes()).reshape(-1, 4), y[100:].astype(">f8"))
     odd.learn([], [])
     np.testing.assert_allclose(odd.evaluate(x).value, plain.evaluate(x).value, atol=1e-12)
+
+
+def test_fit_finds_a_lag_that_is_left_open_and_learning_goes_on_with_it():
+    t, command = np.arange(4000) / 100, np.random.default_rng(0).uniform(-1, 1, 200).repeat(20)
+    position = lfilter([1 - np.exp(-0.01 / 0.08)], [1, -np.exp(-0.01 / 0.08)], command)
+    model = loftline.Model({"inputs": {"u": {"range": [-1, 1], "lag": "auto"}}, "outputs": {"y": "u"}})
+    with pytest.raises(ValueError, match="auto"):
+        model.learn(command, 3 * position, t)
+    model.fit(command[:3000], 3 * position[:3000], t[:3000])
+    model.learn(command[3000:], 3 * position[3000:], t[3000:])
+    assert model.spec.inputs[0].lag == pytest.approx(0.08, rel=0.05)
+    assert model.evaluate([0.0]).jacobian.item() == pytest.approx(3, rel=0.02)
+    assert model.samples == 4000

@@ -62,7 +62,6 @@ def test_the_truth_lies_within_two_deviations_about_95_times_in_100(polish, pole
         model.learn(x, truth(x) + NOISE * noise[:, None])
         error = model.evaluate(ENVELOPE).jacobian - jacobian(ENVELOPE)
         within.append(np.abs(error) < 2 * model.assess(ENVELOPE).jacobian_std)
-    print(np.mean(within, axis=(0, 1, 2)))
     assert 0.9 <= np.mean(within) <= 0.99
 
 

@@ -1,0 +1,37 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+NETWORK_AND_CLOCK = {"asyncio", "fastapi", "httpx", "socket", "starlette", "time", "uvicorn", "websockets"}
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield node.module.split(".")[0]
+
+
+@pytest.mark.parametrize(
+    ("folder", "forbidden"),
+    [
+        ("core", {"loftline_service", "loftline_client", "loftline_cli"} | NETWORK_AND_CLOCK),
+        ("service", {"loftline_client", "loftline_cli"}),
+        ("clients", {"loftline_service", "loftline_cli"}),
+        ("cli", set()),
+    ],
+)
+def test_imports_run_one_way(folder, forbidden):
+    paths, forbidden = list((ROOT / folder).rglob("*.py")), forbidden | {"tests", "benchmarks"}
+    assert paths
+    assert [(path.name, name) for path in paths for name in imported(path) if name in forbidden] == []
+
+
+def test_the_client_loads_neither_numba_nor_fastapi():
+    code = "import sys, loftline_client; print(*{'numba', 'fastapi'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
