@@ -49,7 +49,7 @@ def exercise(target, name, first, count):
     spec = target.read("GET", f"{name}/spec")
     rows = flight(spec, first, count, first + 2 * count // 3)
     target.ask("POST", f"{name}/samples?wait=true", rows, 200)
-    target.ask("POST", f"{name}/evaluate", {"x": rows["x"][::20]}, 200)
+    target.ask("POST", f"{name}/evaluate", {"x": rows["x"][::20]})  # a file that lies may overflow, which is 422
     target.ask("GET", f"{name}/coverage?first=a&second=u&resolution=4")
     target.ask("GET", f"{name}/frontier?count=2", expect=200)
     target.ask("GET", f"{name}/events", expect=200)

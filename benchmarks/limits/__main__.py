@@ -29,6 +29,10 @@ def main():
     with Target() as target:
         cases["A file-size limit"] = lambda target: disk.full_disk(target, disk.file_size_limit(target))
         rows = [(label, *attempt(target, case)) for label, case in cases.items()]
+    with Target(max_total_bytes=traffic.ALL_MEMORY) as target:
+        rows.append(
+            (f"All models' memory, set to {traffic.ALL_MEMORY // MIB} MiB", *attempt(target, traffic.all_memory))
+        )
     if options.disk:
         with Target(options.disk) as target:
             rows.append(("A full disk", *attempt(target, lambda t: disk.full_disk(t, disk.ballast(options.disk)))))

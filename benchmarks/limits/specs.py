@@ -19,7 +19,7 @@ def names(count):
     return [f"x{k}" for k in range(count)]
 
 
-def _dense(inputs, outputs=1, **entry):
+def dense(inputs, outputs=1, **entry):
     return spec(f"s({','.join(names(inputs))})", inputs, outputs, **entry)
 
 
@@ -38,7 +38,7 @@ def refused(body, cause, target):
     assert not reply.is_success and cause in reply.text, reply.text
 
 
-TERABYTES = _dense(7, cells=64)
+TERABYTES = dense(7, cells=64)
 _SIZED = {
     "Bytes in a spec": (limits.MAX_FILE_BYTES, lambda n: json.dumps(spec()).encode().ljust(n)),
     "Inputs": (limits.MAX_INPUTS, lambda n: spec(" + ".join(names(n)), n)),
@@ -46,11 +46,11 @@ _SIZED = {
     "An output's name": (limits.MAX_NAME_LENGTH, lambda n: spec() | {"outputs": {"y" * n: "x0"}}),
     "Characters in a formula": (limits.MAX_FORMULA_LENGTH, lambda n: spec("x0".ljust(n))),
     "Terms": (limits.MAX_TERMS, lambda n: spec("+".join(f"x{k // 12}*x{12 + k % 12}" for k in range(n)), 24)),
-    "Inputs of a spline": (limits.MAX_SPLINE_INPUTS, _dense),
+    "Inputs of a spline": (limits.MAX_SPLINE_INPUTS, dense),
     "Multipliers": (limits.MAX_MULTIPLIERS, lambda n: spec("*".join(["x0"] * n))),
     "Controls in a term": (limits.MAX_TERM_CONTROLS, lambda n: spec("*".join(names(n)), n, control=True)),
-    "Degree": (limits.MAX_DEGREE, lambda n: _dense(1, degree=n)),
-    "Cells on an axis": (limits.MAX_CELLS, lambda n: _dense(1, cells=n)),
+    "Degree": (limits.MAX_DEGREE, lambda n: dense(1, degree=n)),
+    "Cells on an axis": (limits.MAX_CELLS, lambda n: dense(1, cells=n)),
 }
 _AXES = limits.MAX_AXIS_CELLS // limits.MAX_CELLS
 _PRODUCTS = ["*".join(names(k + 7)[k:]) for k in range(3)]
@@ -60,7 +60,7 @@ _LARGE = {
 }
 _PAST = {
     "A spec that needs terabytes": (TERABYTES, "local coefficients"),
-    "One model's memory": (_dense(5, 6, cells=8), "the limit for one"),
+    "One model's memory": (dense(5, 6, cells=8), "the limit for one"),
     "Nesting": (b'{"inputs":' + b"[" * 17 + b"]" * 17 + b"}", "nested"),
     "Nesting, 400,000 deep": (b'{"inputs":' + b"[" * 400_000 + b"]" * 400_000 + b"}", "recursion"),
     "Nesting in a formula": (spec("-" * 8000 + "x0"), "nested"),

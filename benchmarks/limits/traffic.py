@@ -15,13 +15,15 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from benchmarks.fuzz.files import archive, members_of
 from benchmarks.fuzz.target import HANG_SECONDS, MIB, encode
-from benchmarks.limits.specs import TERABYTES, names, spec
+from benchmarks.limits.specs import TERABYTES, dense, names, spec
 from loftline import wire
+from loftline.model import MAX_CHECKPOINTS
 from loftline.model_file import HEADER
 from loftline_service import limits
 from loftline_service.settings import Settings
 
 DEFAULTS = Settings()
+ALL_MEMORY = 512 * MIB  # the setting under which `all_memory` runs
 
 
 @contextmanager
@@ -145,7 +147,6 @@ def model_files(target):
 
 
 def models(target):
-    """Until the limit on their number or on their memory."""
     made = 0
     while (reply := target.ask("PUT", f"m{made}", spec())).is_success:
         made += 1
@@ -153,6 +154,33 @@ def models(target):
     assert reply.status_code == 409
     for number in range(made):
         target.ask("DELETE", f"m{number}", expect=204)
+
+
+def all_memory(target):
+    """Large models that learn all over their ranges, until there is no room for another."""
+    x, before, made = np.random.default_rng(0).uniform(size=(1000, 4)), target.memory("VmRSS"), 0
+    while (reply := target.ask("PUT", f"m{made}", dense(4, cells=8))).is_success:
+        target.ask("POST", f"m{made}/samples?wait=true", {"x": x, "y": x[:, :1]}, 200)
+        made += 1
+    assert made and reply.status_code == 409 and "left" in reply.text
+    assert target.memory("VmRSS") - before < ALL_MEMORY
+
+
+def queue(target):
+    """Rows come faster than they can be learnt."""
+    with target.name() as name:
+        target.ask("PUT", name, dense(5, cells=2), 200)
+        x = np.random.default_rng(0).uniform(size=(wire.MAX_FRAME_ROWS, 5))
+        step = {"type": "step", "x": x.tobytes(), "y": x[:, 0].tobytes(), "estimate": "last"}
+        with target.stream(name) as stream:
+            replies = (ask(stream, step) for _ in range(10 * limits.MAX_BACKLOG_BYTES // x.nbytes))
+            assert next(reply["refused"]["status"] for reply in replies if "refused" in reply) == 429
+
+
+def checkpoints(target):
+    with model(target) as name:
+        for number in range(MAX_CHECKPOINTS + 1):
+            target.ask("PUT", f"{name}/checkpoints/{number}", expect=200 if number < MAX_CHECKPOINTS else 422)
 
 
 def streams(target):
@@ -190,4 +218,6 @@ SLOW = {
     "Websockets": streams,
     "Connections, and 30 s for a head": connections,
     "Models": models,
+    "Checkpoints": checkpoints,
+    "A model's queue": queue,
 }
