@@ -6,9 +6,10 @@ import shutil
 import pytest
 
 
-def program(name):
+def program(name, *other_names):
     """Its path. Without it the test is skipped, or fails if CI is set."""
-    path = shutil.which(name) or shutil.which(name, path="/usr/sbin")
+    folders = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
+    path = next(filter(None, (shutil.which(each, path=folders) for each in (name, *other_names))), None)
     if path is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
     return path

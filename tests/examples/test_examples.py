@@ -3,13 +3,14 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+from tests import programs
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -47,14 +48,14 @@ def test_a_multirotor_loses_thrust_and_keeps_its_place(run):
     assert drift.max() < 0.1
 
 
-@pytest.mark.skipif(not shutil.which("curl"), reason="there is no curl on PATH")
 def test_curl(run):
+    programs.program("curl")
     reply = json.loads(run("sh", "curl.sh", "pitch")[-1])
     np.testing.assert_allclose(reply["jacobian"], [[-0.8, -0.5]], atol=0.01)
 
 
 @pytest.mark.skipif(not (EXAMPLES / "node/node_modules").exists(), reason="run npm install in examples/node")
 def test_node(run):
-    reply = json.loads(run("node", "node/client.js", "parabola")[-1])
+    reply = json.loads(run(programs.program("node"), "node/client.js", "parabola")[-1])
     np.testing.assert_allclose(reply["value"] + reply["jacobian"], [0.45, 1, 2], atol=0.02)
     assert reply["identified"] == [True, True]

@@ -1,16 +1,13 @@
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.programs import program
 from tests.serving import PATIENCE
 
 
 @pytest.fixture(scope="module")
 def browser():
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if path is None:
-        pytest.skip("there is no Chromium on PATH")
+    path = program("chromium", "chromium-browser", "google-chrome")
     expect.set_options(timeout=1000 * PATIENCE)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
