@@ -72,6 +72,7 @@ def test_the_history_is_bounded_and_survives_wild_rows():
     trace, (x, y, _) = Trace(model.spec), samples(30)
     for start in range(0, 6000, 30):
         trace.add(model, x, y, start + np.arange(30.0), "", 0.0)
+    assert trace.first_sample == 300
     trace.add(model, np.full((1, 2), 1e100), y[:1], np.array([6000.0]), "", 0.0)
     np.testing.assert_array_equal(trace.read("", 0, 10**6)[2][:, 0], np.arange(6000 - trace.capacity, 6000))
 

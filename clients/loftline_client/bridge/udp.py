@@ -135,6 +135,8 @@ class UdpBridge:
             if self._keep_within is not None:
                 link.keep_within(self._keep_within)
         except InputError as error:
+            if error is link.trouble:  # not this packet's fault: the link has ended
+                raise
             return self._note("with bad values", str(error))
         except Backlog as error:
             return self._note("dropped", str(error))

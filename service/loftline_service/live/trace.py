@@ -51,6 +51,7 @@ class Trace:
         self._stream: str | None = None
         self._heard = -np.inf
         self._start_flight(timed=True, first_sample=0)
+        self._last = np.inf  # so the first row starts a flight, after whatever the model learnt before it was loaded
 
     def served(self, version: Version, rows: Floats) -> list[Floats]:
         """Blocks of columns: each output's value; and the drawn derivatives, their deviations, and 1 if identified."""

@@ -149,6 +149,7 @@ export class Timeline {
     this.rows = this.boxes.flatMap((box, output) =>
       box.checked ? [new OutputRow(this.spec, output, this.derivatives)] : [],
     );
+    byId("history").style.setProperty("--rows", Math.max(this.rows.length, 1));
     if (this.history) this.draw();
   }
 
