@@ -20,7 +20,8 @@ def main():
     parser.add_argument("--quick", action="store_true")
     rounds, seconds = (1, 1) if parser.parse_args().quick else (4, 10)
     size, times = seconds * HERTZ, {"open": [], "closed": []}
-    rows = list(zip(*sorties.sortie(0, (2 * rounds + 1) * seconds), strict=True))
+    x = sorties.sortie(0, (2 * rounds + 1) * seconds)
+    rows = list(zip(x, sorties.truth(x), np.arange(len(x)) / HERTZ, strict=True))
     parts = (rows[start : start + size] for start in range(0, len(rows), size))
     with local_service() as url, connect(url, "f16", sorties.SPEC) as link, sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()

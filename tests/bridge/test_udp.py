@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 from loftline.errors import InputError
 from loftline.spec import read_spec
 from loftline_cli.main import app
-from loftline_client import Client, connect
+from loftline_client import Client, ServiceError, connect
 from loftline_client.bridge import Packets, UdpBridge
 from tests.serving import PATIENCE, SPEC, eventually, samples, threaded_server
 
@@ -160,3 +160,16 @@ def test_the_flightgear_file_has_one_property_for_each_field(tmp_path):
     nodes = [node.text for node in root.iterfind("*/input/chunk/node")]
     assert len(set(nodes)) == len(nodes) == 4 + 1 + 3 * 2 + 2
     assert {kind.text for kind in root.iter("type")} == {"double"}
+
+
+def test_the_bridge_stops_when_its_model_is_deleted(service, client, name, simulator):
+    bridge = UdpBridge(Packets(read_spec(SPEC)), port=0)
+    with pytest.raises(ServiceError) as caught, closing(bridge), connect(service, name, SPEC) as link:
+        client.delete(name)
+        simulator.sendto(struct.pack("<5d", 0, 0.5, 0.5, 1, 0), bridge.address)
+        watchdog = threading.Timer(PATIENCE, bridge.stop)
+        watchdog.daemon = True
+        watchdog.start()
+        bridge.run(link)
+    watchdog.cancel()
+    assert caught.value.status == 410 and not bridge.counts

@@ -10,16 +10,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests import programs
+from tests.programs import program
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.fixture
 def run(service, client):
-    def run(program, script, model):
+    def run(interpreter, script, model):
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "no_proxy": "127.0.0.1"}
-        result = subprocess.run([program, EXAMPLES / script, service], env=environment, capture_output=True, text=True)
+        result = subprocess.run(
+            [interpreter, EXAMPLES / script, service], env=environment, capture_output=True, text=True
+        )
         assert result.returncode == 0, result.stderr
         client.delete(f"example-{model}")
         return result.stdout.splitlines()
@@ -43,19 +45,22 @@ def test_a_multirotor_loses_thrust_and_keeps_its_place(run):
     rows = table(lines)
     t, shares, drift = rows[:, 0], rows[:, 1:5], rows[:, 5]
     np.testing.assert_allclose(shares[t <= 5], 1, atol=0.05)
-    np.testing.assert_allclose(np.median(shares[t > 5], axis=0), [0.6, 1, 1, 1], atol=0.2)
-    assert 5 <= float(re.search(r"change at (\S+) s", "\n".join(lines))[1]) < 5.2
+    np.testing.assert_allclose(shares[t > 5], [[0.6, 1, 1, 1]] * 5, atol=0.08)
+    changes = [float(text) for text in re.findall(r"change at (\S+) s", "\n".join(lines))]
+    assert changes and all(5 <= change < 5.3 for change in changes)
     assert drift.max() < 0.1
 
 
 def test_curl(run):
-    programs.program("curl")
+    program("curl")
     reply = json.loads(run("sh", "curl.sh", "pitch")[-1])
     np.testing.assert_allclose(reply["jacobian"], [[-0.8, -0.5]], atol=0.01)
 
 
-@pytest.mark.skipif(not (EXAMPLES / "node/node_modules").exists(), reason="run npm install in examples/node")
 def test_node(run):
-    reply = json.loads(run(programs.program("node"), "node/client.js", "parabola")[-1])
+    node = program("node")
+    if not (EXAMPLES / "node/node_modules").exists():
+        pytest.skip("run npm install in examples/node, as make test does")
+    reply = json.loads(run(node, "node/client.js", "parabola")[-1])
     np.testing.assert_allclose(reply["value"] + reply["jacobian"], [0.45, 1, 2], atol=0.02)
     assert reply["identified"] == [True, True]

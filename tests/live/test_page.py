@@ -18,7 +18,9 @@ COLOUR_AT = """([across, up]) => {
 
 
 def number(locator):
-    return float(re.match(r"\S+", locator.inner_text())[0].replace("−", "-"))  # noqa: RUF001
+    """NaN while there is none yet."""
+    found = re.match(r"-?\d\S*", locator.inner_text().replace("\N{MINUS SIGN}", "-"))
+    return float(found[0]) if found else np.nan
 
 
 def button(page, label):

@@ -1,7 +1,7 @@
 // Values over two inputs as colours, greyed where the aircraft has not flown, with its position on top.
 
 import { byId, element, figure, show } from "./dom.js";
-import { axis, extent, plotIn } from "./plots.js";
+import { axis, extent, fitting, plotIn } from "./plots.js";
 
 // Evenly spaced stops of viridis (CC0), which reads in order with any colour vision.
 const STOPS = [
@@ -68,7 +68,13 @@ export class Heatmap {
       scales: { x: { time: false, range: ranges[0] }, y: { range: ranges[1] } },
       axes: [
         axis({ label: label(first), size: 20, labelSize: 18, grid: { show: false } }),
-        axis({ show: Boolean(second), label: second && label(second), size: 42, labelSize: 16, grid: { show: false } }),
+        axis({
+          show: Boolean(second),
+          label: second && label(second),
+          size: fitting(42),
+          labelSize: 16,
+          grid: { show: false },
+        }),
       ],
       hooks: {
         draw: [(plot) => this.draw(plot)],

@@ -19,6 +19,10 @@ export function axis(options) {
   };
 }
 
+/** An upright axis's width: at least `least` pixels, and enough for its longest label. */
+export const fitting = (least) => (_, labels) =>
+  Math.max(least, ...(labels ?? []).map((label) => 6 + 7 * label.length));
+
 export const extent = (values) =>
   values.reduce(([least, most], value) => [Math.min(least, value), Math.max(most, value)], [Infinity, -Infinity]);
 

@@ -2,7 +2,7 @@
 
 import { unpack } from "./api.js";
 import { byId, element, figure, show } from "./dom.js";
-import { axis, extent, padded, plotIn } from "./plots.js";
+import { axis, extent, fitting, padded, plotIn } from "./plots.js";
 
 const COLOURS = ["#1d5fd1", "#d9730d", "#0b8a5c", "#a23fb5", "#0e9bb5", "#8a6d1d", "#d6457c", "#4b5563"];
 const MEASURED = "#aeb7c6";
@@ -30,7 +30,10 @@ class Chart {
       padding: [6, 10, 0, 0],
       cursor: { sync: { key: "time" } },
       scales: { x: { time: false, range: () => this.x }, y: { range: () => this.y } },
-      axes: [axis({ size: 20, space: () => 30 + 8 * this.x[1].toFixed().length }), axis({ size: 52, space: 26 })],
+      axes: [
+        axis({ size: 20, space: () => 30 + 8 * this.x[1].toFixed().length }),
+        axis({ size: fitting(56), space: 26 }),
+      ],
       hooks: { draw: [(plot) => this.drawMarks(plot)], setCursor: [(plot) => this.showValues(plot.cursor.idx)] },
     });
   }
