@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: test-gpu bench-gpu demo test install
+.PHONY: demo test bench test-gpu bench-gpu install
 
 demo: install
 	$(BIN)/loftline demo $(ARGS)
@@ -12,6 +12,13 @@ test: install $(if $(shell command -v npm),examples/node/node_modules)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+# Run it on an otherwise idle machine. BENCH picks the modules, and ARGS=--quick only checks that they run.
+BENCH ?= evaluate dab learning fit density service accuracy coverage closed_loop
+
+bench: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	for name in $(BENCH); do $(BIN)/python -m benchmarks.$$name $(ARGS) || exit; done
 
 # These two install nothing: they run in $(PYTHON)'s own environment. See docs/gpu.md.
 FROM_SOURCE := PYTHONPATH=core:.:tests/cuda/bare$${PYTHONPATH:+:$$PYTHONPATH}

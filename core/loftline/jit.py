@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -16,6 +16,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Everything but `nnan` and `ninf`, which would compile away the checks for NaN and infinity.
 FASTMATH = {"contract", "reassoc", "nsz", "arcp"}
 
+BRIEF_ROWS = 16
+
 CACHE_ROOT = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("loftline"))
 
 
@@ -25,8 +27,19 @@ def kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """As `kernel`, for a small helper that must be merged into its callers' loops."""
-    return _compile(function, _nrt=False, forceinline=True)
+    """As `kernel`, for a small helper that must be merged into its callers' loops. Python cannot call it."""
+    return _compile(function, _nrt=False, forceinline=True, no_cpython_wrapper=True, cache=False)
+
+
+def brief(function: Function) -> Function:
+    """Make a kernel keep the GIL: a busy thread would hold on to it for longer than the call takes."""
+    cast(Any, function).targetoptions["nogil"] = False
+    return function
+
+
+def brief_slices(rows: int) -> Iterator[slice]:
+    """Few enough rows at a time that a `brief` kernel holds up no other thread."""
+    return (slice(start, start + BRIEF_ROWS) for start in range(0, rows, BRIEF_ROWS))
 
 
 def allocating_kernel(function: Function) -> Function:
@@ -55,8 +68,8 @@ def _compile(function: Function, **options: bool) -> Function:
     folder = CACHE_ROOT / _fingerprint(function.__module__)
     users_choice, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        jit = numba.njit(nogil=True, cache=_writable(folder), fastmath=FASTMATH, error_model="numpy", **options)
-        return cast(Function, jit(function))
+        options = {"nogil": True, "cache": _writable(folder), "no_cfunc_wrapper": True} | options
+        return cast(Function, numba.njit(fastmath=FASTMATH, error_model="numpy", **options)(function))
     finally:
         numba.config.CACHE_DIR = users_choice
 

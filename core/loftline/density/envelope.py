@@ -7,7 +7,7 @@ import numpy as np
 from loftline.arrays import Flags, Floats, Ints
 from loftline.density.neighbours import Singles, nearest, whiten, write_column
 from loftline.density.relief import Relief, density_factor, shaped_distance
-from loftline.jit import allocating_kernel, inline, kernel
+from loftline.jit import allocating_kernel, brief, brief_slices, inline, kernel
 
 CAPACITY = 1024  # landmarks; a scan of 9 inputs stays in the first-level cache
 HORIZON = 8  # half-ranges from the centre; anything farther is a glitch, and never counts as flown
@@ -31,7 +31,12 @@ class Envelope(NamedTuple):
 
     def at(self, rows: Floats) -> Floats:
         out = np.empty(len(rows))
-        _cover(rows, self.frame, self.whitening, self.whitened, self.visited, self.size, out, *self.relief)
+        state = self.frame, self.whitening, self.whitened, self.visited, self.size
+        if len(rows) == 1:
+            _cover(rows, *state, out, *self.relief)
+        else:
+            for part in brief_slices(len(rows)):
+                _cover(rows[part], *state, out[part], *self.relief)
         return out
 
 
@@ -107,6 +112,7 @@ def _gap_to_visited(visited: Flags, axis: int, coordinate: float) -> float:
     return max(min(gap_above, gap_below), 0.0) / BINS_PER_HALF_RANGE
 
 
+@brief
 @allocating_kernel
 def _cover(
     rows: Floats,

@@ -3,11 +3,12 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy import uint64
 
 from loftline.arrays import Flags, Floats, Records
 from loftline.basis.design import Design, Row, new_row, output_row
 from loftline.basis.row import Point, cell_of, design_row, locate, new_point, to_bsplines
-from loftline.jit import EntryPoint, inline, kernel
+from loftline.jit import EntryPoint, brief, brief_slices, inline, kernel
 from loftline.learn.adam import DECAY_STEPS
 from loftline.learn.surface import NO_MASS
 
@@ -54,23 +55,27 @@ class Trust:
             scratch = self._spare.pop()
         except IndexError:
             scratch = new_point(self._design.tables), new_row(self._design.tables)
-        _assess(
-            self._design, self.evidence, version.coefficients, version.gains.copy(), rows, *scratch, std, identified
-        )
+        state = self._design, self.evidence, version.coefficients, version.gains.copy(), *scratch
+        if len(rows) == 1:
+            _assess(*state, rows, std, identified)
+        else:
+            for part in brief_slices(len(rows)):
+                _assess(*state, rows[part], std[part], identified[part])
         self._spare.append(scratch)
         return std, identified
 
 
 @EntryPoint
+@brief
 @kernel
 def _assess(
     design: Design,
     evidence: Evidence,
     coefficients: Floats,
     gains: Floats,
-    rows: Floats,
     point: Point,
     row: Row,
+    rows: Floats,
     std: Floats,
     identified: Flags,
 ) -> None:
@@ -113,13 +118,37 @@ def _shape_variance(
             error = doubts.unit[output] / mass + jitter
             total += row.value[k] ** 2 * min(error, doubts.variance[output])
         return total
-    for i in range(output_row(design, output, x, gains, point, wrt, row)):
-        line, below = evidence.covariance[place.matrix + row.column[i] * place.size :], 0.0
-        for j in range(i):
-            below += row.value[j] * line[np.uint64(row.column[j])]
-        total += row.value[i] * (2 * below + row.value[i] * line[row.column[i]])
-    variance: float = abs(total) * doubts.unit[output]
+    count = output_row(design, output, x, gains, point, wrt, row)
+    variance: float = (
+        abs(_quadratic_form(evidence.covariance[place.matrix :], place.size, row, count)) * doubts.unit[output]
+    )
     return variance
+
+
+@inline
+def _quadratic_form(matrix: Floats, size: int, row: Row, count: int) -> float:
+    """A cubic's row comes in runs of four neighbouring columns, which are taken as 4 x 4 blocks where they last."""
+    column, value, total, loose = row.column, row.value, 0.0, count
+    while loose >= 4 and column[loose - 1] == column[loose - 2] + 1 == column[loose - 3] + 2 == column[loose - 4] + 3:
+        loose -= 4
+    for i in range(loose):
+        line, rest = matrix[column[i] * size :], 0.0
+        for j in range(i + 1, count):
+            rest += value[j] * line[uint64(column[j])]
+        total += value[i] * (2 * rest + value[i] * line[column[i]])
+    for i in range(loose, count, 4):
+        top = column[i] * size
+        a = b = c = d = 0.0
+        for j in range(i, count, 4):
+            at, twice = top + column[j], 1.0 if j == i else 2.0
+            for k in range(4):
+                share = twice * value[uint64(j + k)]
+                a += share * matrix[uint64(at + k)]
+                b += share * matrix[uint64(at + size + k)]
+                c += share * matrix[uint64(at + 2 * size + k)]
+                d += share * matrix[uint64(at + 3 * size + k)]
+        total += a * value[i] + b * value[i + 1] + c * value[i + 2] + d * value[i + 3]
+    return total
 
 
 @inline

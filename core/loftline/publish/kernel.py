@@ -4,7 +4,7 @@ from typing import Any
 
 from loftline.arrays import MAX_MAGNITUDE
 from loftline.basis.tables import PIECE
-from loftline.jit import inline, kernel
+from loftline.jit import brief, inline, kernel
 from loftline.publish import objects, simd
 from loftline.publish.block import new_block
 from loftline.publish.objects import (
@@ -157,8 +157,7 @@ def _evaluate(
 
 def load() -> None:
     """Compile the kernel, or read it from the cache, and put it in `evaluate`'s place."""
-    dispatcher: Any = _evaluate
-    dispatcher.targetoptions["nogil"] = False  # it lets go for itself, in long calls
+    dispatcher: Any = brief(_evaluate)  # it lets go of the GIL for itself, in long calls
     # This is the machine code's own entry, without Numba's choice among signatures.
     globals()["evaluate"] = dispatcher.compile((objects.borrowed,) * 9)
 
