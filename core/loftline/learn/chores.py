@@ -62,6 +62,8 @@ class Chores:
                 memory.held.weight[memory.stamps > seen - HOLD_SAMPLES, output] = 0.0
             if (status["tracking"][output] and self._track(output)) or kind:
                 stale.append(output)
+        if status["settling"].any():
+            self.tracker.spread_word(now)
         self._commit(seen - HOLD_SAMPLES)
         unsurveyed = learnt - self.schedule["surveyed"]
         if unsurveyed > min(GROWTH * self.schedule["surveyed"], SURVEY_SAMPLES[self._all_separable]):
@@ -71,7 +73,7 @@ class Chores:
         wait = min(CHORE_SAMPLES, GROWTH * max(learnt, seen / CHORE_SAMPLES))
         due = seen - seen % BLOCK_SAMPLES + max(wait // BLOCK_SAMPLES, 1) * BLOCK_SAMPLES
         for output in status["tracking"].nonzero()[0]:
-            due = min(due, seen + max(GROWTH * (seen - self.tracker.restart[output]), QUICKEST_CHORES))
+            due = min(due, seen + max(GROWTH * (seen - self.tracker.episodes["restart"][output]), QUICKEST_CHORES))
         memory.clock["chores_due"] = due
         return changes
 
@@ -81,7 +83,9 @@ class Chores:
         if tracks["surprise"].max() > SURPRISE:
             gap = max(gap / 10, self._gaps[0], 1)
         # While a step is suspected, nothing may delay the tracker's next estimate.
-        if (learnt - schedule["solved"]) * max(effort, LEAST_EFFORT) >= gap and not self.tracker.suspected.any():
+        if (learnt - schedule["solved"]) * max(effort, LEAST_EFFORT) >= gap and not self.tracker.episodes[
+            "suspected"
+        ].any():
             schedule["solved"] = learnt
             self.solve(list(self.polishes))
         elif stale or tracks["pending"].max() >= (MAX_PENDING if learnt < schedule["folded"] + FOLD_SAMPLES else 1):

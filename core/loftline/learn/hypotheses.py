@@ -20,6 +20,8 @@ GAIN_COST, BIAS_COST, SLOPES_COST = 1.0, 0.0, 8.0
 # But a failed surface cannot wait until it has moved enough to show. So in the first moments of a step, a gain alone
 # gets these log odds more, if it ends within this size: weakened, dead, reversed or repaired.
 FAILURE_ODDS, LARGEST_FAILED_GAIN = 8.0, 2.0
+# A gain that has changed in another output has changed alike here, with these log odds and to within this much.
+HINT_ODDS, HINT_DEVIATION = 1.0, 0.1
 BIAS_DEVIATION = 1.5  # in output deviations, which count as larger once a change exceeds this many of them:
 LARGE_CHANGE = 5.0
 GAIN_SLACK = 0.05  # the model's derivatives are a little wrong everywhere, which must not pass for a change
@@ -46,10 +48,12 @@ def explain(
     noise: float,
     correlation: float,
     gains_before: Floats | None = None,
+    hint: Floats | None = None,
 ) -> Explanation:
     """From one output's `Changes.gram`, its inputs' deviations, and which of their slopes may change.
 
-    `gains_before` is given in the first moments of a step, and favours a failed surface.
+    `gains_before` is given in the first moments of a step, and favours a failed surface. `hint` holds changes of
+    gain that other outputs have shown, and 0 for none.
     """
     slopes, size, count = len(spreads), grams.shape[1] - 1, grams[PLAIN, 0, 0]
     total = grams[PLAIN, -1, -1] / count
@@ -65,10 +69,20 @@ def explain(
     noise = max(noise, LEAST_NOISE**2 * variance, 1e-12 * total, 1e-300)
 
     def misfit(gram: Floats, change: Floats) -> float:
-        return max(float(gram[-1, -1] - change @ (2 * gram[-1, :-1] - gram[:-1, :-1] @ change)), 0.0) / count
+        return max(float((gram[-1, -1] - change @ (2 * gram[-1, :-1] - gram[:-1, :-1] @ change)) / count), 0.0)
 
     noise = max(noise, misfit(filtered, _posteriors(filtered, wide[None], noise * correlation)[0][0]))
-    means, variances, evidence = _posteriors(filtered, np.where(free, wide, slack), noise * correlation)
+    deviations = np.where(free, wide, slack)
+    means, variances, evidence = _posteriors(filtered, deviations, noise * correlation)
+    if hint is not None and hint.any():
+        centre = np.concatenate([np.zeros(1 + slopes), hint])
+        hinted = centre != 0
+        rest = ~free[:, hinted].any(axis=1)  # each of these explanations, on top of the hinted change
+        more = _posteriors_about(
+            centre, filtered, np.where(hinted, HINT_DEVIATION, deviations[rest]), noise * correlation
+        )
+        means, variances, evidence = map(np.concatenate, zip((means, variances, evidence), more, strict=True))
+        free, cost = np.concatenate([free, free[rest] | hinted]), np.concatenate([cost, cost[rest] - HINT_ODDS])
     if gains_before is not None:
         failed = ~free[:, 0] & (np.abs(gains_before + means[:, 1 + slopes :]) < LARGEST_FAILED_GAIN).all(axis=1)
         cost = cost - FAILURE_ODDS * failed
@@ -95,6 +109,15 @@ def _posteriors(gram: Floats, deviations: Floats, noise: float) -> tuple[Floats,
     standard = np.einsum("hij,hj->hi", covariance, pull)
     evidence = ((standard * pull).sum(axis=1) - np.linalg.slogdet(precision)[1]) / 2
     return standard * deviations, covariance[:, diagonal, diagonal].clip(0) * deviations**2, evidence
+
+
+def _posteriors_about(centre: Floats, gram: Floats, deviations: Floats, noise: float) -> tuple[Floats, Floats, Floats]:
+    """As `_posteriors`, with priors whose mean is `centre`."""
+    shift = np.eye(len(gram))
+    shift[-1, :-1] = -centre
+    shifted = shift @ gram @ shift.T
+    means, variances, evidence = _posteriors(shifted, deviations, noise)
+    return means + centre, variances, evidence + (gram[-1, -1] - shifted[-1, -1]) / (2 * noise)
 
 
 @cache

@@ -196,7 +196,7 @@ class Learner:
     def warm_up(self) -> None:
         """Run the kernels that only a change or a large pass would. This spoils what has been learnt."""
         self._chores.memory.status[0] = SUDDEN, 0, 0, 0
-        self._chores.tracker.suspected[0] = 0.0
+        self._chores.tracker.episodes["suspected"][0] = 0.0
         self._chores.tracker.answer(0, 0.0)
         passes, surface = self._passes, self.surface
         self._smoother.run(passes.plan, surface.local, surface.visits, passes.vertices[:1], surface.reduced, False)

@@ -10,7 +10,7 @@ from loftline.arrays import Floats
 from loftline.basis.design import Design
 from loftline.learn.changes import PLAIN, track
 from loftline.learn.detector import clear_windows
-from loftline.learn.hypotheses import Explanation, explain
+from loftline.learn.estimates import Estimates
 from loftline.learn.levels import RECENT, noise_correlation, weight_among_recent
 from loftline.learn.state import GRADUAL, SUDDEN, SUSPECTED, Memory
 from loftline.learn.steps import STEP_SAMPLES
@@ -23,9 +23,11 @@ TRACKING_SAMPLES, RESOLVED_DOUBT = 3000, 0.05
 # A change that is no gain loosens the splines if it exceeds these shares of the output's deviation and of the change.
 RESHAPED_SHARES = 0.05, 0.1
 # An alarm during settling may be a second change, or only a poor first estimate. This many samples later, those
-# before it are dropped if one explanation of both sides leaves this share of the change's energy more than two do.
-TRIAL_SAMPLES, CONFLICT_SHARE = 20, 0.15
-
+# before it are dropped if the two sides conflict.
+TRIAL_SAMPLES = 20
+# Changes that begin within this many samples of each other are one fault. A control that has failed in one output
+# has probably failed in all, where its effect may be too weak to raise an alarm.
+SAME_FAULT_SAMPLES = 300
 
 # A step is acted on at once, but is a change only if this share of it is left this many samples later. If not, it
 # was a burst of bad rows, and all is put back.
@@ -37,175 +39,149 @@ CLOSE_FIT = 0.03  # of the residuals' energy, left by an explanation
 RISING_SAMPLES, RISING_SHARE = 2, 0.3
 YOUNG_RISES = 3.0  # rise times after the alarm, by when a controller has moved the surfaces enough to tell
 
+EPISODE = np.dtype(
+    [
+        ("onset", "f8"),  # in samples seen
+        ("restart", "f8"),  # likewise: the last alarm
+        ("time", "f8"),  # of the onset, in s
+        ("suspected", "f8"),  # the size of a step that is not yet confirmed
+        ("rising", "?"),  # the low-pass has not yet risen to the step
+        ("young", "?"),  # the controls have not yet had time to answer a change in a filtered stream
+        ("silent", "?"),  # begun on another output's word, and not yet announced
+    ]
+)
+
 
 class Tracker:
     def __init__(self, design: Design, memory: Memory, deviations: Floats, rise: float) -> None:
         """`deviations`, of each output's inputs, is kept current by the caller. `rise` is the low-pass's, in s."""
-        self._rise = rise
-        self._design, self._memory, self._deviations = design, memory, deviations
-        outputs, inputs = design.named.shape
-        self.onset = np.zeros(outputs)  # in samples seen
-        self.restart = np.zeros(outputs)  # likewise: the last alarm
-        self.suspected = np.zeros(outputs)  # the size of a step that is not yet confirmed
-        self.alarm_time = np.zeros(outputs)  # s
-        self.rising = np.zeros(outputs)  # 1 until the low-pass has risen to a step
-        self.young = np.zeros(outputs)  # 1 until the controls have had time to answer a change in a filtered stream
-        self.before = np.zeros_like(memory.changes.gram)  # the samples before an alarm that is on trial
-        self.gain_variance = np.zeros((outputs, inputs))
-        self.slope_variance = np.zeros((outputs, inputs))  # for inputs scaled to ±1
+        self._design, self._memory, self._rise = design, memory, rise
+        self.estimates = estimates = Estimates(design, memory, deviations)
+        self.episodes = np.zeros(len(memory.levels), EPISODE)
+        self._before = np.zeros_like(memory.changes.gram)  # the samples before an alarm that is on trial
         surface, changes = memory.surface, memory.changes
-        own = self.onset, self.restart, self.gain_variance, self.slope_variance, memory.status["tracking"]
-        self._undoable = (*own, surface.offsets, surface.gains, changes.applied, changes.gram, changes.slow)
+        self._own = self.episodes, estimates.gain_change, estimates.gain_variance, estimates.slope_variance
+        shared = memory.status["tracking"], surface.offsets, surface.gains, changes.applied, changes.gram, changes.slow
+        self._undoable = *self._own, *shared
         self._undo = tuple(array.copy() for array in self._undoable)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        names = (
-            "onset",
-            "restart",
-            "suspected",
-            "alarm_time",
-            "rising",
-            "young",
-            "before",
-            "gain_variance",
-            "slope_variance",
-        )
-        return {name: getattr(self, name) for name in names} | {f"undo{k}": a for k, a in enumerate(self._undo)}
+        return {str(k): array for k, array in enumerate((*self._own, self._before, *self._undo))}
+
+    @property
+    def _seen(self) -> int:
+        return int(self._memory.clock["seen"][0])
 
     def answer(self, output: int, now: float) -> int:
         """Deal with an output's alarm or suspicion. Returns SUDDEN or GRADUAL if a new change is now certain."""
-        memory = self._memory
-        seen, status = int(memory.clock["seen"][0]), memory.status[output]
+        memory, episode, status = self._memory, self.episodes[output], self._memory.status[output]
         alarm, status["alarm"] = int(status["alarm"]), 0
-        self.rising[output] *= 0 <= now - self.alarm_time[output] < self._rise
-        self.young[output] *= 0 <= now - self.alarm_time[output] < YOUNG_RISES * self._rise
-        if self.suspected[output]:
+        episode["rising"] &= 0 <= now - episode["time"] < self._rise
+        episode["young"] &= 0 <= now - episode["time"] < YOUNG_RISES * self._rise
+        if episode["suspected"]:
             wait = FILTERED_CONFIRMING_SAMPLES if self._rise else CONFIRMING_SAMPLES
-            return self._confirm(output) if seen >= self.onset[output] + wait else 0
-        if not alarm:
-            return 0
-        clear_windows(memory.detector, output)
-        if not status["settling"]:
-            self._start(output, seen, alarm == SUSPECTED)
-            if self._rise:
-                self.alarm_time[output], self.rising[output], self.young[output] = (
-                    now,
-                    alarm == SUSPECTED,
-                    alarm != GRADUAL,
-                )
-            return 0 if alarm == SUSPECTED else alarm
-        if not self.before[output, PLAIN, 0, 0]:
-            self.before[output], self.restart[output] = memory.changes.gram[output], seen
+            return self._confirm(output) if self._seen >= episode["onset"] + wait else 0
+        if alarm:
+            clear_windows(memory.detector, output)
+            if not status["settling"]:
+                self._start(output, alarm, now)
+                return 0 if alarm == SUSPECTED else alarm
+            if not self._before[output, PLAIN, 0, 0]:
+                self._before[output], episode["restart"] = memory.changes.gram[output], self._seen
+        if episode["silent"] and (alarm or self.estimates.clear_changes()[output].any()):
+            episode["silent"] = False
+            return SUDDEN
         return 0
 
-    def _start(self, output: int, seen: int, suspected: bool) -> None:
+    def spread_word(self, now: float) -> None:
+        """Start tracking, silently, each other output that names a control which has just failed."""
+        episodes, status = self.episodes, self._memory.status
+        fresh = (status["settling"] != 0) & (self._seen - episodes["onset"] < SETTLING_SAMPLES[0])
+        failed = self.estimates.clear_changes()[fresh & (episodes["suspected"] == 0)].any(axis=0)
+        if not failed.any():
+            return
+        for output in ((status["settling"] == 0) & (self._seen - episodes["onset"] > SAME_FAULT_SAMPLES)).nonzero()[0]:
+            if failed[self._design.controls[output, : self._design.outputs[output]["controls"]]].any():
+                self._start(output, GRADUAL, now)
+                episodes[output]["silent"] = True
+
+    def _hint(self, output: int) -> Floats:
+        """By input: the change of gain that other outputs of the same fault are surer of than this one."""
+        episodes, variance = self.episodes, self.estimates.gain_variance
+        related = (np.abs(episodes["onset"] - episodes[output]["onset"]) <= SAME_FAULT_SAMPLES) & (
+            episodes["suspected"] == 0
+        )
+        changes = self.estimates.clear_changes() * related[:, None]
+        surest = np.where(changes != 0, variance, np.inf).argmin(axis=0)
+        return np.where(surest != output, changes[surest, np.arange(len(surest))], 0.0)
+
+    def _start(self, output: int, alarm: int, now: float) -> None:
         memory, changes, level = self._memory, self._memory.changes, self._memory.levels[output]
         for array, copy in zip(self._undoable, self._undo, strict=True):
             copy[output] = array[output]
-        self.onset[output] = self.restart[output] = seen
-        changes.applied[output], changes.gram[output] = 0.0, 0.0
-        changes.redundancy[output] = max(noise_correlation(level), 1.0) if self._rise else 1.0
+        suspected, filtered = alarm == SUSPECTED, self._rise > 0
+        sizes = np.abs(self._newest(output, STEP_SAMPLES if suspected else FIRST_SAMPLES)[:, -1])
+        step, young = np.median(sizes) * suspected, filtered and alarm != GRADUAL
+        self.episodes[output] = self._seen, self._seen, now, step, filtered and suspected, young, False
+        changes.applied[output] = self.estimates.gain_change[output] = 0.0
+        changes.redundancy[output] = max(noise_correlation(level), 1.0) if filtered else 1.0
         memory.status[output]["tracking"] = memory.status[output]["settling"] = 1
-        samples = changes.latest[output, (seen - np.arange(STEP_SAMPLES if suspected else FIRST_SAMPLES)) % RECENT]
-        if suspected:
-            self.suspected[output] = np.median(np.abs(samples[:, -1]))
-        if suspected or self._rise:  # or screening would take what follows for spikes
-            level["recent"] = np.abs(samples[:, -1]).max() if self._rise else self.suspected[output]
-        for sample in samples[::-1]:
-            track(changes, output, level, sample, weight_among_recent(level, sample[-1]))
+        if suspected or filtered:  # or screening would take what follows for spikes
+            level["recent"] = sizes.max() if filtered else step
+        self._regress_on_newest(output, len(sizes), screened=True)
+
+    def _newest(self, output: int, count: int) -> Floats:
+        """Oldest first."""
+        return np.asarray(self._memory.changes.latest[output, (self._seen + np.arange(1 - count, 1)) % RECENT])
+
+    def _regress_on_newest(self, output: int, count: int, screened: bool) -> None:
+        changes, level = self._memory.changes, self._memory.levels[output]
+        changes.gram[output] = self._before[output] = 0.0
+        for sample in self._newest(output, min(count, RECENT)):
+            track(changes, output, level, sample, weight_among_recent(level, sample[-1]) if screened else 1.0)
 
     def _confirm(self, output: int) -> int:
         memory, changes, level = self._memory, self._memory.changes, self._memory.levels[output]
-        samples = changes.latest[output, (memory.clock["seen"][0] - np.arange(STEP_SAMPLES)) % RECENT]
+        samples, episode = self._newest(output, STEP_SAMPLES), self.episodes[output]
         unchanged = samples[:, -1] + samples[:, :-1] @ changes.applied[output]
-        step, self.suspected[output] = self.suspected[output], 0.0
+        step, episode["suspected"] = episode["suspected"], 0.0
         clear_windows(memory.detector, output)
         # The step also fades if the failed control has since passed through neutral. Then a change still fits best.
         fades = np.median(np.abs(unchanged)) < max(CONFIRMING_SHARE * step, 2 * np.sqrt(level["noise"]))
-        found = self._explain(output, changes.gram[output])
+        found = self.estimates.explain(output, changes.gram[output])
         if not fades or found.misfit < CLOSE_FIT * found.total:
             return SUDDEN
-        self._apply(output, np.zeros_like(changes.applied[output]))
+        self.estimates.apply(output, np.zeros_like(changes.applied[output]))
         for array, copy in zip(self._undoable, self._undo, strict=True):
             array[output] = copy[output]
         memory.status[output]["settling"], level["recent"] = 0, 0.0
-        self.rising[output] = self.young[output] = 0.0
         return 0
 
     def refine(self, output: int) -> float:
         """Apply the best estimate. When settling ends, returns the variance by which the splines should loosen."""
-        memory, space = self._memory, self._design.outputs[output]
-        status, slopes, gram = memory.status[output], space["slopes"], memory.changes.gram[output]
-        seen = memory.clock["seen"][0]
-        if self.rising[output]:
-            self._keep_newest(output, int(max(RISING_SAMPLES, RISING_SHARE * (seen - self.onset[output]))))
+        memory, episode, before = self._memory, self.episodes[output], self._before[output]
+        status, level, gram = memory.status[output], memory.levels[output], memory.changes.gram[output]
+        age, since_alarm = self._seen - episode["onset"], self._seen - episode["restart"]
+        if episode["rising"]:
+            self._regress_on_newest(output, int(max(RISING_SAMPLES, RISING_SHARE * age)), screened=False)
         if gram[PLAIN, 0, 0] <= 0:
             return 0.0
-        young = self.young[output] or self.suspected[output]
-        found = self._explain(output, gram, bool(young))
-        if self.before[output, PLAIN, 0, 0] and seen >= self.restart[output] + TRIAL_SAMPLES:
-            found = self._end_trial(output, found)
-        self._apply(output, np.pad(found.mean, (0, gram.shape[1] - 1 - len(found.mean))))
-        gain_variance = found.variance[1 + slopes :]
-        self.slope_variance[output, self._design.named[output, :slopes]] = found.variance[1 : 1 + slopes]
-        self.gain_variance[output, self._design.controls[output, : len(gain_variance)]] = gain_variance
-        doubt, age = np.sqrt(gain_variance.max(initial=0.0)), seen - self.onset[output]
+        if before[PLAIN, 0, 0] and since_alarm >= TRIAL_SAMPLES:
+            if self.estimates.conflict(output, before, gram - before):
+                gram -= before
+            before[:] = 0.0
+        found = self.estimates.explain(output, gram, episode["young"] or episode["suspected"] > 0, self._hint(output))
+        self.estimates.adopt(output, found)
+        doubt = np.sqrt(self.estimates.gain_variance[output].max())
         if not status["settling"]:
             status["tracking"] = age < TRACKING_SAMPLES or doubt > RESOLVED_DOUBT
             return 0.0
-        level = memory.levels[output]
         slight = found.total < SLIGHT_CHANGE**2 * level["yardstick"]
-        calm = (doubt < SETTLED_DOUBT or slight) and seen - self.restart[output] >= SETTLING_SAMPLES[0]
+        calm = (doubt < SETTLED_DOUBT or slight) and since_alarm >= SETTLING_SAMPLES[0]
         if not calm and age < SETTLING_SAMPLES[1]:
             return 0.0
-        status["settling"], self.before[output] = 0, 0.0
+        status["settling"], before[:] = 0, 0.0
         clear_windows(memory.detector, output)
         reshaped = found.offset + max(found.misfit - level["noise"], 0.0)
         least = max(RESHAPED_SHARES[0] ** 2 * level["variance"], RESHAPED_SHARES[1] ** 2 * found.total)
         return float(reshaped) if reshaped > least else 0.0
-
-    def _keep_newest(self, output: int, count: int) -> None:
-        memory, changes = self._memory, self._memory.changes
-        changes.gram[output], self.before[output] = 0.0, 0.0
-        for sample in changes.latest[output, (memory.clock["seen"][0] - np.arange(min(count, RECENT))[::-1]) % RECENT]:
-            track(changes, output, memory.levels[output], sample, 1.0)
-
-    def _explain(self, output: int, gram: Floats, young: bool = False) -> Explanation:
-        level, space = self._memory.levels[output], self._design.outputs[output]
-        used = np.r_[: 1 + space["slopes"] + space["controls"], -1]
-        # A control's own slope would only compete with its gain.
-        named = self._design.named[output, : space["slopes"]]
-        controls = self._design.controls[output, : space["controls"]]
-        movable = (named[:, None] != controls).all(axis=1)
-        gains = (
-            self._memory.surface.gains[output, controls]
-            - self._memory.changes.applied[output, used[1 + len(named) : -1]]
-        )
-        noise = level["variance"], level["noise"], max(noise_correlation(level), 1.0)
-        return explain(
-            gram[:, used][:, :, used], self._deviations[output, named], movable, *noise, gains if young else None
-        )
-
-    def _end_trial(self, output: int, together: Explanation) -> Explanation:
-        gram, before = self._memory.changes.gram[output], self.before[output].copy()
-        after, self.before[output] = gram - before, 0.0
-        if after[PLAIN, 0, 0] < 1:
-            return together
-        old, new = self._explain(output, before), self._explain(output, after)
-        conflict = (
-            together.misfit * gram[PLAIN, 0, 0] - old.misfit * before[PLAIN, 0, 0] - new.misfit * after[PLAIN, 0, 0]
-        )
-        if conflict <= CONFLICT_SHARE * max(old.total, new.total) * min(before[PLAIN, 0, 0], after[PLAIN, 0, 0]):
-            return together
-        gram[:] = after
-        return new
-
-    def _apply(self, output: int, change: Floats) -> None:
-        memory, space = self._memory, self._design.outputs[output]
-        step, head = change - memory.changes.applied[output], 1 + space["slopes"]
-        memory.changes.applied[output] = change
-        memory.surface.offsets[output, :head] += step[:head]
-        controls = self._design.controls[output, : space["controls"]]
-        memory.surface.gains[output, controls] += step[head : head + len(controls)]
-        latest = memory.changes.latest[output]
-        latest[:, -1] -= latest[:, :-1] @ step

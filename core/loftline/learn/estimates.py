@@ -1,0 +1,76 @@
+"""The tracker's estimate of each output's change: from its regression to the gains and offsets that are served."""
+
+import numpy as np
+
+from loftline.arrays import Floats
+from loftline.basis.design import Design
+from loftline.learn.changes import PLAIN
+from loftline.learn.hypotheses import Explanation, explain
+from loftline.learn.levels import noise_correlation
+from loftline.learn.state import Memory
+
+CLEAR_GAIN_CHANGE, CLEAR_DEVIATIONS = 0.2, 4.0  # a gain has clearly changed once it is off by both
+# Samples on two sides of an alarm conflict if one explanation of both leaves this share of the change's energy more
+# than two do.
+CONFLICT_SHARE = 0.15
+
+
+class Estimates:
+    def __init__(self, design: Design, memory: Memory, deviations: Floats) -> None:
+        """`deviations`, of each output's inputs, is kept current by the caller."""
+        self._design, self._memory, self._deviations = design, memory, deviations
+        # By output and input. Slopes are for inputs scaled to ±1.
+        self.gain_change, self.gain_variance, self.slope_variance = np.zeros((3, *design.named.shape))
+
+    def clear_changes(self) -> Floats:
+        """`gain_change` where it is beyond doubt, and otherwise 0.
+
+        Only each output's clearest counts: a lesser one may just be making up for the model's error in that.
+        """
+        least = np.maximum(CLEAR_GAIN_CHANGE, CLEAR_DEVIATIONS * np.sqrt(self.gain_variance))
+        clarity = np.abs(self.gain_change) / least
+        return np.where((clarity > 1) & (clarity == clarity.max(axis=1, keepdims=True)), self.gain_change, 0.0)
+
+    def explain(self, output: int, gram: Floats, young: bool = False, hint: Floats | None = None) -> Explanation:
+        """`young` favours a failed control over a bias. `hint` is a change of gain, by input, seen in other outputs."""
+        level, space = self._memory.levels[output], self._design.outputs[output]
+        named = self._design.named[output, : space["slopes"]]
+        controls = self._design.controls[output, : space["controls"]]
+        used = np.r_[: 1 + len(named) + len(controls), -1]
+        return explain(
+            gram[:, used][:, :, used],
+            spreads=self._deviations[output, named],
+            movable=(named[:, None] != controls).all(axis=1),  # a control's own slope would only compete with its gain
+            variance=level["variance"],
+            noise=level["noise"],
+            correlation=max(noise_correlation(level), 1.0),
+            gains_before=(self._memory.surface.gains - self.gain_change)[output, controls] if young else None,
+            hint=None if hint is None else hint[controls],
+        )
+
+    def conflict(self, output: int, before: Floats, after: Floats) -> bool:
+        """Whether these two regressions tell of different changes."""
+        counts = before[PLAIN, 0, 0], after[PLAIN, 0, 0]
+        if counts[1] < 1:
+            return False
+        old, new, together = (self.explain(output, gram) for gram in (before, after, before + after))
+        excess = together.misfit * sum(counts) - old.misfit * counts[0] - new.misfit * counts[1]
+        return bool(excess > CONFLICT_SHARE * max(old.total, new.total) * min(counts))
+
+    def adopt(self, output: int, found: Explanation) -> None:
+        slopes = self._design.outputs[output]["slopes"]
+        self.apply(output, np.pad(found.mean, (0, self._memory.changes.applied.shape[1] - len(found.mean))))
+        gain_variance = found.variance[1 + slopes :]
+        self.slope_variance[output, self._design.named[output, :slopes]] = found.variance[1 : 1 + slopes]
+        self.gain_variance[output, self._design.controls[output, : len(gain_variance)]] = gain_variance
+
+    def apply(self, output: int, change: Floats) -> None:
+        memory, space = self._memory, self._design.outputs[output]
+        step, head = change - memory.changes.applied[output], 1 + space["slopes"]
+        memory.changes.applied[output] = change
+        memory.surface.offsets[output, :head] += step[:head]
+        controls = self._design.controls[output, : space["controls"]]
+        memory.surface.gains[output, controls] += step[head : head + len(controls)]
+        self.gain_change[output, controls] = change[head : head + len(controls)]
+        latest = memory.changes.latest[output]
+        latest[:, -1] -= latest[:, :-1] @ step
