@@ -66,7 +66,8 @@ class Chores:
             self.tracker.spread_word(now)
         self._commit(seen - HOLD_SAMPLES)
         unsurveyed = learnt - self.schedule["surveyed"]
-        if unsurveyed > min(GROWTH * self.schedule["surveyed"], SURVEY_SAMPLES[self._all_separable]):
+        exploring = unsurveyed and memory.levels["exploring"].any()
+        if exploring or unsurveyed > min(GROWTH * self.schedule["surveyed"], SURVEY_SAMPLES[self._all_separable]):
             self.survey()
         if self.polishes:
             self._polish([output for output in stale if output in self.polishes], effort)
@@ -120,24 +121,28 @@ class Chores:
     def survey(self) -> None:
         """Bring up to date all that follows from the inputs' spread."""
         memory, layout = self.memory, self._layout
-        self.schedule["surveyed"] = memory.moments[0, 0]
-        resolutions = np.full(len(memory.quiet), np.inf)
+        new_samples, self.schedule["surveyed"] = memory.moments[0, 0] - self.schedule["surveyed"], memory.moments[0, 0]
+        finest, separable = np.full(len(memory.quiet), np.inf), np.ones(len(memory.quiet), np.bool_)
         neutral = (layout.neutral - layout.centre) / layout.half_range
         for output, named in enumerate(self._named):
-            chosen = np.append(0, 1 + named)
-            moments = memory.moments[chosen][:, chosen]
-            for table, found in zip(self.spread, spread.spread(moments), strict=True):
-                table[output, named] = found
-            matrix = spread.whitening(moments, memory.surface.gains[output, named], neutral[named])
-            memory.adam.whitening[output, : len(chosen), : len(chosen)] = matrix
-            slopes = memory.surface.affine[output, 1 : len(chosen)] * memory.surface.gains[output, named]
-            known = self.spread.separable[output, named] & (slopes != 0)
-            own = np.sqrt(memory.levels["noise"][output]) / np.abs(slopes[known])
-            resolutions[named[known]] = np.minimum(resolutions[named[known]], own)
-        memory.quiet[:] = quiet_levels(spread.deviations(memory.moments), resolutions)
+            chosen, gains = np.append(0, 1 + named), memory.surface.gains[output, named]
+            moments, slopes = memory.moments[chosen][:, chosen], memory.surface.affine[output, 1 : len(chosen)] * gains
+            resolutions = (np.sqrt(memory.levels["noise"][output]) + 1e-100) / (np.abs(slopes) + 1e-150)
+            before = spread.Spread._make(table[output, named] for table in self.spread)
+            found = spread.spread(moments, before, new_samples, resolutions)
+            for table, row in zip(self.spread, found, strict=True):
+                table[output, named] = row
+            finest[named] = np.minimum(finest[named], np.where(found.separable, resolutions, np.inf))
+            separable[named] &= found.separable
+            memory.adam.whitening[output, : len(chosen), : len(chosen)] = spread.whitening(
+                moments, gains, neutral[named]
+            )
+        memory.quiet[:] = quiet_levels(spread.deviations(memory.moments), finest)
+        memory.explored[:] = spread.explored(memory.moments, separable)
 
     def _amplitude(self, output: int) -> float:
-        return amplitude(float(np.sqrt(self.memory.levels["variance"][output])), self.spread.deviation[output])
+        level = self.memory.levels[output]
+        return amplitude(float(np.sqrt(max(level["variance"], level["noise"]))), self.spread.deviation[output])
 
     def _track(self, output: int) -> bool:
         """Refine the estimate of a change. True if old samples were made to count for less."""
@@ -169,7 +174,7 @@ class Chores:
         for output, polish in self.polishes.items():
             (size, _, start), track = kalman.places[output], kalman.tracks[output]
             old, new = (flat[start : start + size**2].reshape(size, size) for flat in (kalman.covariance, covariance))
-            if output in outputs and memory.levels["variance"][output] > 0:
+            if output in outputs and self._amplitude(output) > 0:
                 self._solve_one(output, polish, rounds or (CHEAP_ROUNDS if size <= CHEAP_SIZE else 1), new)
             elif track["pending"]:
                 pending = kalman.pending[: track["pending"], self._vector(output)]
@@ -192,5 +197,5 @@ class Chores:
         memory.status["polished_since"][output] = 1
 
     def evidence(self) -> Evidence:
-        amplitudes = np.array([self._amplitude(output) for output in range(len(self._named))])
+        amplitudes = np.array([self._amplitude(output) or 1.0 for output in range(len(self._named))])
         return gather(self.memory, self.tracker, self.spread, amplitudes, self._blocks)

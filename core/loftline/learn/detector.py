@@ -17,7 +17,11 @@ from loftline.learn.levels import LEAST_TYPICAL
 MEMORY = (15.0, 80.0, 400.0, 1500.0)
 LEAST_CHANGE = (0.5, 0.4, 0.22, 0.08)
 # Less is enough where the residuals rise and fall with a control's effect, by between these shares of it.
-LEAST_BY_GAIN, LARGE_GAIN_CHANGE, MAX_GAIN_CHANGE = (0.12, 0.2, 0.22, 0.08), 0.5, 3.0
+LEAST_BY_GAIN = (0.12, 0.2, 0.22, 0.08)
+LEAST_GAIN_CHANGE, MAX_GAIN_CHANGE = (0.5, 0.4, 0.2, 0.12), 3.0
+# So is this many times the model's usual slow error, if that explains this share of the residuals' variation. A
+# control's effect may be far above the noise, and yet small beside what other inputs do.
+CLEAR_OF_ERROR, CLEAR_SHARE = (np.inf, 12.0, 8.0, 4.0), 0.5
 SHORT_WINDOWS = 2  # these find sudden changes. The others skip cruise, where one place's error would pass for drift
 SWING_MEMORY = 1e5  # samples
 ALARM_RATIO = 20.0  # explained energy over its usual value
@@ -82,12 +86,18 @@ def close_block(detector: Detector, output: int, level: Record, first_gain: int)
                 totals[row, k] = kept * totals[row, k] + credit * sums[row, k] + 1e-300  # never subnormal
         window.squares = kept * window.squares + credit * block.squares
         window.length = kept * window.length + weight + 1e-300
-        (energy, by_gain), usual = _explained(totals, first_gain), max(window.usual, WHITE_ENERGY)
+        (energy, by_gain), usual = (
+            _explained(totals, first_gain, LEAST_GAIN_CHANGE[number]),
+            max(window.usual, WHITE_ENERGY),
+        )
         trained = window.age > TRAINING * MEMORY[number]
         clear = energy > ALARM_RATIO * usual * noise
         distinct = energy * window.length > MIN_SIGNIFICANCE * (window.squares - energy)
         least = MEMORY[number] * level.yardstick
         large = energy > least * LEAST_CHANGE[number] ** 2 or by_gain > least * LEAST_BY_GAIN[number] ** 2
+        varying = window.squares - totals[Z_RESIDUAL, 0] ** 2 / totals[Z, 0]
+        error = MEMORY[number] * (level.slow_error + 1e-300)
+        large |= by_gain > max(CLEAR_SHARE * varying, CLEAR_OF_ERROR[number] ** 2 * error)
         if trained and clear and distinct and large:
             alarm = number if alarm == NO_CHANGE else alarm
         elif block.learnt > 0.0 and level.noise > 0.0:
@@ -104,7 +114,7 @@ def close_block(detector: Detector, output: int, level: Record, first_gain: int)
 
 
 @inline
-def _explained(totals: Floats, first_gain: int) -> tuple[float, float]:
+def _explained(totals: Floats, first_gain: int, least_gain_change: float) -> tuple[float, float]:
     """The residuals' energy that the constant and the best other regressor explain, and that of a large gain change."""
     weight, residual, best, by_gain = totals[Z, 0], totals[Z_RESIDUAL, 0], 0.0, 0.0
     for k in range(1, totals.shape[1]):
@@ -114,7 +124,7 @@ def _explained(totals: Floats, first_gain: int) -> tuple[float, float]:
             along = totals[Z_RESIDUAL, k] - mean * residual
             slope = along / spread
             best = max(best, along * slope)
-            if k >= first_gain and LARGE_GAIN_CHANGE < abs(slope) < MAX_GAIN_CHANGE:
+            if k >= first_gain and least_gain_change < abs(slope) < MAX_GAIN_CHANGE:
                 by_gain = max(by_gain, along * slope)
     return residual * (residual / weight) + best, by_gain
 
@@ -131,3 +141,9 @@ def clear_block(detector: Detector, output: int) -> None:
 def clear_windows(detector: Detector, output: int) -> None:
     detector.window_sums[output] = 0.0
     detector.windows["squares"][output] = detector.windows["length"][output] = 0.0
+
+
+def train_as_if(detector: Detector, output: int, samples: float, correlation: float, swing: float) -> None:
+    """Stand in for the healthy flight that a batch fit has seen."""
+    detector.windows["age"][output], detector.windows["usual"][output] = samples, WHITE_ENERGY * correlation
+    detector.swing[output] = swing

@@ -41,7 +41,7 @@ def gather(memory: Memory, tracker: Tracker, spread: Spread, amplitudes: Floats,
         variance=variance,
         slope_variance=tracker.estimates.slope_variance + np.where(spread.separable, slope_variance, unexcited),
         gain_variance=tracker.estimates.gain_variance.copy(),
-        separable=spread.separable & (count >= LEAST_SAMPLES)[:, None],
+        separable=spread.separable & ((count >= LEAST_SAMPLES) & (levels["noise"] <= 2 * variance))[:, None],
         affine=surface.affine.copy(),
     )
     return Evidence(doubts, kalman.places, kalman.covariance, surface.visits, surface.mass)

@@ -7,7 +7,7 @@ from loftline.basis.design import Design, output_row, scaled
 from loftline.basis.row import VALUE, locate, to_bsplines
 from loftline.dab import expand_cells, project_vertices, vertices_of_cells
 from loftline.jit import EntryPoint, inline, kernel
-from loftline.learn.adam import step
+from loftline.learn.adam import AFFINE_DECAY_STEPS, step
 from loftline.learn.changes import track
 from loftline.learn.detector import (
     NO_CHANGE,
@@ -21,8 +21,8 @@ from loftline.learn.detector import (
 )
 from loftline.learn.fairing import fair
 from loftline.learn.gate import IGNORED, MOVING, Gate, admit
-from loftline.learn.kalman import MAX_PENDING, add_row, measure, update
-from loftline.learn.levels import RECENT, add_to_noise, add_to_scale, screen
+from loftline.learn.kalman import MAX_PENDING, MAX_SURPRISE, add_row, measure, update
+from loftline.learn.levels import RECENT, UNSCREENED, add_to_noise, add_to_scale, screen
 from loftline.learn.replay import copy, draw
 from loftline.learn.served import served_affine
 from loftline.learn.state import (
@@ -36,13 +36,14 @@ from loftline.learn.state import (
     Passes,
     Scratch,
 )
-from loftline.learn.steps import sees_step
+from loftline.learn.steps import STEP_SPAN, sees_step
 from loftline.learn.surface import Active, Surface, offset_at, predict, visit
 
 REPLAYS = 16  # for each new sample, at full effort
 RECENT_REPLAYS = 0.3  # the share of them drawn from the last second or two
 MAX_ERROR = 8.0  # in noise deviations: a larger residual pulls no harder
 FAMILIAR_VISITS = 250.0  # where a term has seen fewer samples than this, or than usual, its errors are no surprise
+EXPLORING_SAMPLES = 400.0, 50.0  # that ADAM alone, and the polish, need to learn an input that has just begun to move
 CREDIT_RECOVERY = 0.005  # a block: errors that began in a strange place are not drift, though the place grows familiar
 LEVERAGE_MARGIN = 4.0  # the model's variance is taken as this much larger when looking for changes
 # Changes are measured against the output's deviation, or against this share of the controls' effects if that is
@@ -138,11 +139,19 @@ def _take_sample(
             offset = y[output] - value
         residual = scratch.residuals[output] if jitters else y[output] - offset - value
         weight = screen(level, clock.seen, residual)
-        if sees_step(level, clock.seen) and not status.alarm:
-            status.alarm, clock.chores_due = SUSPECTED, clock.seen
         latest = memory.changes.latest[output, clock.seen % RECENT]
         regressors = latest[: _list_regressors(design, output, calm, active, latest)]
         latest[-1] = residual
+        earlier, commanded = memory.changes.latest[output, (clock.seen - STEP_SPAN) % RECENT], 0.0
+        for k in range(1 + design.outputs[output].slopes, len(regressors)):
+            commanded += abs(latest[k] - earlier[k])
+        for k in range(design.outputs[output].slopes):
+            index = design.named[output, k]
+            if not memory.explored[0, index] <= regressors[1 + k] <= memory.explored[1, index]:
+                level.exploring, level.credit = EXPLORING_SAMPLES[int(memory.kalman.places[output].size > 0)], 0.0
+                memory.adam.affine_steps[output] = min(memory.adam.affine_steps[output], AFFINE_DECAY_STEPS)
+        if sees_step(level, clock.seen, commanded) and not status.alarm:
+            status.alarm, clock.chores_due = SUSPECTED, clock.seen
         block = memory.detector.blocks[output]
         observe(block, memory.detector.block_sums[output], regressors, residual, weight)
         oldest, level.travel = memory.changes.latest[output, (clock.seen + 1) % RECENT], 0.0
@@ -189,13 +198,14 @@ def _descend(
 ) -> None:
     """One ADAM step from the last prediction."""
     level, active = memory.levels[output], scratch.active
-    if share == 0.0 or residual == 0.0 or level.variance == 0.0:
+    if share == 0.0 or residual == 0.0 or max(level.variance, level.noise) == 0.0:
         return
     if level.noise > 0.0:
         bound = MAX_ERROR * np.sqrt(level.noise)
         residual = min(max(residual, -bound), bound)
     affine, local = memory.surface.affine[output, : 1 + design.outputs[output].slopes], memory.surface.local
-    step(memory.adam, output, active, count, residual, np.sqrt(level.variance), share, affine, local, scratch.moves)
+    deviation = np.sqrt(max(level.variance, level.noise))  # the residuals are the larger under a poor prior
+    step(memory.adam, output, active, count, residual, deviation, share, affine, local, scratch.moves)
     for cell in active.cell[:count]:
         _mark(memory.dirty, passes, UNSMOOTHED, cell)
         _mark(memory.dirty, passes, UNPUBLISHED, cell)
@@ -267,6 +277,11 @@ def _close_block(design: Design, memory: Memory, passes: Passes, scratch: Scratc
             level.usual_visits += 0.01 * (block.visits - level.usual_visits)
             familiar = min(FAMILIAR_VISITS, level.usual_visits / 3)
             credit *= (block.visits**2 + 1e-9) / (block.visits**2 + familiar**2 + 1e-9)
+        credit *= level.exploring == 0.0
+        if level.exploring > 0.0 and clock.seen > UNSCREENED and kalman.places[output].size:
+            kalman.tracks[output].surprise = MAX_SURPRISE  # so that the polish soon solves again
+            clock.chores_due = min(clock.chores_due, clock.seen + 2 * BLOCK_SAMPLES)
+        level.exploring = max(level.exploring - BLOCK_SAMPLES, 0.0)
         space, sums, altered = design.outputs[output], memory.detector.block_sums[output], 0.0
         for k in range(space.controls):
             change = memory.surface.gains[output, design.controls[output, k]] - 1.0

@@ -9,6 +9,7 @@ from loftline.basis.design import Row
 from loftline.jit import inline, kernel
 
 MAX_PENDING = 32  # updates kept beside a covariance before they are folded into it
+MAX_SURPRISE = 1e3
 LEAST_LEVERAGE = 0.02  # a block that would move the fit less waits for the next exact solve
 
 # `size` is the polished parameters, or 0. The others are offsets in `Kalman`'s arrays.
@@ -87,7 +88,7 @@ def update(kalman: Kalman, output: int, leverage: float, innovation: float, gain
     place, track = kalman.places[output], kalman.tracks[output]
     variance = (1.0 + leverage) / track.weight
     surprise = innovation * innovation / (variance * track.unit)
-    track.surprise = 0.9 * track.surprise + 0.1 * min(surprise, 1e3)
+    track.surprise = 0.9 * track.surprise + 0.1 * min(surprise, MAX_SURPRISE)
     if leverage * max(1.0, surprise) < LEAST_LEVERAGE:
         return False
     mean, pending = kalman.mean[place.vector :], kalman.pending[track.pending, place.vector :]

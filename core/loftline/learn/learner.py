@@ -13,10 +13,11 @@ from loftline.basis.layout import Layout
 from loftline.basis.row import Point, locate
 from loftline.jit import kernel
 from loftline.learn.chores import Chores
+from loftline.learn.detector import train_as_if
 from loftline.learn.engine import add_moments, adopt, advance
 from loftline.learn.gate import Gate
 from loftline.learn.kalman import MAX_PENDING
-from loftline.learn.levels import SPANS, UNSCREENED
+from loftline.learn.levels import LOCAL_SPAN, SPANS, UNSCREENED
 from loftline.learn.replay import BUCKETS, row_bytes, store_capacity
 from loftline.learn.served import served_affine
 from loftline.learn.state import (
@@ -141,7 +142,7 @@ class Learner:
         """A spike among the first samples would set the scale for good, so start again without it."""
         x, y = np.hsplit(self._opening, [len(self._layout.spec.inputs)])
         away = np.abs(y - np.median(y, axis=0))
-        sound = (away <= HINDSIGHT_SPIKE * np.quantile(away, 0.8, axis=0)).all(axis=1)
+        sound = (away <= HINDSIGHT_SPIKE * np.quantile(away, 0.6, axis=0)).all(axis=1)
         self._opening[:] = 0.0  # nothing stands out from that, so this happens once
         if sound.any() and not sound.all():
             x, y = x[sound], y[sound]
@@ -177,6 +178,9 @@ class Learner:
             level["variance"] = np.average((target - mean) ** 2, weights=weight)
             level["noise"], level["correlation"] = solution.noise * (level["variance"] > 0), solution.correlation
             level["power"] = np.minimum(solution.correlation, SPANS)
+            level["slow_error"] = level["noise"] * max(solution.correlation - 1, 0) / SPANS[LOCAL_SPAN]
+            level["usual_step"], level["yardstick"] = level["noise"], level["variance"]
+            level["credit"] = level["lasting_credit"] = 1.0
             if polish := chores.polishes.get(output):
                 assert solution.information is not None
                 polish.information, polish.strengths[:] = solution.information, solution.strengths
@@ -187,10 +191,16 @@ class Learner:
         chores.store(samples, rows)
         chores.schedule["solved"] = memory.moments[0, 0]
         with one_blas_thread():
+            for output, solution in enumerate(fitted.solutions):
+                adopt(design, memory.surface, self._passes, output, solution.parameters)
             chores.survey()
             chores.solve(list(chores.polishes), rounds=1)  # for the covariance
         for output, solution in enumerate(fitted.solutions):
             adopt(design, memory.surface, self._passes, output, solution.parameters)
+            named = design.named[output, : design.outputs[output]["slopes"]]
+            effects = solution.parameters[1 : 1 + len(named)] * chores.spread.deviation[output, named]
+            swing = effects**2 @ np.isin(named, self._layout.spec.controls)
+            train_as_if(memory.detector, output, len(rows), solution.correlation, swing)
         self.refresh()
 
     def warm_up(self) -> None:

@@ -31,6 +31,8 @@ LEVEL = np.dtype(
         ("yardstick", "f8"),  # the square of the size that changes are measured against
         ("credit", "f8"),  # from 0 to 1: how well the model should know the present place
         ("lasting_credit", "f8"),  # the same, but slow to recover
+        ("slow_error", "f8"),  # the variance of the model's own error in healthy flight, as far as it shows
+        ("exploring", "f8"),  # samples left, after an input first moved, in which no error is a surprise
         ("travel", "f8"),  # the squared distance that the scaled inputs have moved over the recent samples
         ("absurd_votes", "f8"),
         ("usual_visits", "f8"),
@@ -89,6 +91,8 @@ def add_to_noise(level: Record, mean: float, mean_square: float, weight: float) 
     for k in range(len(SPANS)):
         level.smoothed[k] += 2 * weight / (SPANS[k] + SPANS[0]) * (mean - level.smoothed[k])
         level.power[k] += rate * level.lasting_credit / (1 + k) * (SPANS[k] * level.smoothed[k] ** 2 - level.power[k])
+    error = max(level.power[LOCAL_SPAN] - 1, 0.0) * level.noise / SPANS[LOCAL_SPAN]
+    level.slow_error += rate / 2 * (min(error, 4 * level.slow_error + 0.01 * level.noise) - level.slow_error)
 
 
 def noise_correlation(level: Record) -> float:

@@ -8,9 +8,13 @@ from loftline.arrays import Flags, Floats
 
 # Variation below this, in half ranges, is not blown up by whitening.
 WHITENING_FLOOR = 0.03
+EXPLORED_DEVIATIONS = 5.0
 # An input's slope can be told from the others' once its own motion, summed in squared half ranges, exceeds both
-# this much and this share of all its motion.
+# this much and this share of all its motion,
 LEAST_OWN_MOTION, LEAST_OWN_SHARE = 0.02, 1e-4
+# and has for a while been more than sensor noise: over this many half ranges, or with an effect this many times the
+# output's noise.
+SENSOR_NOISE, CLEAR_EFFECT = 0.015, 2.0
 
 
 class Spread(NamedTuple):
@@ -32,12 +36,22 @@ def deviations(moments: Floats) -> Floats:
     return result
 
 
-def spread(moments: Floats) -> Spread:
+def spread(moments: Floats, before: Spread, new_samples: float, resolutions: Floats) -> Spread:
+    """`before` is from `new_samples` ago. An input moves the output by its noise in `resolutions`."""
     scatter = _centred(moments)[1]
     guard = 1e-9 + 1e-12 * moments.diagonal()[1:]  # above what centring loses to rounding
     own = 1 / np.linalg.inv(scatter + np.diag(guard)).diagonal()
-    separable = (own > LEAST_OWN_MOTION) & (own > LEAST_OWN_SHARE * scatter.diagonal())
+    noise = np.minimum(SENSOR_NOISE, CLEAR_EFFECT * resolutions) ** 2
+    lately = own - before.own_motion > np.maximum(new_samples * noise, LEAST_OWN_MOTION)
+    overall = own > np.maximum(moments[0, 0] * noise, LEAST_OWN_MOTION)
+    separable = (before.separable | lately | overall) & (own > LEAST_OWN_SHARE * scatter.diagonal())
     return Spread(deviations(moments), own, separable)
+
+
+def explored(moments: Floats, separable: Flags) -> Floats:
+    """Bounds on where each input has been. They are wide open for one that has moved on its own."""
+    reach = np.where(separable, 1e300, np.maximum(EXPLORED_DEVIATIONS * deviations(moments), SENSOR_NOISE))
+    return _centred(moments)[0] + np.array([-reach, reach])
 
 
 def whitening(moments: Floats, gains: Floats, neutral: Floats) -> Floats:

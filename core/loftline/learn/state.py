@@ -43,6 +43,7 @@ class Memory(NamedTuple):
     levels: Records  # (outputs)
     status: Records  # (outputs)
     quiet: Floats  # (inputs): see `learn.gate`
+    explored: Floats  # (2, inputs): scaled bounds, for an input that has not yet moved on its own, of where it has been
     moments: Floats  # (1 + inputs, 1 + inputs): sums of products of 1 and the scaled inputs
     dirty: Flags  # (2, cells)
     stamps: Ints  # (HELD_ROWS): `seen` at each held row
@@ -92,6 +93,7 @@ def new_memory(layout: Layout, design: Design, polished: list[int]) -> Memory:
         levels=levels,
         status=np.zeros(outputs, STATUS),
         quiet=np.zeros(inputs),
+        explored=np.zeros((2, inputs)),
         moments=np.zeros((1 + inputs, 1 + inputs)),
         dirty=np.zeros((2, layout.cells), np.bool_),
         stamps=np.zeros(HELD_ROWS, np.int64),

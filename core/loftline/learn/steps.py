@@ -8,18 +8,19 @@ from loftline.learn.levels import RECENT
 
 STEP_SAMPLES = 4  # that must all lie on one side of the earlier ones
 RISE_SAMPLES = 2  # skipped before those, as a filter spreads a step
-EARLIER_SAMPLES = RECENT - STEP_SAMPLES - RISE_SAMPLES
+STEP_SPAN = STEP_SAMPLES + RISE_SAMPLES
+EARLIER_SAMPLES = RECENT - STEP_SPAN
 STEP_RANGE = 0.3, 100.0  # in yardsticks: a smaller step can wait, and a larger one is no aerodynamics
 CLEAR_STEP = 6.0  # times the usual step's root mean square, and the earlier residuals' own scatter
-LEAST_CREDIT = 0.08  # a large enough step counts even in a place never flown
+EFFECT_ERROR = 0.4  # a healthy model may be this wrong about a control, and its residual then steps when that does
 SCATTER_SHARE = 0.4  # of their variance, which keeps a steady ramp from passing
 EVEN_STEP = 0.3  # the least share of the step that each of its samples shows
 USUAL_MEMORY, TRAINING = 1000.0, 50.0  # samples
 
 
 @kernel
-def sees_step(level: Record, seen: int) -> bool:
-    """Whether the last few residuals, which `screen` has recorded, have jumped together."""
+def sees_step(level: Record, seen: int, commanded: float) -> bool:
+    """Whether the last few residuals have jumped together, while the controls' effects moved by `commanded`."""
     earlier = squares = 0.0
     for back in range(RECENT - EARLIER_SAMPLES, RECENT):
         residual = level.recent[(seen - back) % RECENT]
@@ -34,11 +35,12 @@ def sees_step(level: Record, seen: int) -> bool:
     if (
         trained
         and step * step > CLEAR_STEP**2 * usual
-        and STEP_RANGE[0] ** 2 * level.yardstick < step * step * max(np.sqrt(level.credit), LEAST_CREDIT)
+        and STEP_RANGE[0] ** 2 * level.yardstick < step * step * np.sqrt(level.credit)
+        and abs(step) > EFFECT_ERROR * commanded
         and step * step < STEP_RANGE[1] ** 2 * level.yardstick
         and min(lowest / step, highest / step) > EVEN_STEP
     ):
         return True
-    capped = min(step * step, CLEAR_STEP**2 / 2 * level.usual_step) if trained and level.usual_step else step * step
+    capped = min(step * step, CLEAR_STEP**2 / 2 * level.usual_step if trained and level.usual_step else level.variance)
     level.usual_step += (capped - level.usual_step) / min(1 + level.count / 5, USUAL_MEMORY)
     return False
