@@ -15,7 +15,7 @@ LONGEST_PAUSE_S = 1.0  # of a gap in the log
 def schedule(t: Floats, speed: float) -> Floats:
     """When each row is due, in seconds from the first. Long gaps are cut short, and a new flight starts at once."""
     steps = np.maximum(np.diff(t, prepend=t[0]), 0)
-    return np.cumsum(np.minimum(steps, max(LONGEST_PAUSE_S, float(np.median(steps))))) / speed
+    return np.cumsum(np.minimum(steps, max(LONGEST_PAUSE_S, float(np.median(steps)))) / speed, dtype=np.float64)
 
 
 def play(

@@ -64,9 +64,10 @@ def test_scaling_or_offsetting_an_output_changes_only_that(polish, scale, offset
     plain, moved = new_model(polish), new_model(polish)
     plain.learn(x, measured(x))
     moved.learn(x, scale * measured(x) + offset)
+    tolerance = 1e-7 if polish else 1e-3  # ADAM's normalised steps magnify rounding
     expected, got = plain.evaluate(x[::50]), moved.evaluate(x[::50])
-    np.testing.assert_allclose((got.value - offset) / scale, expected.value, atol=1e-5)
-    np.testing.assert_allclose(got.jacobian / scale, expected.jacobian, atol=1e-5)
+    np.testing.assert_allclose((got.value - offset) / scale, expected.value, atol=tolerance)
+    np.testing.assert_allclose(got.jacobian / scale, expected.jacobian, atol=tolerance)
     np.testing.assert_allclose(moved.assess(x[0]).jacobian_std / abs(scale), plain.assess(x[0]).jacobian_std, 1e-3)
 
 

@@ -11,7 +11,7 @@ from loftline.learn.levels import RECENT
 
 # The model's own error is smooth, and a large change magnifies it. Taken for white noise, it would pass for changed
 # slopes. So it is filtered out as a slow random process of this size and memory.
-ERROR_SHARES = 0.05, 0.06  # of the output's deviation, and of the change
+ERROR_SHARES = 0.05, 0.04  # of the output's deviation, and of the change
 ERROR_MEMORY = 100.0  # samples, and longer while the inputs move less than this many half ranges in RECENT samples:
 BRISK_TRAVEL = 0.08
 LEAST_NOISE = 0.02  # in output deviations
@@ -32,7 +32,8 @@ class Changes(NamedTuple):
 def new_changes(outputs: int, regressors: int) -> Changes:
     size = regressors + 1
     shapes = (regressors,), (2, size, size), (size + 1,), (RECENT, size)
-    return Changes(*(np.zeros((outputs, *shape)) for shape in shapes), np.ones(outputs))
+    applied, gram, slow, latest = (np.zeros((outputs, *shape)) for shape in shapes)
+    return Changes(applied, gram, slow, latest, np.ones(outputs))
 
 
 @kernel

@@ -7,8 +7,8 @@ from loftline.basis.design import Design
 from loftline.basis.layout import Layout
 from loftline.conditioning import rise_time
 from loftline.learn import spread
+from loftline.learn.blocks import adopt
 from loftline.learn.doubts import gather, typical_blocks
-from loftline.learn.engine import adopt
 from loftline.learn.gate import quiet_levels
 from loftline.learn.kalman import MAX_PENDING
 from loftline.learn.levels import noise_correlation
@@ -18,7 +18,6 @@ from loftline.learn.state import BLOCK_SAMPLES, CHORE_SAMPLES, HOLD_SAMPLES, Mem
 from loftline.learn.tracker import Tracker
 from loftline.learn.trust import Evidence
 from loftline.optimum.information import Samples, accumulate
-from loftline.optimum.posterior import MIN_NOISE
 from loftline.optimum.setting import amplitude
 
 GROWTH = 0.2  # exact solves, and early chores, come when the samples have grown by this share
@@ -190,9 +189,9 @@ class Chores:
         accumulate(self._design, output, memory.held, rows, scratch.point, scratch.row, information)
         level, size = memory.levels[output], self._amplitude(output)
         correlation = level["correlation"] = min(noise_correlation(level), 1 + level["count"] / LEAST_INDEPENDENT)
-        posterior = polish.solve(information, size, correlation, rounds, covariance)
+        posterior = polish.solve(information, level, size, rounds, covariance)
         memory.kalman.mean[self._vector(output)] = posterior.mean
-        track["unit"], track["surprise"] = max(posterior.noise, MIN_NOISE * size**2) * correlation, 0.0
+        track["unit"], track["surprise"] = posterior.noise * correlation, 0.0
         adopt(self._design, memory.surface, self._passes, output, posterior.mean)
         memory.status["polished_since"][output] = 1
 

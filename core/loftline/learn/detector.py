@@ -18,7 +18,7 @@ MEMORY = (15.0, 80.0, 400.0, 1500.0)
 LEAST_CHANGE = (0.5, 0.4, 0.22, 0.08)
 # Less is enough where the residuals rise and fall with a control's effect, by between these shares of it.
 LEAST_BY_GAIN = (0.12, 0.2, 0.22, 0.08)
-LEAST_GAIN_CHANGE, MAX_GAIN_CHANGE = (0.5, 0.4, 0.2, 0.12), 3.0
+LEAST_GAIN_CHANGE, MAX_GAIN_CHANGE = (0.4, 0.25, 0.15, 0.1), 3.0
 # So is this many times the model's usual slow error, if that explains this share of the residuals' variation. A
 # control's effect may be far above the noise, and yet small beside what other inputs do.
 CLEAR_OF_ERROR, CLEAR_SHARE = (np.inf, 12.0, 8.0, 4.0), 0.5

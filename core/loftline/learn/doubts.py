@@ -19,7 +19,7 @@ SPLINE_JITTER, AFFINE_JITTER = 0.4, 0.6
 
 def typical_blocks(layout: Layout) -> Floats:
     """The mean number of coefficients in a cell, for each output."""
-    return np.array([np.mean([term.block for term in terms] or [1.0]) for terms in layout.spec.terms])
+    return np.array([np.mean([term.block for term in terms] or [1]) for terms in layout.spec.terms])
 
 
 def gather(memory: Memory, tracker: Tracker, spread: Spread, amplitudes: Floats, blocks: Floats) -> Evidence:

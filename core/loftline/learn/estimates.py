@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from loftline.arrays import Floats
+from loftline.arrays import Flags, Floats
 from loftline.basis.design import Design
 from loftline.learn.changes import PLAIN
 from loftline.learn.hypotheses import Explanation, explain
@@ -13,6 +13,7 @@ CLEAR_GAIN_CHANGE, CLEAR_DEVIATIONS = 0.2, 4.0  # a gain has clearly changed onc
 # Samples on two sides of an alarm conflict if one explanation of both leaves this share of the change's energy more
 # than two do.
 CONFLICT_SHARE = 0.15
+IDLE_EFFECT = 0.02  # of a change: a control's effect that small cannot explain it
 
 
 class Estimates:
@@ -37,16 +38,26 @@ class Estimates:
         named = self._design.named[output, : space["slopes"]]
         controls = self._design.controls[output, : space["controls"]]
         used = np.r_[: 1 + len(named) + len(controls), -1]
+        # A control's own slope would only compete with its gain, unless it has had no effect for a gain to scale.
+        scalable = controls[self.acting(output, gram)]
+        moved = self._memory.changes.applied[output, 1 : 1 + len(named)] != 0
         return explain(
             gram[:, used][:, :, used],
             spreads=self._deviations[output, named],
-            movable=(named[:, None] != controls).all(axis=1),  # a control's own slope would only compete with its gain
+            movable=moved | (named[:, None] != scalable).all(axis=1),
             variance=level["variance"],
             noise=level["noise"],
             correlation=max(noise_correlation(level), 1.0),
             gains_before=(self._memory.surface.gains - self.gain_change)[output, controls] if young else None,
             hint=None if hint is None else hint[controls],
         )
+
+    def acting(self, output: int, gram: Floats) -> Flags:
+        """Which of the output's controls have had an effect, by the model, in these samples."""
+        space = self._design.outputs[output]
+        effects = gram[PLAIN].diagonal()[1 + space["slopes"] :][: space["controls"]]
+        acting: Flags = effects > IDLE_EFFECT**2 * gram[PLAIN, -1, -1]
+        return acting
 
     def conflict(self, output: int, before: Floats, after: Floats) -> bool:
         """Whether these two regressions tell of different changes."""

@@ -12,10 +12,12 @@ from loftline.basis.design import Design, Row
 from loftline.basis.layout import Layout
 from loftline.basis.row import Point, locate
 from loftline.jit import kernel
+from loftline.learn.blocks import adopt
 from loftline.learn.chores import Chores
 from loftline.learn.detector import train_as_if
-from loftline.learn.engine import add_moments, adopt, advance
+from loftline.learn.engine import advance
 from loftline.learn.gate import Gate
+from loftline.learn.intake import add_moments
 from loftline.learn.kalman import MAX_PENDING
 from loftline.learn.levels import LOCAL_SPAN, SPANS, UNSCREENED
 from loftline.learn.replay import BUCKETS, row_bytes, store_capacity
@@ -169,7 +171,7 @@ class Learner:
         chores, design, samples = self._chores, self._design, fitted.samples
         memory = chores.memory
         memory.surface.offsets[:, 0] = fitted.origin
-        rows = samples.weight.any(axis=1).nonzero()[0]
+        rows = np.flatnonzero(samples.weight.any(axis=1))
         _visit_all(design, samples, rows, self._scratch, memory.surface, memory.moments)
         for output, solution in enumerate(fitted.solutions):
             level, weight, target = memory.levels[output], samples.weight[:, output], samples.target[:, output]
@@ -243,6 +245,10 @@ class Learner:
         require(bool((np.diff(np.r_[0, stamps, seen + 1]) > 0).all()), "stamps")
         require(bool(np.isin(memory.kalman.tracks["pending"], np.arange(MAX_PENDING)).all()), "kalman.tracks")
         require(bool(((memory.store.bucket >= 0) & (memory.store.bucket < BUCKETS)).all()), "store.bucket")
+        require(all(polish.is_sound() for polish in self._chores.polishes.values()), "polish")
+        sizes = [memory.levels[name] for name in ("count", "variance", "noise", "usual_step", "power")]
+        sizes += [memory.held.weight, memory.moments.diagonal(), memory.changes.redundancy - 1]
+        require(all((array >= 0).all() for array in sizes) and (memory.levels["correlation"] > 0).all(), "statistics")
         memory.dirty[UNPUBLISHED] = False
         cells = memory.dirty[UNSMOOTHED].nonzero()[0]
         self._passes.cells[UNSMOOTHED, : len(cells)], self._passes.counts[UNSMOOTHED] = cells, len(cells)

@@ -4,6 +4,7 @@ import numpy as np
 
 from loftline.arrays import Floats
 from loftline.basis.layout import Layout
+from loftline.basis.row import Record
 from loftline.optimum.information import Information, no_information
 from loftline.optimum.posterior import MIN_NOISE, Posterior, solve
 from loftline.optimum.prior import Prior
@@ -11,6 +12,9 @@ from loftline.optimum.setting import Setting, nominal_parameters
 
 FIRST_NOISE = 0.01  # of the amplitude squared, until there are residuals
 SHAPE_DRIFT = 100.0  # the prior expects mostly slopes, but a change that is left after the tracker's is mostly shape
+# Without noise, a spline can thread every sample of one track and swing wildly beside it. So while its predictions
+# err, a share of that error counts as noise, up to this much of the output's deviation.
+PREDICTION_SHARE, MODEL_ERROR = 2.0, 0.02
 KEPT_FREEDOM = 200.0  # samples that the old noise estimate is worth after a change
 
 
@@ -23,12 +27,11 @@ class Polish:
         self.least_strengths = np.full(self.prior.strength_count, -1e3)
         self.noise = np.zeros(1)
 
-    def solve(
-        self, information: Information, amplitude: float, correlation: float, rounds: int, out: Floats
-    ) -> Posterior:
+    def solve(self, information: Information, level: Record, amplitude: float, rounds: int, out: Floats) -> Posterior:
         noise = self.noise[0] or FIRST_NOISE * amplitude**2
-        setting = Setting(self.centre, amplitude, correlation)
-        posterior = solve(information, self.prior, setting, self.strengths, noise, rounds, out)
+        setting = Setting(self.centre, amplitude, level["correlation"])
+        least_noise = min(PREDICTION_SHARE * level["usual_step"], MODEL_ERROR**2 * level["variance"])
+        posterior = solve(information, self.prior, setting, self.strengths, noise, rounds, out, least_noise)
         self.strengths[:] = np.maximum(posterior.strengths, self.least_strengths)
         self.noise[0] = posterior.noise
         return posterior
@@ -47,3 +50,9 @@ class Polish:
         # Old samples now say that nothing departs from the new centre, which must not pass for certainty.
         self.centre[:] = mean
         self.least_strengths[:] = self.strengths
+
+    def is_sound(self) -> bool:
+        """False for loaded sums that no samples could have given."""
+        gram = self.information.gram
+        least = np.linalg.eigvalsh(gram)[0]
+        return bool(np.allclose(gram, gram.T) and least >= -1e-9 * abs(gram.trace()) and self.noise[0] >= 0)

@@ -51,7 +51,7 @@ def spread(moments: Floats, before: Spread, new_samples: float, resolutions: Flo
 def explored(moments: Floats, separable: Flags) -> Floats:
     """Bounds on where each input has been. They are wide open for one that has moved on its own."""
     reach = np.where(separable, 1e300, np.maximum(EXPLORED_DEVIATIONS * deviations(moments), SENSOR_NOISE))
-    return _centred(moments)[0] + np.array([-reach, reach])
+    return np.array([-reach, reach], np.float64) + _centred(moments)[0]
 
 
 def whitening(moments: Floats, gains: Floats, neutral: Floats) -> Floats:

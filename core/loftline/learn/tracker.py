@@ -172,12 +172,13 @@ class Tracker:
             before[:] = 0.0
         found = self.estimates.explain(output, gram, episode["young"] or episode["suspected"] > 0, self._hint(output))
         self.estimates.adopt(output, found)
-        doubt = np.sqrt(self.estimates.gain_variance[output].max())
+        doubts = np.sqrt(found.variance[1 + self._design.outputs[output]["slopes"] :])
         if not status["settling"]:
-            status["tracking"] = age < TRACKING_SAMPLES or doubt > RESOLVED_DOUBT
+            status["tracking"] = age < TRACKING_SAMPLES or (doubts > RESOLVED_DOUBT).any()
             return 0.0
         slight = found.total < SLIGHT_CHANGE**2 * level["yardstick"]
-        calm = (doubt < SETTLED_DOUBT or slight) and since_alarm >= SETTLING_SAMPLES[0]
+        known = (doubts[self.estimates.acting(output, gram)] < SETTLED_DOUBT).all()
+        calm = (known or slight) and since_alarm >= SETTLING_SAMPLES[0]
         if not calm and age < SETTLING_SAMPLES[1]:
             return 0.0
         status["settling"], before[:] = 0, 0.0

@@ -33,12 +33,14 @@ def solve(
     noise: float,
     rounds: int,
     out: Floats,
+    least_noise: float = 0.0,
 ) -> Posterior:
     """The optimum, with its covariance in `out`. Each round also refines the strengths and the noise for the next."""
     gram, (count, squares) = information.gram, information.totals
     centred = information.moment - gram @ setting.centre
+    least = max(least_noise, MIN_NOISE * setting.amplitude**2)
     for _ in range(rounds):
-        weight = max(noise / setting.amplitude**2, MIN_NOISE) * setting.correlation
+        weight = max(noise, least) / setting.amplitude**2 * setting.correlation
         factor_penalised(gram, prior, strengths, weight, out)
         departure = solve_factored(out, centred)
         invert_factored(out)
@@ -47,7 +49,7 @@ def solve(
         misfit = squares - mean @ (2 * information.moment - gram @ mean)
         freedom = count - float(np.vdot(gram, out))
         noise = (max(misfit, 0.0) + noise) / (max(freedom, 0.0) + 1)  # the old value counts as one sample
-    return Posterior(mean, out, strengths, max(noise, MIN_NOISE * setting.amplitude**2))
+    return Posterior(mean, out, strengths, max(noise, least))
 
 
 def factor_penalised(gram: Floats, prior: Prior, strengths: Floats, weight: float, out: Floats) -> None:

@@ -1,0 +1,92 @@
+"""What is done at the end of each block of samples: the detector's verdict, and the polish's update."""
+
+import numpy as np
+
+from loftline.arrays import Floats
+from loftline.basis.design import Design
+from loftline.dab import expand_cells
+from loftline.jit import inline, kernel
+from loftline.learn.detector import (
+    NO_CHANGE,
+    SHORT_WINDOWS,
+    Z_RESIDUAL,
+    Z_SQUARED,
+    Z,
+    clear_block,
+    close_block,
+)
+from loftline.learn.kalman import MAX_PENDING, MAX_SURPRISE, measure, update
+from loftline.learn.levels import UNSCREENED, add_to_noise
+from loftline.learn.replay import copy
+from loftline.learn.state import (
+    BLOCK_SAMPLES,
+    GRADUAL,
+    SUDDEN,
+    Memory,
+    Passes,
+    Scratch,
+)
+from loftline.learn.surface import Surface
+
+FAMILIAR_VISITS = 250.0  # where a term has seen fewer samples than this, or than usual, its errors are no surprise
+CREDIT_RECOVERY = 0.005  # a block: errors that began in a strange place are not drift, though the place grows familiar
+LEVERAGE_MARGIN = 4.0  # the model's variance is taken as this much larger when looking for changes
+# Changes are measured against the output's deviation, or against this share of the controls' effects if that is
+# more: where those largely cancel, or have changed, the model's errors follow them.
+SWING_SHARE = 0.33
+UNPOLISHED_MARGIN = 1.3  # ADAM alone errs more, so a change must be this much larger, and more in a strange place
+
+
+@inline
+def end_block(design: Design, memory: Memory, passes: Passes, scratch: Scratch) -> None:
+    clock, kalman = memory.clock[0], memory.kalman
+    for output in range(len(memory.levels)):
+        level, status, block = memory.levels[output], memory.status[output], memory.detector.blocks[output]
+        polishing, innovation = kalman.tracks[output].weight > 0.0 and kalman.tracks[output].unit > 0.0, 0.0
+        if kalman.tracks[output].weight > 0.0:
+            level.leverage, innovation = measure(kalman, output, scratch.row, scratch.gain)
+        elif not status.settling:
+            level.leverage = 0.0
+        credit = 1.0 / (1.0 + LEVERAGE_MARGIN * level.leverage)
+        learning = block.learnt > 0.0
+        if learning:
+            level.usual_visits += 0.01 * (block.visits - level.usual_visits)
+            familiar = min(FAMILIAR_VISITS, level.usual_visits / 3)
+            credit *= (block.visits**2 + 1e-9) / (block.visits**2 + familiar**2 + 1e-9)
+        credit *= level.exploring == 0.0
+        if level.exploring > 0.0 and clock.seen > UNSCREENED and kalman.places[output].size:
+            kalman.tracks[output].surprise = MAX_SURPRISE  # so that the polish soon solves again
+            clock.chores_due = min(clock.chores_due, clock.seen + 2 * BLOCK_SAMPLES)
+        level.exploring = max(level.exploring - BLOCK_SAMPLES, 0.0)
+        space, sums, altered = design.outputs[output], memory.detector.block_sums[output], 0.0
+        for k in range(space.controls):
+            change = memory.surface.gains[output, design.controls[output, k]] - 1.0
+            altered += change**2 * sums[Z_SQUARED, 1 + space.slopes + k] / (sums[Z, 0] + 1e-300)
+        effects = SWING_SHARE**2 * max(memory.detector.swing[output], altered)
+        level.credit, level.lasting_credit = credit, min(credit, level.lasting_credit + CREDIT_RECOVERY)
+        level.yardstick = max(level.variance, effects)
+        if not kalman.places[output].size:
+            level.yardstick *= UNPOLISHED_MARGIN**2 / max(np.sqrt(credit), 0.05)
+        alarm = close_block(memory.detector, output, level, 1 + space.slopes)
+        if alarm != NO_CHANGE:
+            status.alarm, clock.chores_due = SUDDEN if alarm < SHORT_WINDOWS else GRADUAL, clock.seen
+        elif learning and block.noise_weight > 0.0:
+            mean = sums[Z_RESIDUAL, 0] / sums[Z, 0]
+            add_to_noise(level, mean, block.noise_squares / block.noise_weight, block.noise_weight)
+            if polishing and update(kalman, output, level.leverage, innovation, scratch.gain):
+                adopt(design, memory.surface, passes, output, kalman.mean[kalman.places[output].vector :])
+                status.polished_since = 1
+                if kalman.tracks[output].pending == MAX_PENDING:
+                    clock.chores_due = clock.seen
+        kalman.tracks[output].weight = kalman.tracks[output].target = 0.0
+        clear_block(memory.detector, output)
+
+
+@kernel
+def adopt(design: Design, surface: Surface, passes: Passes, output: int, parameters: Floats) -> None:
+    """Replace what ADAM has learnt for one output."""
+    space = design.outputs[output]
+    copy(parameters[: 1 + space.slopes], surface.affine[output])
+    copy(parameters[1 + space.slopes : space.size], surface.reduced[space.first :])
+    cells = passes.all_cells[space.first_cell : space.first_cell + space.cells]
+    expand_cells(passes.plan, surface.reduced, cells, surface.local)
