@@ -25,6 +25,7 @@ RESHAPED_SHARES = 0.05, 0.1
 # An alarm during settling may be a second change, or only a poor first estimate. This many samples later, those
 # before it are dropped if the two sides conflict.
 TRIAL_SAMPLES = 20
+MAX_CONFLICTS = 2  # more mean that no gain fits: the shape has changed, and all samples must show by how much
 # Changes that begin within this many samples of each other are one fault. A control that has failed in one output
 # has probably failed in all, where its effect may be too weak to raise an alarm.
 SAME_FAULT_SAMPLES = 300
@@ -45,6 +46,7 @@ EPISODE = np.dtype(
         ("restart", "f8"),  # likewise: the last alarm
         ("time", "f8"),  # of the onset, in s
         ("suspected", "f8"),  # the size of a step that is not yet confirmed
+        ("conflicts", "f8"),  # times that earlier samples were dropped
         ("rising", "?"),  # the low-pass has not yet risen to the step
         ("young", "?"),  # the controls have not yet had time to answer a change in a filtered stream
         ("silent", "?"),  # begun on another output's word, and not yet announced
@@ -86,7 +88,7 @@ class Tracker:
             if not status["settling"]:
                 self._start(output, alarm, now)
                 return 0 if alarm == SUSPECTED else alarm
-            if not self._before[output, PLAIN, 0, 0]:
+            if not self._before[output, PLAIN, 0, 0] and episode["conflicts"] < MAX_CONFLICTS:
                 self._before[output], episode["restart"] = memory.changes.gram[output], self._seen
         if episode["silent"] and (alarm or self.estimates.clear_changes()[output].any()):
             episode["silent"] = False
@@ -122,7 +124,7 @@ class Tracker:
         suspected, filtered = alarm == SUSPECTED, self._rise > 0
         sizes = np.abs(self._newest(output, STEP_SAMPLES if suspected else FIRST_SAMPLES)[:, -1])
         step, young = np.median(sizes) * suspected, filtered and alarm != GRADUAL
-        self.episodes[output] = self._seen, self._seen, now, step, filtered and suspected, young, False
+        self.episodes[output] = self._seen, self._seen, now, step, 0, filtered and suspected, young, False
         changes.applied[output] = self.estimates.gain_change[output] = 0.0
         changes.redundancy[output] = max(noise_correlation(level), 1.0) if filtered else 1.0
         memory.status[output]["tracking"] = memory.status[output]["settling"] = 1
@@ -169,6 +171,7 @@ class Tracker:
         if before[PLAIN, 0, 0] and since_alarm >= TRIAL_SAMPLES:
             if self.estimates.conflict(output, before, gram - before):
                 gram -= before
+                episode["conflicts"] += 1
             before[:] = 0.0
         found = self.estimates.explain(output, gram, episode["young"] or episode["suspected"] > 0, self._hint(output))
         self.estimates.adopt(output, found)
@@ -178,7 +181,7 @@ class Tracker:
             return 0.0
         slight = found.total < SLIGHT_CHANGE**2 * level["yardstick"]
         known = (doubts[self.estimates.acting(output, gram)] < SETTLED_DOUBT).all()
-        calm = (known or slight) and since_alarm >= SETTLING_SAMPLES[0]
+        calm = (known or slight) and since_alarm >= SETTLING_SAMPLES[0] * (1 + (episode["conflicts"] == MAX_CONFLICTS))
         if not calm and age < SETTLING_SAMPLES[1]:
             return 0.0
         status["settling"], before[:] = 0, 0.0

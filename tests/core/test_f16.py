@@ -1,0 +1,38 @@
+"""The accuracy benchmark's cases, on a short sortie of JSBSim's F-16."""
+
+import numpy as np
+import pytest
+
+import loftline
+from benchmarks.accuracy import CALL, fly, matrices, own_axes, rms
+from benchmarks.rls import linear_rls
+from benchmarks.sorties import SPEC, effectiveness, sortie, truth
+
+
+@pytest.fixture(scope="module")
+def x():
+    return sortie(0, 120)
+
+
+def measured(x, noise, gains=1.0):
+    return truth(x, gains) + noise * truth(x).std(axis=0) * np.random.default_rng(0).normal(size=(len(x), 3))
+
+
+def in_flight_error(estimator, x, y):
+    true = own_axes(effectiveness(x[::CALL]))
+    return (rms((own_axes(fly(estimator, x, y)[1]) - true)[100:]) / rms(true)).mean()
+
+
+@pytest.mark.parametrize(("polish", "noise"), [(True, 0.1), (False, 0.1), (True, 0.0)])
+def test_it_beats_linear_rls_in_flight_with_noise_and_without(x, polish, noise):
+    model = loftline.Model(SPEC | {"learning": {"polish": polish}})
+    assert in_flight_error(model, x, measured(x, noise)) < 0.7 * in_flight_error(linear_rls(SPEC), x, measured(x, 0.1))
+    assert model.events == ()
+
+
+def test_a_reversed_aileron_and_a_weak_elevator_are_corrected_over_the_whole_envelope(x):
+    model, gains, onset = loftline.Model(SPEC), (-1, 0.3, 1), 11_000
+    fly(model, x, np.r_[measured(x, 0.1)[:onset], measured(x, 0.1, gains)[onset:]])
+    errors = own_axes(matrices(model, x[::50]) - effectiveness(x[::50], gains))
+    assert (rms(errors) / rms(own_axes(effectiveness(x[::50])))).max() < 0.07
+    assert {"Cl", "Cm"} <= {name for event in model.events if 110 < event.t < 110.3 for name in event.outputs}
