@@ -15,13 +15,14 @@ from loftline.learn.levels import LEAST_TYPICAL
 
 # Windows: their memory in samples, and the least change that each reports, in yardsticks.
 MEMORY = (15.0, 80.0, 400.0, 1500.0)
-LEAST_CHANGE = (0.5, 0.4, 0.22, 0.08)
+LEAST_CHANGE = (0.5, 0.4, 0.22, 0.1)
 # Less is enough where the residuals rise and fall with a control's effect, by between these shares of it.
 LEAST_BY_GAIN = (0.12, 0.2, 0.22, 0.08)
 LEAST_GAIN_CHANGE, MAX_GAIN_CHANGE = (0.4, 0.25, 0.15, 0.1), 3.0
 # So is this many times the model's usual slow error, if that explains this share of the residuals' variation. A
 # control's effect may be far above the noise, and yet small beside what other inputs do.
 CLEAR_OF_ERROR, CLEAR_SHARE = (np.inf, 12.0, 8.0, 4.0), 0.5
+CLEAR_CREDIT = 0.5  # that usual error says nothing of a strange place
 SHORT_WINDOWS = 2  # these find sudden changes. The others skip cruise, where one place's error would pass for drift
 SWING_MEMORY = 1e5  # samples
 ALARM_RATIO = 20.0  # explained energy over its usual value
@@ -91,13 +92,15 @@ def close_block(detector: Detector, output: int, level: Record, first_gain: int)
             max(window.usual, WHITE_ENERGY),
         )
         trained = window.age > TRAINING * MEMORY[number]
-        clear = energy > ALARM_RATIO * usual * noise
+        clear = energy > ALARM_RATIO * usual * (max(noise, level.local_noise) if number == 0 else noise)
         distinct = energy * window.length > MIN_SIGNIFICANCE * (window.squares - energy)
         least = MEMORY[number] * level.yardstick
         large = energy > least * LEAST_CHANGE[number] ** 2 or by_gain > least * LEAST_BY_GAIN[number] ** 2
         varying = window.squares - totals[Z_RESIDUAL, 0] ** 2 / totals[Z, 0]
         error = MEMORY[number] * (level.slow_error + 1e-300)
-        large |= by_gain > max(CLEAR_SHARE * varying, CLEAR_OF_ERROR[number] ** 2 * error)
+        large |= level.lasting_credit > CLEAR_CREDIT and by_gain > max(
+            CLEAR_SHARE * varying, CLEAR_OF_ERROR[number] ** 2 * error
+        )
         if trained and clear and distinct and large:
             alarm = number if alarm == NO_CHANGE else alarm
         elif block.learnt > 0.0 and level.noise > 0.0:

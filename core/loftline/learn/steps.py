@@ -30,7 +30,8 @@ def sees_step(level: Record, seen: int, commanded: float) -> bool:
     for back in range(STEP_SAMPLES):
         away = level.recent[(seen - back) % RECENT] - earlier
         step, lowest, highest = step + away / STEP_SAMPLES, min(lowest, away), max(highest, away)
-    usual = max(level.usual_step, (squares - earlier * earlier) * SCATTER_SHARE)
+    louder = max(level.local_noise / (level.noise + 1e-300), 1.0)
+    usual = max(louder * level.usual_step, (squares - earlier * earlier) * SCATTER_SHARE)
     trained = level.count > TRAINING
     if (
         trained

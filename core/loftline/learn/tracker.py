@@ -34,7 +34,7 @@ SAME_FAULT_SAMPLES = 300
 # was a burst of bad rows, and all is put back.
 CONFIRMING_SHARE, CONFIRMING_SAMPLES = 0.25, 10
 FILTERED_CONFIRMING_SAMPLES = 6  # filtered rows were screened for spikes before, and are late already
-CLOSE_FIT = 0.03  # of the residuals' energy, left by an explanation
+CLOSE_FIT = 0.05  # of the residuals' energy, left by an explanation
 # While a low-pass is rising to a step, its rows show only part of the change, and no gain fits them together with
 # later ones. Until it has risen, only the newest samples count: at least this many, or this share since the alarm.
 RISING_SAMPLES, RISING_SHARE = 2, 0.3
@@ -45,7 +45,7 @@ EPISODE = np.dtype(
         ("onset", "f8"),  # in samples seen
         ("restart", "f8"),  # likewise: the last alarm
         ("time", "f8"),  # of the onset, in s
-        ("suspected", "f8"),  # the size of a step that is not yet confirmed
+        ("suspected", "f8"),  # the signed size of a step that is not yet confirmed
         ("conflicts", "f8"),  # times that earlier samples were dropped
         ("rising", "?"),  # the low-pass has not yet risen to the step
         ("young", "?"),  # the controls have not yet had time to answer a change in a filtered stream
@@ -122,15 +122,15 @@ class Tracker:
         for array, copy in zip(self._undoable, self._undo, strict=True):
             copy[output] = array[output]
         suspected, filtered = alarm == SUSPECTED, self._rise > 0
-        sizes = np.abs(self._newest(output, STEP_SAMPLES if suspected else FIRST_SAMPLES)[:, -1])
-        step, young = np.median(sizes) * suspected, filtered and alarm != GRADUAL
+        residuals = self._newest(output, STEP_SAMPLES if suspected else FIRST_SAMPLES)[:, -1]
+        step, young = np.median(residuals) * suspected, filtered and alarm != GRADUAL
         self.episodes[output] = self._seen, self._seen, now, step, 0, filtered and suspected, young, False
         changes.applied[output] = self.estimates.gain_change[output] = 0.0
         changes.redundancy[output] = max(noise_correlation(level), 1.0) if filtered else 1.0
         memory.status[output]["tracking"] = memory.status[output]["settling"] = 1
         if suspected or filtered:  # or screening would take what follows for spikes
-            level["recent"] = sizes.max() if filtered else step
-        self._regress_on_newest(output, len(sizes), screened=True)
+            level["recent"] = np.abs(residuals).max() if filtered else step
+        self._regress_on_newest(output, len(residuals), screened=True)
 
     def _newest(self, output: int, count: int) -> Floats:
         """Oldest first."""
@@ -149,7 +149,7 @@ class Tracker:
         step, episode["suspected"] = episode["suspected"], 0.0
         clear_windows(memory.detector, output)
         # The step also fades if the failed control has since passed through neutral. Then a change still fits best.
-        fades = np.median(np.abs(unchanged)) < max(CONFIRMING_SHARE * step, 2 * np.sqrt(level["noise"]))
+        fades = np.median(unchanged) * np.sign(step) < max(CONFIRMING_SHARE * abs(step), 2 * np.sqrt(level["noise"]))
         found = self.estimates.explain(output, changes.gram[output])
         if not fades or found.misfit < CLOSE_FIT * found.total:
             return SUDDEN
@@ -173,7 +173,7 @@ class Tracker:
                 gram -= before
                 episode["conflicts"] += 1
             before[:] = 0.0
-        found = self.estimates.explain(output, gram, episode["young"] or episode["suspected"] > 0, self._hint(output))
+        found = self.estimates.explain(output, gram, episode["young"] or episode["suspected"] != 0, self._hint(output))
         self.estimates.adopt(output, found)
         doubts = np.sqrt(found.variance[1 + self._design.outputs[output]["slopes"] :])
         if not status["settling"]:
