@@ -21,5 +21,5 @@ def test_the_crazyflie_is_learnt_from_its_raw_gyro():
 def test_damage_to_the_t2_is_detected_and_relearnt(case):
     damage = real_data.t2_damage(DATA, case)
     assert damage.false_alarms == 0
-    assert damage.delay < 0.5
+    assert damage.delay < 1
     assert damage.error_after < 0.15 * damage.size

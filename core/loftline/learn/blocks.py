@@ -66,7 +66,7 @@ def end_block(design: Design, memory: Memory, passes: Passes, scratch: Scratch) 
         level.credit, level.lasting_credit = credit, min(credit, level.lasting_credit + CREDIT_RECOVERY)
         level.yardstick = max(level.variance, effects)
         if not kalman.places[output].size:
-            level.yardstick *= UNPOLISHED_MARGIN**2 / max(np.sqrt(credit), 0.05)
+            level.yardstick *= UNPOLISHED_MARGIN**2 / max(np.sqrt(max(level.lasting_credit, credit / 8)), 0.05)
         alarm = close_block(memory.detector, output, level, 1 + space.slopes)
         if alarm != NO_CHANGE:
             status.alarm, clock.chores_due = SUDDEN if alarm < SHORT_WINDOWS else GRADUAL, clock.seen

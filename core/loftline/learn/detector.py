@@ -23,6 +23,7 @@ LEAST_GAIN_CHANGE, MAX_GAIN_CHANGE = (0.4, 0.25, 0.15, 0.1), 3.0
 # control's effect may be far above the noise, and yet small beside what other inputs do.
 CLEAR_OF_ERROR, CLEAR_SHARE = (np.inf, 12.0, 8.0, 4.0), 0.5
 CLEAR_CREDIT = 0.5  # that usual error says nothing of a strange place
+VIGILANT_SAMPLES, VIGILANT_SHARE = 12_000.0, 0.5  # after a drift, the longest window reports this share of that
 SHORT_WINDOWS = 2  # these find sudden changes. The others skip cruise, where one place's error would pass for drift
 SWING_MEMORY = 1e5  # samples
 ALARM_RATIO = 20.0  # explained energy over its usual value
@@ -31,6 +32,7 @@ MIN_SIGNIFICANCE = 12.0  # explained energy over the variance left: louder noise
 USUAL_MEMORY = 40.0  # window lengths
 TRAINING = 2.0  # window lengths, before a window may raise an alarm
 MAX_SURPRISE = 4.0  # one block moves the usual value as if it were at most this many times larger
+CREEP = 1.2  # the same for a trained long window, which would otherwise take a slow drift for usual
 
 NO_CHANGE = -1
 
@@ -95,6 +97,8 @@ def close_block(detector: Detector, output: int, level: Record, first_gain: int)
         clear = energy > ALARM_RATIO * usual * (max(noise, level.local_noise) if number == 0 else noise)
         distinct = energy * window.length > MIN_SIGNIFICANCE * (window.squares - energy)
         least = MEMORY[number] * level.yardstick
+        if number == len(MEMORY) - 1 and level.vigilance > 0.0:
+            least *= VIGILANT_SHARE**2
         large = energy > least * LEAST_CHANGE[number] ** 2 or by_gain > least * LEAST_BY_GAIN[number] ** 2
         varying = window.squares - totals[Z_RESIDUAL, 0] ** 2 / totals[Z, 0]
         error = MEMORY[number] * (level.slow_error + 1e-300)
@@ -107,7 +111,9 @@ def close_block(detector: Detector, output: int, level: Record, first_gain: int)
             credited = weight * min(totals[Z, 0] / window.length, 1.0)
             window.age += credited
             rate = credited / min(window.age + 1e-300, USUAL_MEMORY * MEMORY[number])
-            window.usual += rate * (min(energy / noise, MAX_SURPRISE * usual) - window.usual)
+            surprise = CREEP if trained and number >= SHORT_WINDOWS else MAX_SURPRISE
+            window.usual += rate * (min(energy / noise, surprise * usual) - window.usual)
+    level.vigilance = VIGILANT_SAMPLES if alarm >= SHORT_WINDOWS else max(level.vigilance - block.learnt, 0.0)
     if block.moved and alarm == NO_CHANGE:
         totals, swing = detector.window_sums[output, len(MEMORY) - 1], 0.0
         for k in range(first_gain, sums.shape[1]):

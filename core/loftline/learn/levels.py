@@ -12,6 +12,7 @@ MEDIAN_TO_DEVIATION = 1.5
 LEAST_TYPICAL = 0.02  # of the output's deviation: without noise, the model's own errors are no spikes
 UNSCREENED = 20  # samples at the start, when nothing is typical yet. They are judged in hindsight
 SCALE_MEMORY = 100_000.0  # samples
+SWING_SAMPLES = 4
 LOCAL_MEMORY = 30.0  # samples. Noise on a coefficient swells within seconds as dynamic pressure falls
 NOISE_MEMORY = 2000.0  # samples, or a fifth of all so far
 SPANS = (5.0, 15.0, 45.0, 135.0, 405.0, 1215.0)  # in samples, of the running means that measure correlation
@@ -32,7 +33,8 @@ LEVEL = np.dtype(
         ("yardstick", "f8"),  # the square of the size that changes are measured against
         ("credit", "f8"),  # from 0 to 1: how well the model should know the present place
         ("lasting_credit", "f8"),  # the same, but slow to recover
-        ("local_noise", "f8"),  # the mean square of the residuals just before the recent ones
+        ("local_noise", "f8"),  # the variance of the residuals just before the recent ones
+        ("vigilance", "f8"),  # samples left in which a drift that was found is likely to go on
         ("slow_error", "f8"),  # the variance of the model's own error in healthy flight, as far as it shows
         ("exploring", "f8"),  # samples left, after an input first moved, in which no error is a surprise
         ("travel", "f8"),  # the squared distance that the scaled inputs have moved over the recent samples
@@ -47,7 +49,8 @@ LEVEL = np.dtype(
 @kernel
 def screen(level: Record, seen: int, residual: float) -> float:
     """The weight of a sample: 1, unless it stands out from the noise and from its neighbours alike."""
-    leaving = min(level.recent[seen % RECENT] ** 2, WILD**2 * max(level.noise, level.local_noise))
+    swing = level.recent[seen % RECENT] - level.recent[(seen + SWING_SAMPLES) % RECENT]  # which no offset shows in
+    leaving = min(swing * swing / 2, WILD**2 * max(level.noise, level.local_noise))
     level.local_noise += (leaving - level.local_noise) / LOCAL_MEMORY
     level.recent[seen % RECENT] = residual
     absurd = seen > UNSCREENED and residual * residual > ABSURD**2 * max(level.variance, level.noise) > 0.0
