@@ -1,5 +1,6 @@
 """Array types, and the one check that users' rows pass before any kernel sees them."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +15,7 @@ Records = np.ndarray  # of a structured dtype
 
 # Squares of samples are summed; this keeps those sums far from overflow.
 MAX_MAGNITUDE = 1e100
+FEW_VALUES = 100  # are checked quicker in plain Python than by two NumPy calls
 
 
 def as_floats(values: ArrayLike, label: str) -> Floats:
@@ -31,7 +33,9 @@ def as_floats(values: ArrayLike, label: str) -> Floats:
 
 def require_finite(rows: Floats, label: str, names: Sequence[str]) -> None:
     """Raise an error that names the first row and column that is NaN, infinite or absurdly large."""
-    if rows.size and not (rows.max() <= MAX_MAGNITUDE and rows.min() >= -MAX_MAGNITUDE):
+    if rows.size <= FEW_VALUES and math.hypot(*rows.ravel().tolist()) <= MAX_MAGNITUDE:
+        return
+    if not (rows.max() <= MAX_MAGNITUDE and rows.min() >= -MAX_MAGNITUDE):
         row, column = np.argwhere(~(np.abs(rows) <= MAX_MAGNITUDE))[0]
         raise InputError(
             f"{label} is {rows[row, column]} in row {row}, column {column} ({names[column]}); "

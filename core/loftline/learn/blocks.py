@@ -4,6 +4,7 @@ import numpy as np
 
 from loftline.arrays import Floats
 from loftline.basis.design import Design
+from loftline.basis.row import Record
 from loftline.dab import expand_cells
 from loftline.jit import inline, kernel
 from loftline.learn.detector import (
@@ -28,6 +29,7 @@ from loftline.learn.state import (
 )
 from loftline.learn.surface import Surface
 
+NEWS_DEVIATIONS, NEWS_LEVERAGE, MOST_GATHERED = 3.0, 0.1, 25  # the last in samples
 FAMILIAR_VISITS = 250.0  # where a term has seen fewer samples than this, or than usual, its errors are no surprise
 CREDIT_RECOVERY = 0.005  # a block: errors that began in a strange place are not drift, though the place grows familiar
 LEVERAGE_MARGIN = 4.0  # the model's variance is taken as this much larger when looking for changes
@@ -42,10 +44,14 @@ def end_block(design: Design, memory: Memory, passes: Passes, scratch: Scratch) 
     clock, kalman = memory.clock[0], memory.kalman
     for output in range(len(memory.levels)):
         level, status, block = memory.levels[output], memory.status[output], memory.detector.blocks[output]
-        polishing, innovation = kalman.tracks[output].weight > 0.0 and kalman.tracks[output].unit > 0.0, 0.0
-        if kalman.tracks[output].weight > 0.0:
-            level.leverage, innovation = measure(kalman, output, scratch.row, scratch.gain)
-        elif not status.settling:
+        track, leverage, innovation = kalman.tracks[output], 0.0, 0.0
+        measuring = track.weight > 0.0 and _has_news(
+            level, track.weight, memory.detector.block_sums[output], block.visits
+        )
+        if measuring:
+            leverage, innovation = measure(kalman, output, scratch.row, scratch.gain)
+            level.leverage = leverage * BLOCK_SAMPLES / max(track.weight, BLOCK_SAMPLES)
+        elif track.weight == 0.0 and not status.settling:
             level.leverage = 0.0
         credit = 1.0 / (1.0 + LEVERAGE_MARGIN * level.leverage)
         learning = block.learnt > 0.0
@@ -55,7 +61,7 @@ def end_block(design: Design, memory: Memory, passes: Passes, scratch: Scratch) 
             credit *= (block.visits**2 + 1e-9) / (block.visits**2 + familiar**2 + 1e-9)
         credit *= level.exploring == 0.0
         if level.exploring > 0.0 and clock.seen > UNSCREENED and kalman.places[output].size:
-            kalman.tracks[output].surprise = MAX_SURPRISE  # so that the polish soon solves again
+            track.surprise = MAX_SURPRISE  # so that the polish soon solves again
             clock.chores_due = min(clock.chores_due, clock.seen + 2 * BLOCK_SAMPLES)
         level.exploring = max(level.exploring - BLOCK_SAMPLES, 0.0)
         space, sums, altered = design.outputs[output], memory.detector.block_sums[output], 0.0
@@ -73,13 +79,22 @@ def end_block(design: Design, memory: Memory, passes: Passes, scratch: Scratch) 
         elif learning and block.noise_weight > 0.0:
             mean = sums[Z_RESIDUAL, 0] / sums[Z, 0]
             add_to_noise(level, mean, block.noise_squares / block.noise_weight, block.noise_weight)
-            if polishing and update(kalman, output, level.leverage, innovation, scratch.gain):
+            if measuring and track.unit > 0.0 and update(kalman, output, leverage, innovation, scratch.gain):
                 adopt(design, memory.surface, passes, output, kalman.mean[kalman.places[output].vector :])
                 status.polished_since = 1
-                if kalman.tracks[output].pending == MAX_PENDING:
+                if track.pending == MAX_PENDING:
                     clock.chores_due = clock.seen
-        kalman.tracks[output].weight = kalman.tracks[output].target = 0.0
+        if measuring:
+            track.weight = track.target = 0.0
         clear_block(memory.detector, output)
+
+
+@inline
+def _has_news(level: Record, gathered: float, sums: Floats, visits: float) -> bool:
+    """Where the model is sure and right, several blocks are gathered into one update, which costs less."""
+    surprising = sums[Z_RESIDUAL, 0] ** 2 > NEWS_DEVIATIONS**2 * level.noise * level.correlation * sums[Z, 0]
+    unsure = level.leverage * gathered > NEWS_LEVERAGE * BLOCK_SAMPLES or visits < FAMILIAR_VISITS
+    return bool(surprising or unsure or level.exploring > 0.0 or gathered > MOST_GATHERED - BLOCK_SAMPLES)
 
 
 @kernel

@@ -20,9 +20,9 @@ from loftline.learn.trust import Evidence
 from loftline.optimum.information import Samples, accumulate
 from loftline.optimum.setting import amplitude
 
-GROWTH = 0.2  # exact solves, and early chores, come when the samples have grown by this share
+GROWTH, SOLVE_GROWTH = 0.2, 0.3  # early chores, and exact solves, come when the samples have grown by these shares
 # A solve costs an output's size cubed. The samples between two lie within these multiples of that, and above a floor.
-SOLVE_GAP_BY_COST, LONGEST_GAP_FLOOR = (1e-6, 5e-5), 400
+SOLVE_GAP_BY_COST, LONGEST_GAP_FLOOR = (1e-6, 1.5e-4), 400
 SURPRISE = 10.0  # innovations this many times their expected variance bring the next solve forward
 CHEAP_SIZE, CHEAP_ROUNDS = 100, 3  # a solve this small refines its prior several times
 # A stiff fit leaves slow residuals, which would call for a stiffer one. So the samples count as at least this many.
@@ -30,7 +30,7 @@ LEAST_INDEPENDENT = 2000.0
 SURVEY_SAMPLES = 90, 1000  # between surveys of the inputs, before and after all have moved on their own
 QUICKEST_CHORES = 1  # samples, just after an alarm
 LEAST_EFFORT = 0.25
-FOLD_SAMPLES = 200  # the longest that published deviations lag behind the polish
+FOLD_SAMPLES = 400  # the longest that published deviations lag behind the polish
 
 SCHEDULE = np.dtype([(name, "f8") for name in ("solved", "folded", "surveyed")])  # counts of samples learnt
 
@@ -79,7 +79,7 @@ class Chores:
 
     def _polish(self, stale: list[int], effort: float) -> None:
         learnt, schedule, tracks = self.memory.moments[0, 0], self.schedule, self.memory.kalman.tracks
-        gap = min(max(GROWTH * schedule["solved"], self._gaps[0] * (learnt > CHORE_SAMPLES), 1), self._gaps[1])
+        gap = min(max(SOLVE_GROWTH * schedule["solved"], self._gaps[0] * (learnt > CHORE_SAMPLES), 1), self._gaps[1])
         if tracks["surprise"].max() > SURPRISE:
             gap = max(gap / 10, self._gaps[0], 1)
         # While a step is suspected, nothing may delay the tracker's next estimate.
@@ -191,6 +191,7 @@ class Chores:
         correlation = level["correlation"] = min(noise_correlation(level), 1 + level["count"] / LEAST_INDEPENDENT)
         posterior = polish.solve(information, level, size, rounds, covariance)
         memory.kalman.mean[self._vector(output)] = posterior.mean
+        memory.kalman.block_row[self._vector(output)] = track["weight"] = track["target"] = 0.0  # all in the solve
         track["unit"], track["surprise"] = posterior.noise * correlation, 0.0
         adopt(self._design, memory.surface, self._passes, output, posterior.mean)
         memory.status["polished_since"][output] = 1

@@ -23,6 +23,7 @@ from loftline.learn.state import (
 from loftline.learn.steps import STEP_SPAN, sees_step
 from loftline.learn.surface import Active, offset_at, visit
 
+LEAST_SHARE = 0.005  # of a residual: a smaller ADAM step between the polish's updates is not worth its cost
 EXPLORING_SAMPLES = 400.0, 50.0  # that ADAM alone, and the polish, need to learn an input that has just begun to move
 
 
@@ -88,6 +89,7 @@ def take_sample(
             length = output_row(design, output, calm, gains, scratch.point, VALUE, scratch.row)
             add_row(memory.kalman, output, scratch.row, length, value + residual, weight)
             share = level.leverage / (BLOCK_SAMPLES + level.leverage) / BLOCK_SAMPLES
+            share *= share > LEAST_SHARE
         descend(design, memory, passes, scratch, output, count, residual, weight * share)
     clock.held += moving
 

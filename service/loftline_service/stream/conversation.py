@@ -206,6 +206,5 @@ class Conversation:
 def _check_block(data: bytes, rows: int, label: str, names: tuple[str, ...]) -> None:
     if len(data) != rows * len(names) * wire.FLOAT_BYTES:
         raise InputError(f"{label} has {len(data)} bytes; it needs {rows} rows of float64: {', '.join(names)}")
-    # For one row, a norm in plain Python is several times quicker than NumPy.
-    if rows > 1 or not math.hypot(*memoryview(data).cast("d")) <= MAX_MAGNITUDE:
+    if rows > 1 or not math.hypot(*memoryview(data).cast("d")) <= MAX_MAGNITUDE:  # one row needs no array
         require_finite(np.frombuffer(data).reshape(rows, -1), label, names)
