@@ -1,10 +1,12 @@
 """A controller's link to one model."""
 
 import atexit
+import logging
 import math
 import os
 import time
 import uuid
+from contextlib import suppress
 from typing import Self
 
 import numpy as np
@@ -32,20 +34,22 @@ def connect(
     identity: str | None = None,
     buffer: int = 100_000,
     timeout: float = 10.0,
+    start_timeout: float = 600.0,
     ca: str | os.PathLike[str] | None = None,
 ) -> "Link":
     """Open a link to the model `name`, creating it from `spec` if it is absent.
 
     `token` defaults to LOFTLINE_TOKEN, and `stream` to a new name. With `identity`, from an earlier link or a status,
     only that very model will do, and none is created. `buffer` is how many samples may await storing. `timeout`, in
-    seconds, bounds every wait without progress. `ca` is a PEM file of the authorities to trust.
+    seconds, bounds every wait without progress, and `start_timeout` the wait for a server that says it is starting, as
+    one that compiles its kernels does. `ca` is a PEM file of the authorities to trust.
     """
-    address, deadline = Address(url, token, ca), time.monotonic() + timeout
+    address, began = Address(url, token, ca), time.monotonic()
     wanted = None if spec is None else read_spec(spec)
     if stream is not None and not (isinstance(stream, str) and len(stream) <= wire.MAX_STREAM_NAME):
         raise InputError(f"stream must be a name of at most {wire.MAX_STREAM_NAME} characters")
     hello = wire.Hello(uuid.uuid4().hex if stream is None else stream, identity)
-    may_create = identity is None
+    may_create, told = identity is None, False
     while True:
         try:
             link = Link(Session(address, name, hello, buffer, timeout))
@@ -55,10 +59,14 @@ def connect(
                 may_create = False
                 with Client(url, token, ca=ca) as client:
                     client.create(name, wanted)
-            elif error.status != 503 or time.monotonic() > deadline:
+                continue
+            starting = str(error) == wire.STARTING
+            if error.status != 503 or time.monotonic() - began > (start_timeout if starting else timeout):
                 raise
-            else:
-                time.sleep(TICK_SECONDS)
+            if starting and not told:
+                logging.getLogger("loftline.client").warning("waiting for %s: %s", address.http, error)
+                told = True
+            time.sleep(TICK_SECONDS)
         except OSError as error:
             raise Disconnected(f"no answer from {address.http}: {error}. Is `loftline serve` running?") from error
     if wanted is not None and link.spec != wanted:
@@ -132,9 +140,12 @@ class Link:
         return reply
 
     def flush(self, timeout: float | None = None) -> None:
-        """Wait until every sample sent is on disk and in a published version."""
-        newest = self._newest()
+        """Wait until every sample sent is on disk and in a published version, and `latest` answers from that."""
+        session, newest = self._session, self._newest()
         self._reach(newest, newest, timeout)
+        if (ticket := session.ask_again()) is not None:
+            with suppress(Disconnected):  # the samples are safe, and `latest` gives its age
+                session.wait(ticket, time.monotonic() + (session.timeout if timeout is None else timeout))
 
     def keep_within(self, samples: int, timeout: float | None = None) -> None:
         """Wait until at most so many of the samples sent are not yet learnt. Costs nothing when that holds already.

@@ -53,6 +53,7 @@ class Session:
         self.outbox = Outbox(self.welcome.accepted)
         self.events: deque[Event] = deque(maxlen=KEPT_EVENTS)
         self.newest: tuple[wire.Answer, float] | None = None  # and when it was asked for
+        self._point: tuple[int, bytes, bytes | None] | None = None  # rows, x and t of the newest step
         self.trouble: Exception | None = None  # why samples are not getting through at present
         self.lost: ServiceError | None = None  # samples that were refused for good, with nobody waiting
         self.fatal: LoftlineError | None = None
@@ -70,6 +71,7 @@ class Session:
         with self.lock:
             outbox, awaited = self.outbox, estimate == "all"
             self.require_room(0 if y is None else rows)
+            self._point = rows, x, t
             may_send = self.channel is not None and (awaited or len(self._tickets) < MAX_UNANSWERED)
             if y is not None:
                 chunk = outbox.number(rows, x, y, t)
@@ -78,6 +80,15 @@ class Session:
                     return self._ask(wire.Step(x, y, t, chunk.first, estimate), chunk, awaited)
                 outbox.unsent.append(chunk)
             return self._ask(wire.Step(x, None, t, None, estimate), None, awaited) if may_send else None
+
+    def ask_again(self) -> Ticket | None:
+        """Ask for an estimate at the newest row, if there is one and a connection."""
+        with self.lock:
+            if self._point is None:
+                return None
+            rows, x, t = self._point
+            last = wire.Step(x[-len(x) // rows :], None, t and t[-wire.FLOAT_BYTES :], None, "last")
+            return self._ask(last, None, True)
 
     def require_room(self, rows: int) -> None:
         if self.fatal is not None:

@@ -15,6 +15,7 @@ SUBPROTOCOL = "loftline.v1"
 MSGPACK = "application/msgpack"
 PROBLEM = "application/problem+json"
 FLOAT_BYTES = 8
+STARTING = "the server is starting: it is compiling kernels or loading models"  # the detail of that 503
 
 MAX_FRAME_BYTES = 8 << 20  # holds the most rows of the widest spec
 MAX_FRAME_ROWS = 4096

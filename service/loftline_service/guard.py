@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from loftline import wire
 from loftline.errors import InputError
 from loftline_service import limits, metrics
 from loftline_service.bodies import HELD_BYTES, Budget
@@ -76,4 +77,4 @@ class Guard:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._ready.wait(), limits.READY_SECONDS)
         if not self._ready.is_set():
-            raise Refusal(503, "the server is starting: it is compiling kernels or loading models")
+            raise Refusal(503, wire.STARTING)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from loftline_client import Backlog, Client, Disconnected, NoEstimate, Rejected, ServiceError, connect
+from loftline_service import limits
 from tests.serving import SPEC, eventually, samples, threaded_server
 
 
@@ -31,6 +32,27 @@ def test_step_learns_and_answers_as_rest_does(service, client, name):
                 for field in source.__struct_fields__:
                     np.testing.assert_array_equal(getattr(reply, field), getattr(source, field), strict=True)
     assert reply.jacobian[0, 0, 1] == pytest.approx(2, abs=0.1) and reply.identified[0, 0, 1]
+
+
+def test_connect_waits_for_a_starting_server(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(limits, "READY_SECONDS", 0.01)
+    with threaded_server(tmp_path) as server, ThreadPoolExecutor(1) as pool:
+        server.registry.ready.clear()
+        with pytest.raises(ServiceError, match="is starting"):
+            connect(server.url, "wing", SPEC, start_timeout=0)
+        waiting = pool.submit(connect, server.url, "wing", SPEC)
+        eventually(lambda: "waiting for" in caplog.text)
+        server.registry.ready._value = True  # `set` is only for the server's own thread
+        waiting.result().close()
+
+
+def test_after_a_flush_latest_knows_every_sample(service, client, name):
+    x, y, t = samples(2000)
+    with connect(service, name, SPEC) as link:
+        link.send(x, y, t)
+        link.flush()
+        np.testing.assert_array_equal(link.latest(x[-1]).jacobian, client.evaluate(name, x[-1]).jacobian)
+        assert link.latest(x[-1]).jacobian[0, 1] == pytest.approx(2, abs=0.05)
 
 
 def test_latest_is_the_last_affine_model_with_its_age(service, name):

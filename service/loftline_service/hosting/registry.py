@@ -60,6 +60,7 @@ class Registry:
         """Load the stored models, then checkpoint them as they change."""
         self._pool, self._journal = Pool(self.settings.workers), Journal(self.store.database)
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(initializer=stand_back))
+        log("loading kernels", note="the first start compiles them, which takes a minute or two")
         await asyncio.to_thread(warm_up)
         threadpool_limits(1)  # BLAS threads spin on the cores that replies need
         for listed in self.store.database.models():
