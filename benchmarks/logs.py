@@ -161,7 +161,7 @@ MEASURE = (
 
 def long_log(rows: int) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        spec, log, model = (Path(folder, name) for name in ("spec.toml", "log.csv", "model.loft"))
+        spec, log, model = (Path(folder, name) for name in ("spec.toml", "log.csv", "model.loftline"))
         spec.write_text(LONG_SPEC)
         write_long_log(log, rows)
         command = [sys.executable, "-c", "from loftline_cli.main import app; app()", "fit", spec, log, "--out", model]

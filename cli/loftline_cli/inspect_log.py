@@ -41,7 +41,7 @@ def inspect(
             raise
         return say(f"No draft: {error}")
     spec = out or Path("spec.toml")
-    command = ["loftline", "fit", str(spec), str(log), "--out", str(spec.with_suffix(".loft"))]
+    command = ["loftline", "fit", str(spec), str(log), "--out", str(spec.with_suffix(".loftline"))]
     command += as_arguments(replace(found.options, channels=draft.channels))
     say("", "# A draft from the channels' names. Pick others with --input and --output.", *draft.text.splitlines(), "")
     if out:

@@ -26,8 +26,8 @@ def model():
 @pytest.fixture
 def export(model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    model.save("my-f16.loft")
-    return lambda *arguments: CliRunner().invoke(app, ["export", "my-f16.loft", *arguments])
+    model.save("my-f16.loftline")
+    return lambda *arguments: CliRunner().invoke(app, ["export", "my-f16.loftline", *arguments])
 
 
 def test_c_is_the_default_and_links_into_a_users_program(model, export, tmp_path):
@@ -58,7 +58,7 @@ def test_the_suffix_or_the_option_picks_the_format(model, export):
     ("arguments", "message"),
     [
         (["-o", "aero.txt"], "give --format"),
-        (["-o", "my-f16.loft", "--format", "c"], "another name"),
+        (["-o", "my-f16.loftline", "--format", "c"], "another name"),
         (["-o", "missing/aero.c"], "cannot write"),
         (["--name", "../aero"], "cannot name an export"),
         (["--tolerance", "0.1"], "only to --format jsbsim"),
@@ -68,4 +68,4 @@ def test_the_suffix_or_the_option_picks_the_format(model, export):
 def test_a_refusal_names_its_cause_and_writes_nothing(export, tmp_path, arguments, message):
     result = export(*arguments)
     assert result.exit_code == 1 and message in result.output
-    assert [path.name for path in tmp_path.iterdir()] == ["my-f16.loft"]
+    assert [path.name for path in tmp_path.iterdir()] == ["my-f16.loftline"]

@@ -33,7 +33,7 @@ def run(command, status=0):
 def fit(inputs, formula, **columns):
     Path("spec.toml").write_text(f'[inputs]\n{inputs}\n[outputs]\ny = "{formula}"\n')
     write_csv(Path("log.csv"), t=T, **columns)
-    return run("fit spec.toml log.csv --out model.loft"), loftline.load("model.loft")
+    return run("fit spec.toml log.csv --out model.loftline"), loftline.load("model.loftline")
 
 
 def ranges(*names):
@@ -66,7 +66,7 @@ def test_the_documented_walk_from_inspect_to_export():
     printed = {step[1]: run(shlex.join(step[1:])) for step in steps}
 
     assert row(printed["inspect"], "gyro_x").split()[:4] == ["gyro_x", "deg/s", "3,000", "100"]
-    model = loftline.load("quad.loft")
+    model = loftline.load("quad.loftline")
     assert [entry.lag for entry in model.spec.inputs] == pytest.approx([0.06] * 4, rel=0.06)
     np.testing.assert_allclose(model.evaluate([1500] * 4).jacobian, gains, rtol=0.05)
     assert "warning" not in printed["fit"]
@@ -111,7 +111,7 @@ def test_a_long_log_gets_progress_bars(monkeypatch):
     monkeypatch.setattr("loftline_cli.terminal.LONG_LOG_BYTES", 0)
     (u,) = signals(1)
     fit(ranges("u"), "s(u)", u=u, y=u)
-    bars = CliRunner().invoke(app, ["fit", "spec.toml", "log.csv", "--out", "model.loft"]).stderr
+    bars = CliRunner().invoke(app, ["fit", "spec.toml", "log.csv", "--out", "model.loftline"]).stderr
     assert re.findall(r"([A-Z][a-z ]+?) +100%[^\r]*\n", bars) == ["Reading", "Fitting", "Fitting a line"]
 
 
@@ -125,18 +125,18 @@ def test_a_draft_works_with_its_own_command_whatever_the_headings():
     write_csv(Path("my log.csv"), timestamp=1e6 * T, **{"lambda": a, "2nd θ'": b, "δ (°)": c, 'C$"x': a * b + c})
     command = run("inspect 'my log.csv' --out draft.toml").splitlines()[-1].removeprefix("# loftline ")
     run(command)
-    assert loftline.load("draft.loft").evaluate([0.5, 0.5, 0.25]).value.item() == pytest.approx(0.5, abs=1e-3)
+    assert loftline.load("draft.loftline").evaluate([0.5, 0.5, 0.25]).value.item() == pytest.approx(0.5, abs=1e-3)
 
 
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("fit spec.toml absent.csv --out m.loft", "absent.csv"),
+        ("fit spec.toml absent.csv --out m.loftline", "absent.csv"),
         ("fit spec.toml log.csv --out log.csv", "another name"),
-        ("fit spec.toml log.csv --out absent/m.loft", "cannot write"),
-        ("fit spec.toml log.csv --out m.loft --map v=u", "--map names 'v'"),
-        ("fit spec.toml log.csv --out m.loft --map u", "NAME=VALUE"),
-        ("fit spec.toml log.csv --out m.loft --unit u=deg", "nothing to convert to"),
+        ("fit spec.toml log.csv --out absent/m.loftline", "cannot write"),
+        ("fit spec.toml log.csv --out m.loftline --map v=u", "--map names 'v'"),
+        ("fit spec.toml log.csv --out m.loftline --map u", "NAME=VALUE"),
+        ("fit spec.toml log.csv --out m.loftline --unit u=deg", "nothing to convert to"),
         ("inspect log.csv --out spec.toml", "never replaces"),
     ],
 )
@@ -168,12 +168,12 @@ def test_the_report_stands_alone_keeps_names_as_text_and_calls_only_held_out_sco
     Path("spec.toml").write_text(f"[inputs]\n{ranges('u')}\n[outputs]\n'{name}' = 's(u)'\n")
     for path, (u, noise) in (("log.csv", signals(2)), ("other.csv", signals(2, seed=1))):
         write_csv(Path(path), u=u, lift=u**2 + 0.1 * noise)
-    run(f"fit spec.toml log.csv --out m.loft --map '{name}=lift'")
-    run("report m.loft log.csv")
+    run(f"fit spec.toml log.csv --out m.loftline --map '{name}=lift'")
+    run("report m.loftline log.csv")
     page = Page("m.html")
     assert name in page.text and "script" not in page.tags and "held-out RMS" in page.text
     assert len(page.sources) == 5 and all(source.startswith("data:image/png") for source in page.sources)
-    run(f"report m.loft other.csv --out other.html --map '{name}=lift'")
+    run(f"report m.loftline other.csv --out other.html --map '{name}=lift'")
     assert "held-out RMS" not in Page("other.html").text
 
 
@@ -183,12 +183,12 @@ def test_a_fitted_model_goes_on_learning_in_the_service_and_comes_back(tmp_path)
     u, noise = signals(2)
     fit(ranges("u"), "u", u=u, y=2 * u + 0.01 * noise)
     with local_service(tmp_path / "data") as url:
-        run(f"upload wing model.loft --url {url}")
+        run(f"upload wing model.loftline --url {url}")
         run(f"replay wing log.csv --fast --url {url}")
-        run(f"download wing back.loft --url {url}")
+        run(f"download wing back.loftline --url {url}")
         assert "201 samples" in run(f"replay new log.csv --spec spec.toml --end 2 --speed 10 --url {url}")
         assert "absent" in run(f"replay absent log.csv --url {url}", status=1)
-    back = loftline.load("back.loft")
+    back = loftline.load("back.loftline")
     assert back.samples == 2 * ROWS
     assert back.evaluate([0.3]).jacobian.item() == pytest.approx(2, rel=0.01)
 
