@@ -4,6 +4,7 @@ import pytest
 from tests.core.systems import (
     ENVELOPE,
     NOISE,
+    SPEC,
     both_engines,
     control_error,
     flight,
@@ -155,3 +156,16 @@ def test_a_fault_in_cruise_is_not_pinned_on_a_surface_until_it_moves():
     model.learn(x, measured(x, (-1, 1)))
     assert model.assess(here[0]).identified[0, 2:].all()
     assert model.evaluate(here[:1]).jacobian == pytest.approx(jacobian(here[:1], (-1, 1)), abs=0.1)
+
+
+def test_a_lopsided_surface_that_is_reversed_acts_as_at_the_opposite_deflection_and_can_be_repaired():
+    def system(x, sign):
+        return np.sin(2 * x[:, 0]) + np.exp(1.5 * sign * x[:, 2]) * (1 + x[:, 0] / 4)
+
+    model, noise = new_model(spec=SPEC | {"outputs": {"m": "s(alpha, left)"}}), np.random.default_rng(0)
+    for seed, (sign, rows) in enumerate([(1, 8000), (-1, 800), (1, 800)]):
+        x = flight(seed, rows)
+        model.learn(x, system(x, sign) + NOISE * noise.normal(size=rows))
+        true = 1.5 * sign * (system(ENVELOPE, sign) - np.sin(2 * ENVELOPE[:, 0]))
+        assert np.std(model.evaluate(ENVELOPE).jacobian[:, 0, 2] - true) < 0.06
+    assert len(model.events) == 2

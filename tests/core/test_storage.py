@@ -1,5 +1,6 @@
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -111,3 +112,16 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     trained(rows=50).save(tmp_path / "model")
     with pytest.raises(ModelFileError, match=r"format version 99.*upgrade"):
         loftline.load(rewritten(tmp_path / "model", "header.json", newer))
+
+
+def test_a_file_of_format_1_opens_whole_and_goes_on_learning():
+    """It was saved 300 rows after `left` was reversed, with a checkpoint from just before."""
+    model, x = loftline.load(Path(__file__).with_name("formats") / "1.loftline"), flight(2, 1000)
+    assert (model.samples, model.checkpoints, model.notes) == (4300, ("healthy",), {"aircraft": "test"})
+    assert [event.outputs for event in model.events] == [("m",)]
+    assert control_error(model, (-1, 1)) < 0.03
+    model.learn(x, measured(x, (-1, 1)), 43 + np.arange(1000) / 100)
+    assert control_error(model, (-1, 1)) < 0.03
+    assert len(model.events) == 1
+    model.rollback("healthy")
+    assert control_error(model) < 0.03

@@ -12,6 +12,7 @@ from loftline.learn.doubts import gather, typical_blocks
 from loftline.learn.gate import quiet_levels
 from loftline.learn.kalman import MAX_PENDING
 from loftline.learn.levels import noise_correlation
+from loftline.learn.mirror import mirror_matrix
 from loftline.learn.polish import Polish
 from loftline.learn.replay import keep
 from loftline.learn.state import BLOCK_SAMPLES, CHORE_SAMPLES, HOLD_SAMPLES, Memory, Passes, Scratch
@@ -30,6 +31,9 @@ LEAST_INDEPENDENT = 2000.0
 SURVEY_SAMPLES = 90, 1000  # between surveys of the inputs, before and after all have moved on their own
 QUICKEST_CHORES = 1  # samples, just after an alarm
 LEAST_EFFORT = 0.25
+# Splines are mirrored once a gain is this far to the other side of 0, if that moves them by this many deviations.
+REVERSED_GAIN, LOPSIDED = 0.2, 0.02
+MIRROR_AGE = 50  # samples after the alarm, when the gain's sign no longer wavers
 FOLD_SAMPLES = 400  # the longest that published deviations lag behind the polish
 
 SCHEDULE = np.dtype([(name, "f8") for name in ("solved", "folded", "surveyed")])  # counts of samples learnt
@@ -44,6 +48,7 @@ class Chores:
         shape = design.named.shape
         self.spread = spread.Spread(np.zeros(shape), np.zeros(shape), np.zeros(shape, np.bool_))  # by output and input
         self.tracker = Tracker(design, memory, self.spread.deviation, rise_time(layout.spec))
+        self.mirrored = np.zeros(shape, np.bool_)
         self._blocks = typical_blocks(layout)
         self._named = [np.array(slopes) for slopes in layout.spec.slopes]
         cost = float(memory.kalman.places["size"].max()) ** 3
@@ -59,7 +64,7 @@ class Chores:
             if kind := self.tracker.answer(output, now):
                 changes.setdefault(kind, []).append(output)
                 memory.held.weight[memory.stamps > seen - HOLD_SAMPLES, output] = 0.0
-            if (status["tracking"][output] and self._track(output)) or kind:
+            if (status["tracking"][output] and self._track(output, now)) or kind:
                 stale.append(output)
         if status["settling"].any():
             self.tracker.spread_word(now)
@@ -143,10 +148,30 @@ class Chores:
         level = self.memory.levels[output]
         return amplitude(float(np.sqrt(max(level["variance"], level["noise"]))), self.spread.deviation[output])
 
-    def _track(self, output: int) -> bool:
-        """Refine the estimate of a change. True if old samples were made to count for less."""
+    def _mirror(self, output: int) -> bool:
+        """Bring a polished output's splines in line with the signs of its gains. True if that changed them."""
+        polish, level, changed = self.polishes.get(output), self.memory.levels[output], False
+        gains, mean = self.memory.surface.gains[output], self.memory.kalman.mean[self._vector(output)].copy()
+        least = REVERSED_GAIN + 3 * np.sqrt(self.tracker.estimates.gain_variance[output])
+        for control in np.flatnonzero(np.where(self.mirrored[output], gains, -gains) > least).tolist():
+            if polish is None or (matrix := mirror_matrix(self._layout, output, control)) is None:
+                continue
+            shift, (gram, _, totals) = matrix @ mean - mean, polish.information
+            if self.mirrored[output, control] or shift @ gram @ shift > LOPSIDED**2 * level["variance"] * totals[0]:
+                polish.transform(mean, matrix)
+                mean, changed = mean + shift, True
+                self.mirrored[output, control] ^= True
+        return changed
+
+    def _track(self, output: int, now: float) -> bool:
+        """Refine the estimate of a change. True if what old samples say was changed."""
         memory, level = self.memory, self.memory.levels[output]
+        was_settling = memory.status["settling"][output]
         variance = self.tracker.refine(output)
+        age = memory.clock["seen"][0] - self.tracker.episodes["onset"][output]
+        if was_settling and age >= MIRROR_AGE and self._mirror(output):
+            self.tracker.begin_again(output, now)
+            return True
         if not variance:
             return False
         kept = level["noise"] / (level["noise"] + 100 * variance)

@@ -20,6 +20,7 @@ from loftline.learn.gate import Gate
 from loftline.learn.intake import add_moments
 from loftline.learn.kalman import MAX_PENDING
 from loftline.learn.levels import LOCAL_SPAN, SPANS, UNSCREENED
+from loftline.learn.mirror import mirror_matrix
 from loftline.learn.replay import BUCKETS, row_bytes, store_capacity
 from loftline.learn.served import served_affine
 from loftline.learn.state import (
@@ -209,6 +210,7 @@ class Learner:
         """Run the kernels that only a change or a large pass would. This spoils what has been learnt."""
         self._chores.memory.status[0] = SUDDEN, 0, 0, 0
         self._chores.tracker.episodes["suspected"][0] = 0.0
+        mirror_matrix(self._layout, 0, self._layout.spec.controls[0])
         self._chores.tracker.answer(0, 0.0)
         passes, surface = self._passes, self.surface
         self._smoother.run(passes.plan, surface.local, surface.visits, passes.vertices[:1], surface.reduced, False)
@@ -221,7 +223,7 @@ class Learner:
         for name in arrays:
             if name.startswith(("store.samples.", "store.bucket")):
                 arrays[name] = arrays[name][:stored]
-        arrays.update(flatten("spread", chores.spread), schedule=chores.schedule)
+        arrays.update(flatten("spread", chores.spread), schedule=chores.schedule, mirrored=chores.mirrored)
         arrays.update(flatten("doubts", self.trust.evidence.doubts))
         arrays |= prefixed("tracker", chores.tracker.arrays())
         for output, polish in chores.polishes.items():

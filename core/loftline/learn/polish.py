@@ -51,6 +51,17 @@ class Polish:
         self.centre[:] = mean
         self.least_strengths[:] = self.strengths
 
+    def transform(self, mean: Floats, matrix: Floats) -> None:
+        """The parameters have become `matrix` times what they were. It must be, or nearly be, its own inverse."""
+        gram, moment, totals = self.information
+        misfit, moved = totals[1] - mean @ (2 * moment - gram @ mean), matrix @ mean
+        moment[:] = matrix.T @ (moment - gram @ mean)
+        gram[:] = matrix.T @ gram @ matrix
+        gram[:] = (gram + gram.T) / 2
+        moment += gram @ moved
+        totals[1] = misfit + moved @ (2 * moment - gram @ moved)
+        self.centre[:] = matrix @ self.centre
+
     def is_sound(self) -> bool:
         """False for loaded sums that no samples could have given."""
         gram = self.information.gram

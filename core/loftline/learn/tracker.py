@@ -107,6 +107,14 @@ class Tracker:
                 self._start(output, GRADUAL, now)
                 episodes[output]["silent"] = True
 
+    def begin_again(self, output: int, now: float) -> None:
+        """The shape was changed under the estimate. Keep its gains, and find the rest afresh."""
+        applied = self._memory.changes.applied[output].copy()
+        applied[: 1 + self._design.outputs[output]["slopes"]] = 0.0
+        self.estimates.apply(output, applied)
+        self._start(output, GRADUAL, now)
+        self._memory.changes.gram[output] = 0.0
+
     def _hint(self, output: int) -> Floats:
         """By input: the change of gain that other outputs of the same fault are surer of than this one."""
         episodes, variance = self.episodes, self.estimates.gain_variance
