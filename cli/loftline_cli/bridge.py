@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
-from loftline_cli.remote import LOCAL_SERVICE, Name, Url
+from loftline_cli.remote import LOCAL_SERVICE, Authorities, Name, Url
 
 bridge = typer.Typer(no_args_is_help=True, help="Connect a simulator that speaks neither HTTP nor websockets.")
 
@@ -19,7 +19,7 @@ def udp(
     name: Name,
     spec: Annotated[Path | None, Option(help="Create the model from this spec if it is absent.")] = None,
     url: Url = LOCAL_SERVICE,
-    ca: Annotated[Path | None, Option(help="A PEM file of the authorities to trust.")] = None,
+    ca: Authorities = None,
     host: Annotated[str, Option(help="Listen here. Beyond loopback, --allow is needed.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535)] = 8751,
     reply_port: Annotated[int | None, Option(min=1, max=65535, show_default="the sender's own")] = None,

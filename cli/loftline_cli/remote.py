@@ -14,6 +14,7 @@ LOCAL_SERVICE = "http://127.0.0.1:8750"
 
 Name = Annotated[str, typer.Argument(help="The model's name in the service.")]
 Url = Annotated[str, typer.Option("--url", metavar="URL", help="The service. Its token comes from LOFTLINE_TOKEN.")]
+Authorities = Annotated[Path | None, typer.Option(help="A PEM file of the authorities to trust.")]
 
 
 @reads_logs()
@@ -22,6 +23,7 @@ def replay(
     logs: Logs,
     options: LogOptions,
     url: Url = LOCAL_SERVICE,
+    ca: Authorities = None,
     spec: Annotated[Path | None, typer.Option(help="Create the model from this spec if it is absent.")] = None,
     speed: Annotated[float, typer.Option(help="Seconds of the log a second.")] = 1.0,
     fast: Annotated[bool, typer.Option("--fast", help="As fast as the model learns.")] = False,
@@ -34,10 +36,10 @@ def replay(
 
     if not speed > 0:
         raise InputError(f"--speed is {speed}; it must be above 0")
-    with Client(url) as client, stages(logs) as stage:
+    with Client(url, ca=ca) as client, stages(logs) as stage:
         checked = read_spec(spec) if spec else client.spec(name)
         samples = read_samples(checked, logs, options, stage("Reading"), paced=not fast)
-        with connect(url, name, checked) as link:
+        with connect(url, name, checked, ca=ca) as link:
             play(link, samples.x, samples.y, samples.t, None if fast else speed, stage("Replaying"))
         status = client.status(name)
     say(*(line for reading in samples.readings for line in reading.lines()))
@@ -48,22 +50,26 @@ def upload(
     name: Name,
     model: Annotated[Path, typer.Argument(help="A model file.")],
     url: Url = LOCAL_SERVICE,
+    ca: Authorities = None,
     replace: Annotated[bool, typer.Option("--replace", help="Replace a model of this name.")] = False,
 ) -> None:
     """Put a model file into a running service, where it goes on learning."""
     from loftline_client import Client
 
-    with Client(url) as client:
+    with Client(url, ca=ca) as client:
         say(f"Uploaded {name}, with {client.upload(name, model, replace).samples:,} samples")
 
 
 def download(
-    name: Name, model: Annotated[Path, typer.Argument(help="The model file to write.")], url: Url = LOCAL_SERVICE
+    name: Name,
+    model: Annotated[Path, typer.Argument(help="The model file to write.")],
+    url: Url = LOCAL_SERVICE,
+    ca: Authorities = None,
 ) -> None:
     """Save a running service's model to a file."""
     from loftline_client import Client
 
     check_destination(model)
-    with Client(url) as client:
+    with Client(url, ca=ca) as client:
         client.download(name, model)
     say(f"Wrote {model}")

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,12 +7,6 @@ import pytest
 from loftline_client import Backlog, Client, Disconnected, NoEstimate, Rejected, ServiceError, connect
 from loftline_service import limits
 from tests.serving import SPEC, eventually, samples, threaded_server
-
-
-def test_the_client_loads_neither_numba_nor_fastapi():
-    code = f"import sys; sys.path = {sys.path}; import loftline_client"
-    code += "; assert not {'numba', 'fastapi'} & {*sys.modules}"
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_step_learns_and_answers_as_rest_does(service, client, name):

@@ -84,6 +84,8 @@ def test_tls(tmp_path):
         with connect(server.url, "m", SPEC, ca=cert) as link:
             assert link.step(*samples(2000)).jacobian.shape == (2000, 2, 2)
         assert link.stored == 2000
+        download = ["download", "m", str(tmp_path / "m.loftline"), "--url", server.url, "--ca", cert]
+        assert CliRunner().invoke(app, download).exit_code == 0
 
 
 def test_an_endless_or_stalled_request_head_is_cut_off(guarded, monkeypatch):
