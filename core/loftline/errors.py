@@ -31,5 +31,6 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise MissingExtraError(
-            f"{error.name} is not installed. In Loftline's source folder, run: pip install '.[{extra}]'"
+            f"{error.name} is not installed. Run: pip install 'loftline[{extra}]', "
+            f"or in Loftline's source folder: pip install '.[{extra}]'"
         ) from error
