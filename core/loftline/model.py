@@ -50,7 +50,7 @@ class Model:
         self._publisher = Publisher(self._layout, self._design.tables)
         self._streams = Streams()
         self._checkpoints: dict[str, Arrays] = {}
-        self._needs_time = not _lags_are_known(self.spec) or Conditioner(self.spec).needs_time
+        self._needs_time = bool(self.spec.unknown_lags) or Conditioner(self.spec).needs_time
         self._turn = RLock()
         self.reset()
 
@@ -117,7 +117,7 @@ class Model:
 
         x, y, t = self.check(x, y, t)
         given, spec = len(x), self.spec
-        if t is not None and not _lags_are_known(spec):
+        if t is not None and spec.unknown_lags:
             from loftline.logs.lag import find_lags, with_lags
 
             spec = with_lags(spec, find_lags(spec, x, y, t))
@@ -231,10 +231,6 @@ class Model:
         names = tuple(self.spec.output_names[output] for output in outputs)
         number = self.events[-1].number + 1 if self.events else 1
         self.events = (*self.events[1 - MAX_EVENTS :], Event(t, names, kind, number, sample))
-
-
-def _lags_are_known(spec: Spec) -> bool:
-    return all(entry.lag != "auto" for entry in spec.inputs)
 
 
 def load(path: FilePath, smoother: Smoother | None = None, backend: str = "auto") -> Model:

@@ -42,7 +42,7 @@ def actuator_table(spec: Spec) -> Records:
     for entry in spec.inputs:
         if entry.lag == "auto":
             raise SpecError(
-                f'input {entry.name!r} has lag = "auto", which only `loftline fit` can find, from a log. '
+                f'input {entry.name!r} has lag = "auto", which only `loftline fit` or `Model.fit` can find. '
                 "Give the lag in seconds, or start from the fitted model"
             )
     rows = [(*(entry.limits or (-math.inf, math.inf)), entry.lag, entry.delay) for entry in spec.inputs]

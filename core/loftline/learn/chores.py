@@ -88,9 +88,8 @@ class Chores:
         if tracks["surprise"].max() > SURPRISE:
             gap = max(gap / 10, self._gaps[0], 1)
         # While a step is suspected, nothing may delay the tracker's next estimate.
-        if (learnt - schedule["solved"]) * max(effort, LEAST_EFFORT) >= gap and not self.tracker.episodes[
-            "suspected"
-        ].any():
+        suspected = self.tracker.episodes["suspected"].any()
+        if (learnt - schedule["solved"]) * max(effort, LEAST_EFFORT) >= gap and not suspected:
             schedule["solved"] = learnt
             self.solve(list(self.polishes))
         elif stale or tracks["pending"].max() >= (MAX_PENDING if learnt < schedule["folded"] + FOLD_SAMPLES else 1):

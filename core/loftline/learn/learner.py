@@ -23,6 +23,7 @@ from loftline.learn.levels import LOCAL_SPAN, SPANS, UNSCREENED
 from loftline.learn.mirror import mirror_matrix
 from loftline.learn.replay import BUCKETS, row_bytes, store_capacity
 from loftline.learn.served import served_affine
+from loftline.learn.soundness import require_sound
 from loftline.learn.state import (
     HELD_ROWS,
     SUDDEN,
@@ -194,10 +195,10 @@ class Learner:
         chores.store(samples, rows)
         chores.schedule["solved"] = memory.moments[0, 0]
         with one_blas_thread():
-            for output, solution in enumerate(fitted.solutions):
+            for output, solution in enumerate(fitted.solutions):  # the survey reads the slopes
                 adopt(design, memory.surface, self._passes, output, solution.parameters)
             chores.survey()
-            chores.solve(list(chores.polishes), rounds=1)  # for the covariance
+            chores.solve(list(chores.polishes), rounds=1)  # for the covariance; it also moves the coefficients
         for output, solution in enumerate(fitted.solutions):
             adopt(design, memory.surface, self._passes, output, solution.parameters)
             named = design.named[output, : design.outputs[output]["slopes"]]
@@ -233,32 +234,16 @@ class Learner:
 
     def restore(self, saved: Mapping[str, np.ndarray]) -> None:
         """Take on the state that `arrays` gave. The learner must be new, and is useless after an error."""
-        memory, fresh = self._chores.memory, {name: array.copy() for name, array in self._constants().items()}
+        memory = self._chores.memory
+        pass_every, places = int(memory.clock["pass_every"][0]), memory.kalman.places.copy()
         copy_arrays(saved, {"clock": memory.clock})
-        clock = memory.clock[0]
-        require(0 <= clock["stored"] <= len(memory.store.bucket), "clock")
+        require(0 <= memory.clock["stored"][0] <= len(memory.store.bucket), "clock")
         copy_arrays(saved, self.arrays())
-        # Kernels check no bounds, so everything that they index by is checked here.
-        for name, array in self._constants().items():
-            require(np.array_equal(array, fresh[name]), name)
-        seen, stamps = clock["seen"], memory.stamps[: max(clock["held"], 0)]
-        require(0 <= seen < 1 << 62 and 0 <= clock["held"] < HELD_ROWS, "clock")
-        require(max(clock["chores_due"] - seen, 1) <= HELD_ROWS - clock["held"], "clock")
-        require(bool((np.diff(np.r_[0, stamps, seen + 1]) > 0).all()), "stamps")
-        require(bool(np.isin(memory.kalman.tracks["pending"], np.arange(MAX_PENDING)).all()), "kalman.tracks")
-        require(bool(((memory.store.bucket >= 0) & (memory.store.bucket < BUCKETS)).all()), "store.bucket")
-        require(all(polish.is_sound() for polish in self._chores.polishes.values()), "polish")
-        sizes = [memory.levels[name] for name in ("count", "variance", "noise", "usual_step", "power")]
-        sizes += [memory.held.weight, memory.moments.diagonal(), memory.changes.redundancy - 1]
-        require(all((array >= 0).all() for array in sizes) and (memory.levels["correlation"] > 0).all(), "statistics")
+        require_sound(memory, self._chores.polishes.values(), pass_every, places)
         memory.dirty[UNPUBLISHED] = False
         cells = memory.dirty[UNSMOOTHED].nonzero()[0]
         self._passes.cells[UNSMOOTHED, : len(cells)], self._passes.counts[UNSMOOTHED] = cells, len(cells)
         served_affine(self._design, memory, self.affine)
-
-    def _constants(self) -> dict[str, np.ndarray]:
-        memory = self._chores.memory
-        return {"clock": memory.clock["pass_every"], "kalman.places": memory.kalman.places}
 
 
 @kernel

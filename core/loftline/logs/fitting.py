@@ -8,7 +8,7 @@ import numpy as np
 from loftline.logs.channels import Progress
 from loftline.logs.diagnosis import Derivative, diagnose
 from loftline.logs.flown import condition
-from loftline.logs.lag import FoundLag, find_lags, unknown_lags, with_lags
+from loftline.logs.lag import FoundLag, find_lags, with_lags
 from loftline.logs.samples import Samples
 from loftline.logs.verdict import Score, warnings
 from loftline.model import Model
@@ -28,7 +28,7 @@ class Fitted:
 def fit_samples(spec: Spec, samples: Samples, stage: Callable[[str], Progress] = lambda name: lambda _: None) -> Fitted:
     """`stage` is told as each step starts, and returns what follows its progress."""
     x, y, t = samples.x, samples.y, samples.t
-    lags = find_lags(spec, x, y, t, stage("Finding lags")) if unknown_lags(spec) and t is not None else []
+    lags = find_lags(spec, x, y, t, stage("Finding lags")) if spec.unknown_lags and t is not None else []
     spec = with_lags(spec, lags)
     flown = condition(spec, samples)
     model = Model(spec)

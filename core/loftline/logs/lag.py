@@ -30,10 +30,6 @@ class FoundLag:
     clear: bool = False  # whether a much shorter and a much longer response both fit clearly worse
 
 
-def unknown_lags(spec: Spec) -> list[str]:
-    return [entry.name for entry in spec.inputs if entry.lag == "auto"]
-
-
 def with_lags(spec: Spec, lags: Sequence[FoundLag]) -> Spec:
     inputs = {entry.name: entry for entry in spec.inputs}
     for lag in lags:
@@ -44,7 +40,7 @@ def with_lags(spec: Spec, lags: Sequence[FoundLag]) -> Spec:
 
 def find_lags(spec: Spec, x: Floats, y: Floats, t: Floats, progress: Progress = lambda done: None) -> list[FoundLag]:
     """One lag and delay for all `auto` inputs, as for a multirotor's motors; then its own lag for any that differs."""
-    names = unknown_lags(spec)
+    names = spec.unknown_lags
 
     def spec_at(lags: Lags, delay: float) -> Spec:
         return with_lags(spec, [FoundLag(name, lag, delay) for name, lag in zip(names, lags, strict=True)])

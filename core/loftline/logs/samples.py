@@ -15,7 +15,7 @@ from loftline.logs.binding import Binding, bind, check_names, to_seconds, wanted
 from loftline.logs.channels import Channel, LogError, Progress
 from loftline.logs.clock import split_flights, usual_step
 from loftline.logs.formats import open_log
-from loftline.logs.lag import FoundLag, unknown_lags, with_lags
+from loftline.logs.lag import FoundLag, with_lags
 from loftline.logs.options import LogOptions
 from loftline.spec import Spec
 
@@ -72,7 +72,7 @@ def read_samples(
     for index, path in enumerate(paths):
         if any(path.samefile(other) for other in paths[:index]):
             raise LogError(f"{path} is given twice, so held-out rows would also be fitted")
-    filtered = Conditioner(with_lags(spec, [FoundLag(name, 1.0) for name in unknown_lags(spec)])).needs_time
+    filtered = Conditioner(with_lags(spec, [FoundLag(name, 1.0) for name in spec.unknown_lags])).needs_time
     uses = {"the spec's conditioning": filtered, "a time window": options.windowed, "replay without --fast": paced}
     time_use = next((use for use, applies in uses.items() if applies), None)
     units = wanted_units(spec)

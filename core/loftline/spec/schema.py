@@ -148,6 +148,11 @@ class Spec:
         return tuple(index for index, entry in enumerate(self.inputs) if entry.control)
 
     @property
+    def unknown_lags(self) -> list[str]:
+        """The inputs whose lag is still "auto"."""
+        return [entry.name for entry in self.inputs if entry.lag == "auto"]
+
+    @property
     def local_coefficients(self) -> int:
         return sum(term.cells * term.block for terms in self.terms for term in terms)
 
