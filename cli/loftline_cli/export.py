@@ -69,8 +69,7 @@ def export(
         tolerance = DEFAULT_TOLERANCE if tolerance is None else tolerance
         files = {out: exports.to_jsbsim(version, name, chosen, _pairs("--axis", axes), tolerance)}
         inputs, outputs = property_names(spec, name, chosen)
-        used = sorted({column for columns in spec.slopes for column in columns})
-        notes += [f"Reads {spec.input_names[column]} from {inputs[column]}" for column in used]
+        notes += [f"Reads {spec.input_names[column]} from {inputs[column]}" for column in spec.named_inputs]
         notes += [f"Puts {output} in {path}" for output, path in zip(spec.output_names, outputs, strict=True)]
     for path, text in files.items():
         path.write_text(text, "utf-8")

@@ -24,7 +24,7 @@ class Actuators:
         self._positions = np.zeros(len(spec.inputs))
         self._pasts = np.zeros((len(spec.inputs), 2, PAST))
         self._time = math.inf
-        self.needs_time = any(entry.lag or entry.delay for entry in spec.inputs)
+        self.needs_time = spec.lagged
         self.active = self.needs_time or any(entry.limits for entry in spec.inputs)
 
     def advance(self, x: Floats, t: ArrayLike | None) -> Floats:

@@ -9,8 +9,8 @@ from loftline.conditioning.actuators import actuator_table, as_times, limited
 from loftline.conditioning.filters import high_pass, low_pass, pool, sample_step, to_coefficients
 from loftline.conditioning.screening import MOST_HELD, restart, screen, tick
 from loftline.conditioning.state import SIGNAL_STATE, STREAM_STATE, WINDOW, settings_table, signal_table
-from loftline.errors import ModelFileError
 from loftline.jit import kernel
+from loftline.saved import copy_arrays
 from loftline.spec import Spec
 
 RISE_PERIODS = 0.5  # of the cut-off, for one stage of the low-pass to come within a few per cent of a step
@@ -29,7 +29,7 @@ class Conditioner:
         self._actuators = actuator_table(spec)
         self._signals, self._settings = signal_table(spec), settings_table(spec)
         self._states, self._stream = np.zeros(len(self._signals), SIGNAL_STATE), np.zeros(1, STREAM_STATE)
-        self.needs_time = bool(self._settings["despikes"][0] or any(entry.lag or entry.delay for entry in spec.inputs))
+        self.needs_time = spec.needs_time
         self.active = self.needs_time or any(entry.limits for entry in spec.inputs)
 
     def process(self, x: Floats, y: Floats, t: Floats | None) -> tuple[Floats, Floats, Floats | None]:
@@ -46,13 +46,7 @@ class Conditioner:
         return {name: view.copy() for name, view in self._views().items()}
 
     def restore(self, arrays: Mapping[str, Floats]) -> None:
-        views = self._views()
-        for name, view in views.items():
-            saved = arrays.get(name)
-            if saved is None or saved.shape != view.shape or saved.dtype != view.dtype or not np.isfinite(saved).all():
-                raise ModelFileError(f"the filters' {name!r} must be {view.size} finite numbers")
-        for name, view in views.items():
-            view[:] = arrays[name]
+        copy_arrays(arrays, self._views())
 
     def _views(self) -> dict[str, Floats]:
         return {"signals": self._states.view(np.float64), "stream": self._stream.view(np.float64)}

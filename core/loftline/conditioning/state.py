@@ -78,12 +78,11 @@ def settings_table(spec: Spec) -> Records:
     """One record."""
     table = np.zeros(1, SETTINGS)
     cutoff, highpass = spec.conditioning.cutoff_hz, spec.conditioning.highpass_hz
-    differentiates = spec.rigid_body is not None or any(entry.differentiate for entry in spec.outputs)
     table["lowpass"], table["highpass"] = math.tau * (cutoff or 0), math.tau * (highpass or 0)
-    table["differentiates"], table["despikes"] = differentiates, bool(differentiates or cutoff or highpass)
+    table["differentiates"], table["despikes"] = spec.differentiates, spec.filtered
     table["stages"] = BAND_PASS_STAGES if highpass else 1
     table["settling"] = max(SETTLING_LAGS * float(entry.lag) + entry.delay for entry in spec.inputs)
-    if cutoff and differentiates:
+    if cutoff and spec.differentiates:
         table["settling"] += table["stages"] * SETTLING_PERIODS / cutoff
     table["spacing"] = 1 / (SAMPLES_A_PERIOD * cutoff) if cutoff else 0
     table["pressure"] = -1

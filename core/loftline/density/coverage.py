@@ -20,8 +20,7 @@ class Coverage:
 
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
-        # A spec of constants alone names no input. Its coverage is then over all of them.
-        named = sorted({index for slopes in spec.slopes for index in slopes}) or list(range(len(spec.inputs)))
+        named = spec.named_inputs
         low, high = np.array([(spec.inputs[index].low, spec.inputs[index].high) for index in named]).T
         self._survey = Survey(np.array([named, (low + high) / 2, 2 / (high - low)]))
         self._view = CoverageView(spec, self._survey.envelope())

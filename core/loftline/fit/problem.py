@@ -34,7 +34,7 @@ class Problem:
     """Solvers work on `modes`: the prior's independent amplitudes, about its centre and in units of `amplitude`."""
 
     def __init__(self, layout: Layout, design: Design, output: int, x: Floats, target: Floats) -> None:
-        self.layout, self.design, self.output, self.x, self.target = layout, design, output, x, target
+        self.layout, self.output, self.x, self.target = layout, output, x, target
         self.terms = layout.spec.terms[output]
         self.named = np.array(layout.spec.slopes[output], np.int64)
         self.small = design.outputs[output]["size"] <= MAX_DENSE_SIZE

@@ -1,23 +1,21 @@
 """From log files to the rows that a model takes."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from loftline.arrays import MAX_MAGNITUDE, Floats
-from loftline.conditioning import Conditioner
 from loftline.logs.align import GAP_STEPS, SLOWER_SHARE, Series, align
 from loftline.logs.binding import Binding, bind, check_names, to_seconds, wanted_units
 from loftline.logs.channels import Channel, LogError, Progress
 from loftline.logs.clock import split_flights, usual_step
 from loftline.logs.formats import open_log
-from loftline.logs.lag import FoundLag, with_lags
 from loftline.logs.options import LogOptions
 from loftline.spec import Spec
+from loftline.spec.places import about
 
 WANDERING_SHARE = 0.1  # of a column's steps, going back
 
@@ -51,14 +49,6 @@ class _Flight:
     usable: np.ndarray
 
 
-@contextmanager
-def about(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except LogError as error:
-        raise LogError(f"{path}: {error}") from error.__cause__
-
-
 def read_samples(
     spec: Spec,
     paths: Sequence[Path],
@@ -72,8 +62,11 @@ def read_samples(
     for index, path in enumerate(paths):
         if any(path.samefile(other) for other in paths[:index]):
             raise LogError(f"{path} is given twice, so held-out rows would also be fitted")
-    filtered = Conditioner(with_lags(spec, [FoundLag(name, 1.0) for name in spec.unknown_lags])).needs_time
-    uses = {"the spec's conditioning": filtered, "a time window": options.windowed, "replay without --fast": paced}
+    uses = {
+        "the spec's conditioning": spec.needs_time,
+        "a time window": options.windowed,
+        "replay without --fast": paced,
+    }
     time_use = next((use for use, applies in uses.items() if applies), None)
     units = wanted_units(spec)
     flights, readings = [], [Reading(path) for path in paths]

@@ -12,7 +12,7 @@ from loftline.logs.channels import Channel, LogError, Progress, clock_unit, find
 from loftline.logs.clock import split_flights, usual_step
 from loftline.logs.formats import open_log
 from loftline.logs.options import LogOptions
-from loftline.logs.samples import about
+from loftline.spec.places import about
 
 
 @dataclass(frozen=True)

@@ -123,7 +123,7 @@ def derivatives(model: Model, output: int, x: Floats, doubted: Sequence[str]) ->
 def coverage(model: Model, flown: Flown) -> bytes:
     """Maps for the pairs of inputs that share a spline first, then for others."""
     spec, points, png = model.spec, spread(flown.x, MOST_DOTS // 4), io.BytesIO()
-    named = sorted({index for indices in spec.slopes for index in indices})
+    named = spec.named_inputs
     shared = [pair for terms in spec.terms for term in terms for pair in combinations(term.inputs, 2)]
     pairs = list(dict.fromkeys([*shared, *combinations(named, 2)]))[:MOST_MAPS]
     with _panels(png, len(pairs) or 1) as panels:

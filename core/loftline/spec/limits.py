@@ -16,3 +16,4 @@ MAX_AXIS_CELLS = 1 << 17  # summed over all distinct axes
 MAX_LOCAL_COEFFICIENTS = 1 << 28  # cells times coefficients a cell, summed over all terms: 2 GiB
 MAX_BOUND = 1e30  # of a range, so that a product of multipliers cannot overflow
 MIN_WIDTH = 1e-30  # of a cell
+MAX_LAG_S = 1e6  # and of a delay

@@ -3,16 +3,29 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 
-Positive = Annotated[float, msgspec.Meta(gt=0, le=1e30)]
+from loftline.errors import SpecError
+from loftline.spec.limits import MAX_BOUND
+
+Positive = Annotated[float, msgspec.Meta(gt=0, le=MAX_BOUND)]
 Triple = tuple[float, float, float]
 
 
 class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     """A table of a spec file: a key that it does not declare is an error."""
+
+    @classmethod
+    def read(cls, data: Any) -> Self:
+        known = cls.__struct_fields__
+        if isinstance(data, dict) and (unknown := [key for key in data if key not in known]):
+            raise SpecError(f"unknown key {unknown[0]!r}; the keys are {', '.join(known)}")
+        try:
+            return msgspec.convert(data, cls)
+        except msgspec.ValidationError as error:
+            raise SpecError(str(error).replace("`$.", "`")) from error
 
 
 class Conditioning(Table, frozen=True):
@@ -146,6 +159,30 @@ class Spec:
     @cached_property
     def controls(self) -> tuple[int, ...]:
         return tuple(index for index, entry in enumerate(self.inputs) if entry.control)
+
+    @cached_property
+    def named_inputs(self) -> tuple[int, ...]:
+        """Those that some formula names. There is always at least one."""
+        return tuple(sorted({index for named in self.slopes for index in named}))
+
+    @property
+    def differentiates(self) -> bool:
+        return self.rigid_body is not None or any(entry.differentiate for entry in self.outputs)
+
+    @property
+    def filtered(self) -> bool:
+        """Whether conditioning mixes neighbouring rows of every signal, and so would smear a spike."""
+        return bool(self.differentiates or self.conditioning.cutoff_hz or self.conditioning.highpass_hz)
+
+    @property
+    def lagged(self) -> bool:
+        """Whether some actuator follows its command late."""
+        return any(entry.lag or entry.delay for entry in self.inputs)
+
+    @property
+    def needs_time(self) -> bool:
+        """Whether each row to learn from needs its time."""
+        return self.filtered or self.lagged
 
     @property
     def unknown_lags(self) -> list[str]:
