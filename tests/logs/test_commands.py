@@ -128,6 +128,26 @@ def test_a_draft_works_with_its_own_command_whatever_the_headings():
     assert loftline.load("draft.loftline").evaluate([0.5, 0.5, 0.25]).value.item() == pytest.approx(0.5, abs=1e-3)
 
 
+@pytest.mark.parametrize("heading", ["T", "T (N)"])
+def test_inspect_takes_a_thrust_named_t_for_no_clock_as_fit_does(heading):
+    thrust, u = signals(2)
+    write_csv(Path("log.csv"), **{heading: 900 + 100 * thrust, "u": u, "y": 100 * thrust + u})
+    printed = run("inspect log.csv --out draft.toml")
+    assert "No time column" in printed
+    run(printed.splitlines()[-1].removeprefix("# loftline "))
+    np.testing.assert_allclose(loftline.load("draft.loftline").evaluate([900, 0]).jacobian, [[1, 1]], rtol=1e-2)
+
+
+def test_a_model_that_was_reset_is_not_reported_with_the_scores_of_its_fit():
+    (u,) = signals(1)
+    _, model = fit(ranges("u"), "u", u=u, y=2 * u)
+    model.reset()
+    model.save("model.loftline")
+    run("report model.loftline log.csv")
+    text = Page("model.html").text
+    assert "held-out RMS" not in text and "The result is poor" in text
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [

@@ -24,7 +24,7 @@ def align(series: Sequence[Series], outputs: int, left_out: Counter[str]) -> tup
 
     Outputs are what is fitted, so none is made up between its measurements.
     """
-    series = [_measured(one) for one in series]
+    series = [_finite(one) if is_slower(one.values) else one for one in series]
     clocks = {id(one.t): one.t for one in series[-outputs:]}.values()
     clock = max(clocks, key=usual_step) if len(clocks) > 1 else series[-1].t
     fresh = _first_at_each_time(clock)
@@ -33,8 +33,8 @@ def align(series: Sequence[Series], outputs: int, left_out: Counter[str]) -> tup
     return t, [one.values[fresh] if one.t is clock else _interpolated(one, t) for one in series]
 
 
-def _measured(one: Series) -> Series:
-    return _finite(one) if np.isnan(one.values).sum() > SLOWER_SHARE * len(one.t) else one
+def is_slower(values: Floats) -> bool:
+    return bool(np.isnan(values).sum() > SLOWER_SHARE * len(values))
 
 
 def _finite(one: Series) -> Series:

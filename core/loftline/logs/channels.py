@@ -13,13 +13,8 @@ from loftline.errors import InputError
 
 Progress = Callable[[float], None]  # called with the share of the work that is done
 
-# Time columns that are found without being named, best first, with the unit that the name implies.
-_CLOCKS = {"time": None, "timestamp": None, "tout": "s", "seconds": "s", "t": None} | {
-    f"{stem}{joint}{unit}": unit
-    for stem, joint in (("t", "_"), ("time", "_"), ("time", ""), ("timestamp", "_"))
-    for unit in ("s", "sec", "ms", "us", "ns")
-}
-_MOST_LISTED = 40
+_MOST_LISTED = 40  # channels in an error; of a log with more, only
+_NEAREST_LISTED = 8  # this many of the nearest names
 
 
 class LogError(InputError):
@@ -72,28 +67,11 @@ def find_channel(channels: Sequence[Channel], name: str, option: str) -> Channel
         raise LogError(f"{name!r} could be any of {_listed(found)}; pick one with {option}")
     by_key = {loose(channel.name): channel for channel in channels}
     if len(channels) > _MOST_LISTED:
-        nearest = [by_key[key] for key in get_close_matches(loose(name), by_key, n=8, cutoff=0)]
+        nearest = [by_key[key] for key in get_close_matches(loose(name), by_key, n=_NEAREST_LISTED, cutoff=0)]
         known = f"the nearest of its {len(channels)} channels are {_listed(nearest)}; `loftline inspect` lists all"
     else:
         known = f"its channels are {_listed(channels)}"
     raise LogError(f"it has no channel {name!r}; {known}. Pick one with {option}")
-
-
-def find_clock(channels: Sequence[Channel], group: str, asked: str | None) -> Channel | None:
-    """The time of a group's channels: its own, or else that of the nearest group around it."""
-    while True:
-        siblings = [channel for channel in channels if channel.group == group]
-        for name in [asked] if asked else _CLOCKS:
-            exact = [channel for channel in siblings if channel.field == (asked or "t")]
-            if found := exact or [channel for channel in siblings if loose(channel.field) == loose(name)]:
-                return find_channel(found, found[0].name, "--time CHANNEL")
-        if not group:
-            return find_channel(channels, asked, "--time CHANNEL") if asked else None
-        group = group.rpartition(".")[0]
-
-
-def clock_unit(clock: Channel) -> str | None:
-    return clock.unit or _CLOCKS.get(loose(clock.field))
 
 
 def labelled(headings: Sequence[str], units: Sequence[str]) -> list[Channel]:

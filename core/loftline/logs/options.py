@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
+from loftline.arrays import Flags, Floats
 from loftline.logs.channels import LogError
 
 
@@ -30,3 +31,6 @@ class LogOptions:
     @property
     def windowed(self) -> bool:
         return (self.start, self.end) != (None, None)
+
+    def in_window(self, t: Floats) -> Flags:
+        return (t >= self.window[0]) & (t <= self.window[1])

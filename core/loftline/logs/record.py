@@ -6,14 +6,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
+import numpy as np
 
+from loftline.arrays import Floats
 from loftline.logs.options import LogOptions
 from loftline.logs.verdict import Score
 
 if TYPE_CHECKING:
     from loftline.model import Model
 
-FINGERPRINT_BYTES = 1 << 20
+FINGERPRINT_BYTES = 1 << 20  # with its size, enough to tell one log from another
+PROBES = 7  # points at which a model shows that it still answers as it did when it was fitted
+SAME_ANSWER = 1e-9  # of the largest: another processor's rounding
 
 
 class FitRecord(msgspec.Struct, frozen=True):
@@ -21,10 +25,11 @@ class FitRecord(msgspec.Struct, frozen=True):
     options: LogOptions
     samples: int
     scores: list[Score]
+    answers: list[float] = []  # a reset or a rollback changes them, but not the count of samples
 
 
 def remember(model: "Model", paths: Sequence[Path], options: LogOptions, scores: list[Score]) -> None:
-    record = FitRecord(_fingerprints(paths), options, model.samples, scores)
+    record = FitRecord(_fingerprints(paths), options, model.samples, scores, _answers(model).tolist())
     model.notes["fit"] = msgspec.json.decode(msgspec.json.encode(record))
 
 
@@ -36,7 +41,15 @@ def recall(model: "Model", paths: Sequence[Path], given: LogOptions) -> tuple[Lo
         return given, []
     if record.logs != _fingerprints(paths) or given not in (LogOptions(), record.options):
         return given, []
-    return record.options, record.scores if record.samples == model.samples else []
+    answers = _answers(model)
+    rounding = SAME_ANSWER * np.abs(answers).max()
+    changed = any(abs(then - now) > rounding for then, now in zip(record.answers, answers, strict=False))
+    return record.options, [] if changed or record.samples != model.samples else record.scores
+
+
+def _answers(model: "Model") -> Floats:
+    low, high = np.array([(entry.low, entry.high) for entry in model.spec.inputs]).T
+    return model.evaluate(np.linspace(low, high, PROBES)).value.ravel()
 
 
 def _fingerprints(paths: Sequence[Path]) -> list[str]:

@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from loftline.arrays import Floats
-from loftline.logs.binding import likely_time_unit, to_seconds
-from loftline.logs.channels import Channel, LogError, Progress, clock_unit, find_clock
+from loftline.logs.channels import Channel, Log, LogError, Progress
 from loftline.logs.clock import split_flights, usual_step
 from loftline.logs.formats import open_log
 from loftline.logs.options import LogOptions
+from loftline.logs.time_channel import clock_unit, find_clock, is_no_clock, likely_time_unit, to_seconds
 from loftline.spec.places import about
+
+BULK = (0.001, 0.999)  # quantiles of a channel: a logger garbles fewer values than lie beyond them
 
 
 @dataclass(frozen=True)
@@ -44,17 +46,12 @@ class Survey:
 def survey(path: Path, options: LogOptions, progress: Progress = lambda done: None) -> Survey:
     with about(path):
         log = open_log(path, options.encoding, options.decimal)
-        groups: dict[str, list[Channel]] = {}
-        for channel in log.channels:
-            groups.setdefault(channel.group, []).append(channel)
         summaries, spans, notes = [], [], []
-        for group, members in groups.items():
-            clock = find_clock(log.channels, group, options.time)
-            members = [channel for channel in members if channel is not clock and not channel.text]
-            arrays = log.read([*members, clock] if clock else members, progress) if members else []
+        for group in dict.fromkeys(channel.group for channel in log.channels):
+            clock, arrays = _read_group(log, group, options, progress)
             t = None
-            if clock and members:
-                t = arrays.pop()
+            if clock:
+                t = arrays.pop(clock)
                 if not (options.time_unit or clock_unit(clock)) and (unit := likely_time_unit(t)) != "s":
                     options = replace(options, time_unit=unit)
                     notes.append(
@@ -63,27 +60,44 @@ def survey(path: Path, options: LogOptions, progress: Progress = lambda done: No
                 t = to_seconds(clock, t, options, matters=False)
                 if len(times := np.concatenate([t[rows] for rows in split_flights(t, Counter())[0]])):
                     spans.append((len(times), times.min(), times.max()))
-            summaries += [found for c, v in zip(members, arrays, strict=True) if (found := _summary(c, v, t, options))]
+            summaries += [
+                found for channel, values in arrays.items() if (found := _summary(channel, values, t, options))
+            ]
         if not summaries:
             raise LogError("no channel holds numbers" + " in the time window" * options.windowed)
-    notes.insert(
-        0, "Time runs from {1:.3f} to {2:.3f} s.".format(*max(spans)) if spans else "No time column was found."
-    )
+    span = "Time runs from {1:.3f} to {2:.3f} s.".format(*max(spans)) if spans else "No time column was found."
     if words := [channel.name for channel in log.channels if channel.text]:
         notes.append(f"These columns hold text: {', '.join(words)}")
-    return Survey(log.channels, summaries, options, notes + log.notes)
+    return Survey(log.channels, summaries, options, [span, *notes, *log.notes])
+
+
+def _read_group(
+    log: Log, group: str, options: LogOptions, progress: Progress
+) -> tuple[Channel | None, dict[Channel, Floats]]:
+    """A group's clock, if `fit` would take it as one, and the values of that and of the group's other channels."""
+    clock = find_clock(log.channels, group, options.time)
+    members = [c for c in log.channels if c.group == group and c is not clock and not c.text]
+    if not members:
+        return None, {}
+    wanted = [*members, clock] if clock else members
+    arrays = dict(zip(wanted, log.read(wanted, progress), strict=True))
+    if clock and not options.time and is_no_clock(clock, arrays[clock], [arrays[member] for member in members]):
+        return None, {
+            channel: arrays[channel] for channel in log.channels if channel.group == group and channel in arrays
+        }
+    return clock, arrays
 
 
 def _summary(channel: Channel, values: Floats, t: Floats | None, options: LogOptions) -> Summary | None:
     known, step = np.isfinite(values), 0.0
     if t is not None and len(t) == len(values):
         if options.windowed:
-            known &= (t >= options.window[0]) & (t <= options.window[1])
+            known &= options.in_window(t)
         step = usual_step(t[known])
     if not known.any():
         return None
     values = values[known]
-    low, lower, upper, high = np.quantile(values, [0, 0.001, 0.999, 1], method="nearest").tolist()
+    low, lower, upper, high = np.quantile(values, [0, *BULK, 1], method="nearest").tolist()
     # An extreme counts as wild when it lies further from the bulk than the bulk is wide.
     width = upper - lower or np.inf
     usual = (low if lower - low <= width else lower, high if high - upper <= width else upper)
