@@ -12,7 +12,7 @@ import platformdirs
 from loftline.errors import LoftlineError
 
 MEMORY_SHARE = 0.75  # of the machine or container; the rest is for the interpreter, requests and replies
-UNKNOWN_MEMORY = 8 << 30
+UNKNOWN_MEMORY = 8 << 30  # bytes, assumed where the system does not say
 MAX_DEFAULT_WORKERS = 8  # more would mostly wait for the GIL
 
 
@@ -68,8 +68,9 @@ class Settings:
             raise StartError(f"serving on {self.host!r}, beyond loopback, needs a token: set LOFTLINE_TOKEN")
         if self.read_token and self.token in (None, "", self.read_token):
             raise StartError("LOFTLINE_READ_TOKEN needs LOFTLINE_TOKEN to be set too, and to differ from it")
-        if not all(re.fullmatch("[!-~]*", token or "") for token in (self.token, self.read_token)):
-            raise StartError("a token is printable ASCII with no space or line break")
+        for variable, token in (("LOFTLINE_TOKEN", self.token), ("LOFTLINE_READ_TOKEN", self.read_token)):
+            if not re.fullmatch("[!-~]*", token or ""):
+                raise StartError(f"{variable} must be printable ASCII with no space or line break")
         if self.tls_key and not self.tls_cert:
             raise StartError("--tls-key needs --tls-cert")
         for path in (self.tls_cert, self.tls_key):

@@ -1,3 +1,4 @@
+import os
 import shutil
 import sqlite3
 import threading
@@ -88,8 +89,20 @@ def test_a_folder_in_use_or_from_a_later_release_is_refused(server, tmp_path):
         pass
     with closing(sqlite3.connect(tmp_path / "loftline.db")) as database:
         database.execute("PRAGMA user_version = 99")
+    later = (tmp_path / "loftline.db").read_bytes()
     with pytest.raises(StartError, match="format 99"), threaded_server(tmp_path):
         pass
+    assert (tmp_path / "loftline.db").read_bytes() == later
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no permission bits")
+def test_other_users_can_read_nothing_in_a_folder_that_is_open_to_them(tmp_path):
+    tmp_path.chmod(0o755)
+    with threaded_server(tmp_path) as server, Client(server.url) as client:
+        client.create("m", SPEC)
+        client.learn("m", *samples(10))
+        shared = {path.name: path.stat().st_mode & 0o077 for path in tmp_path.iterdir()}
+    assert shared == {"loftline.db": 0, "loftline.db-wal": 0, "models": 0}
 
 
 def test_a_full_disk_refuses_samples_while_queries_go_on(server, client):

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,30 +34,41 @@ class Listed(NamedTuple):
     spec: bytes  # as JSON
 
 
+def _open(folder: Path) -> sqlite3.Connection:
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    path = folder / "loftline.db"
+    path.touch(0o600)  # it holds samples, and a folder that was there already may be open to all
+    with ExitStack() as on_failure:
+        sql = sqlite3.connect(path, timeout=0, check_same_thread=False)
+        on_failure.callback(sql.close)
+        # The exclusive lock keeps a second server out, and the system drops it when this process dies.
+        sql.execute("PRAGMA locking_mode = EXCLUSIVE")
+        (found,) = sql.execute("PRAGMA user_version").fetchone()
+        if found not in (0, FORMAT):
+            raise StartError(f"{folder} is in storage format {found}; this release reads format {FORMAT}")
+        if found == 0 and any(folder.glob("models/*/*.loftline")):
+            raise StartError(f"{folder} holds model files, but its {path.name} is gone or empty: restore it")
+        sql.executescript(
+            "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+            f"PRAGMA fullfsync = ON; PRAGMA journal_size_limit = {WAL_BYTES};"
+        )
+        if found == 0:
+            sql.executescript(_SCHEMA)
+        on_failure.pop_all()
+    return sql
+
+
 class Database:
     """Any thread may call it. A write is on disk when it returns, or raises a refusal and changes nothing."""
 
     def __init__(self, folder: Path) -> None:
         self._lock = threading.Lock()
         try:
-            folder.mkdir(0o700, parents=True, exist_ok=True)
-            self._sql = sqlite3.connect(folder / "loftline.db", timeout=0, check_same_thread=False)
-            # The exclusive lock keeps a second server out, and the system drops it when this process dies.
-            self._sql.executescript(
-                "PRAGMA locking_mode = EXCLUSIVE; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL;"
-                f"PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = {WAL_BYTES};"
-            )
-            (found,) = self._sql.execute("PRAGMA user_version").fetchone()
-            if found == 0 and any(folder.glob("models/*/*.loftline")):
-                raise StartError(f"{folder} holds model files, but its loftline.db is gone or empty: restore it")
-            if found == 0:
-                self._sql.executescript(_SCHEMA)
+            self._sql = _open(folder)
         except (OSError, sqlite3.Error) as error:
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
                 raise StartError(f"another server is using {folder}; stop it, or give this one --data") from error
             raise StartError(f"cannot use {folder} for data: {error}") from error
-        if found not in (0, FORMAT):
-            raise StartError(f"{folder} is in storage format {found}; this release reads format {FORMAT}")
 
     def models(self) -> list[Listed]:
         with self._lock:

@@ -20,6 +20,7 @@ from loftline_service.storage.records import Bookmark, Record
 
 SUFFIX = ".loftline"
 KEPT = 2  # checkpoints: the newest, and one to fall back on
+DIGITS = 16  # of the log position in a file's name, so that names sort as positions do
 MAX_SKIPPED = 8  # records in one replay; more than that is no fault of the records
 
 
@@ -36,9 +37,8 @@ class Store:
         for path in self._models.iterdir():
             if re.fullmatch("[0-9a-f]{32}", path.name) and path.name not in keys:
                 shutil.rmtree(path)
+        shutil.rmtree(self._transfers, ignore_errors=True)
         self._transfers.mkdir(exist_ok=True)
-        for path in self._transfers.iterdir():
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     def scratch(self) -> Path:
         return self._transfers / uuid.uuid4().hex
@@ -97,7 +97,7 @@ class Store:
         except Exception as error:
             if isinstance(error, MemoryError) or not may_skip:
                 raise
-            aside = self._models / listed.key / f"{record.position:016d}.record.damaged"
+            aside = self._models / listed.key / f"{record.position:0{DIGITS}d}.record.damaged"
             aside.parent.mkdir(0o700, exist_ok=True)
             aside.write_bytes(msgspec.msgpack.encode(record))
             log("record skipped", logging.ERROR, error, model=listed.name, rows=record.rows, kept_as=aside)
@@ -128,13 +128,13 @@ class Store:
 
     def _checkpoints(self, listed: Listed) -> list[Path]:
         """Newest first."""
-        return sorted((self._models / listed.key).glob("[0-9]" * 16 + SUFFIX), reverse=True)
+        return sorted((self._models / listed.key).glob("[0-9]" * DIGITS + SUFFIX), reverse=True)
 
     def _write(self, listed: Listed, model: Model, bookmark: Bookmark) -> None:
         folder = self._models / listed.key
         try:
             folder.mkdir(0o700, exist_ok=True)
-            save(model, bookmark, folder / f"{bookmark.position:016d}{SUFFIX}")
+            save(model, bookmark, folder / f"{bookmark.position:0{DIGITS}d}{SUFFIX}")
             sync_folder(self._models)
         except OSError as error:
             raise disk_refusal(error) from error
