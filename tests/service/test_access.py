@@ -1,4 +1,3 @@
-import shutil
 import socket
 import subprocess
 
@@ -12,6 +11,7 @@ from loftline_client import Client, Disconnected, Rejected, ServiceError, connec
 from loftline_service import limits
 from loftline_service.settings import StartError
 from loftline_service.shards import Ring
+from tests.programs import program
 from tests.serving import PATIENCE, SPEC, eventually, raw_stream, samples, step, threaded_server
 
 
@@ -72,12 +72,11 @@ def test_serving_beyond_loopback_with_no_token_is_refused(tmp_path):
     assert result.exit_code == 1 and "LOFTLINE_TOKEN" in result.output
 
 
-@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
 def test_tls(tmp_path):
     cert, key = str(tmp_path / "cert.pem"), str(tmp_path / "key.pem")
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
     names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", cert]
-    subprocess.run([*make.split(), *names], check=True, capture_output=True)
+    subprocess.run([program("openssl"), *make.split(), *names], check=True, capture_output=True)
     with threaded_server(tmp_path / "data", tls_cert=cert, tls_key=key) as server:
         with pytest.raises(Disconnected, match="CERTIFICATE_VERIFY_FAILED"):
             connect(server.url, "m", SPEC)
