@@ -98,7 +98,7 @@ def test_a_slice_is_the_model_on_a_grid(service, client, name, derivative):
 def test_a_bad_slice_is_refused_by_name(service, client, name):
     client.create(name, SPEC)
     for query, cause in {
-        "output=y&first=a": "give output, first and at",
+        "output=y&first=a": "missing required field `at`",
         "output=w&first=a&at=0,0": "no output 'w'",
         "output=y&first=a&derivative=b&at=0,0": "no input 'b'",
         "output=y&first=a&second=a&at=0,0": "two different",

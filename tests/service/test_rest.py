@@ -72,6 +72,9 @@ def test_the_service_answers_as_a_local_model_does(http, model, client, name):
         ("samples", '{"x": [[0, 0]], "y": [[0, 0]], "time": [1]}', 422, "time"),
         ("samples", '{"x": [[0, 0]]}', 422, "`y`"),
         ("samples?wiat=true", '{"x": [[0, 0]], "y": [[0, 0]]}', 422, "wiat"),
+        ("samples?wait=soon", '{"x": [[0, 0]], "y": [[0, 0]]}', 422, "wait"),
+        ("samples?wait=true&wait=false", '{"x": [[0, 0]], "y": [[0, 0]]}', 422, "'wait' twice"),
+        ("coverage?first=a", None, 422, "`second`"),
         ("samples", "", 400, "not valid"),
         ("evaluate", '{"x": [["0", "1"]]}', 422, "str"),
         ("evaluate", '{"x": ' + "[" * 100_000 + "]" * 100_000 + "}", 400, "recursion"),
@@ -117,6 +120,13 @@ def test_msgpack_and_bare_rows(http, model):
     # MATLAB writes a one-row matrix as a bare row, and Windows tools put a byte-order mark first.
     reply = http.post(f"{model}/samples", content=b'\xef\xbb\xbf{"x": [0, 1], "y": [2, 3], "t": 0.5}')
     assert reply.json()["accepted"] == 1
+
+
+@pytest.mark.parametrize("x", [0.5, [0.5], [[0.5]], [0.2, 0.5]], ids=str)
+def test_with_one_input_a_reply_is_shaped_as_a_local_models_is(client, name, x):
+    spec = {"inputs": {"a": {"range": [0, 1]}}, "outputs": {"y": "s(a)", "z": "a"}}
+    client.create(name, spec)
+    assert client.evaluate(name, x).jacobian.shape == loftline.Model(spec).evaluate(x).jacobian.shape
 
 
 def test_a_numbered_retry_is_learnt_once(client, name):

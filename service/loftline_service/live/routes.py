@@ -3,7 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -19,10 +19,21 @@ from loftline_service.guard import MAY_WRITE
 from loftline_service.routes.table import MODEL, Route, hosted_of, options, registry_of
 
 MOST_NUMBERS = 1 << 14  # in one reply, since encoding holds the GIL; a longer history takes several
-RESOLUTION = 40
-LIVE = {"flight": str, "after": wire.Count}
-SLICE = {"output": str, "derivative": str, "first": str, "second": str, "at": str}
+RESOLUTION = 40  # points along each axis of a slice: about ten pixels apart on the page
 Packed = Annotated[bytes, msgspec.Meta(description="Little-endian float64; in JSON, base64")]
+
+
+class LiveQuery(msgspec.Struct):
+    flight: str = ""
+    after: wire.Count = 0
+
+
+class SliceQuery(msgspec.Struct):
+    output: str
+    first: str
+    at: str
+    second: str = ""
+    derivative: str = ""
 
 
 class Live(msgspec.Struct, kw_only=True):
@@ -59,12 +70,12 @@ def _packed(array: Floats) -> bytes:
 
 async def live(request: Request) -> Response:
     """For the live page: the status, and recent measurements beside what was being served."""
-    hosted, chosen = hosted_of(request), options(request, LIVE)
+    hosted, chosen = hosted_of(request), options(request, LiveQuery)
     status, clock, trace = registry_of(request).status(hosted), time.monotonic(), hosted.learner.trace
 
     def answer() -> Response:
         most = MOST_NUMBERS // trace.width
-        flight, after, points = trace.read(chosen.get("flight", ""), chosen.get("after", 0), most)
+        flight, after, points = trace.read(chosen.flight, chosen.after, most)
         position, arrival, now = trace.position, trace.learnt_arrival, b""
         if position is not None:
             with suppress(InputError):
@@ -92,29 +103,28 @@ async def live(request: Request) -> Response:
 
 async def model_slice(request: Request) -> Response:
     """An output, or its `derivative` by an input, over one or two inputs. `at` is every input, comma-separated."""
-    version, chosen = hosted_of(request).learner.model.version, options(request, SLICE)
-    if not {"output", "first", "at"} <= chosen.keys():
-        raise InputError("give output, first and at, as in ?output=Cm&first=alpha&second=de&at=0.1,0")
+    version, chosen = hosted_of(request).learner.model.version, options(request, SliceQuery)
     return await asyncio.to_thread(lambda: respond(request, _slice(version, chosen)))
 
 
-def _slice(version: Version, chosen: dict[str, Any]) -> Slice:
+def _slice(version: Version, chosen: SliceQuery) -> Slice:
     spec = version.layout.spec
-    output = _index(chosen["output"], spec.output_names, "output")
-    axes = [_index(chosen[key], spec.input_names, "input") for key in ("second", "first") if key in chosen]
+    output = _index(chosen.output, spec.output_names, "output")
+    names = (chosen.second, chosen.first) if chosen.second else (chosen.first,)
+    axes = [_index(name, spec.input_names, "input") for name in names]
     if len(set(axes)) < len(axes):
-        raise InputError(f"a slice needs two different inputs, not {chosen['first']!r} twice")
+        raise InputError(f"a slice needs two different inputs, not {chosen.first!r} twice")
     try:
-        at = [[float(text) for text in chosen["at"].split(",")]]
+        at = [[float(text) for text in chosen.at.split(",")]]
     except ValueError as error:
-        raise InputError(f"at must be numbers with commas between them, not {chosen['at']!r:.80}") from error
+        raise InputError(f"at must be numbers with commas between them, not {chosen.at!r:.80}") from error
     rows = as_rows(at, "at", spec.input_names).repeat(RESOLUTION ** len(axes), axis=0)
     steps = (np.linspace(spec.inputs[k].low, spec.inputs[k].high, RESOLUTION) for k in axes)
     rows[:, axes] = np.stack(np.meshgrid(*steps, indexing="ij"), -1).reshape(-1, len(axes))
     estimate = version.evaluate(rows)
     values = estimate.value[:, output]
-    if "derivative" in chosen:
-        values = estimate.jacobian[:, output, _index(chosen["derivative"], spec.input_names, "input")]
+    if chosen.derivative:
+        values = estimate.jacobian[:, output, _index(chosen.derivative, spec.input_names, "input")]
     return Slice(version.number, RESOLUTION, _packed(values), _packed(version.coverage.at(rows)))
 
 
@@ -125,6 +135,6 @@ def _index(name: str, names: tuple[str, ...], kind: str) -> int:
 
 
 ROUTES = [
-    Route("GET", MODEL + "/live", live, Live, query=LIVE),
-    Route("GET", MODEL + "/slice", model_slice, Slice, query=SLICE, required=("output", "first", "at")),
+    Route("GET", MODEL + "/live", live, Live, query=LiveQuery),
+    Route("GET", MODEL + "/slice", model_slice, Slice, query=SliceQuery),
 ]

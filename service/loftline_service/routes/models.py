@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.types import Receive, Scope, Send
@@ -15,13 +16,16 @@ from loftline.spec import Spec, read_spec
 from loftline.spec.limits import MAX_FILE_BYTES
 from loftline.spec.reader import unique_keys
 from loftline_service import limits
-from loftline_service.bodies import JSON, Codec, body_chunks, body_codec, read_body, respond
+from loftline_service.bodies import body_chunks, body_codec, read_body, respond
+from loftline_service.codec import JSON, Codec
 from loftline_service.problems import Refusal, disk_refusal
 from loftline_service.routes.table import FILE, MODEL, Route, hosted_of, options, registry_of
 from loftline_service.storage.records import Command
 from loftline_service.storage.store import SUFFIX, save
 
-UPLOAD = {"replace": bool}
+
+class UploadQuery(msgspec.Struct):
+    replace: bool = False
 
 
 async def list_models(request: Request) -> Response:
@@ -45,7 +49,7 @@ def _spec(codec: Codec, body: bytearray) -> Spec:
         level = [item for group in groups for item in group if isinstance(item, dict | list)]
     if level:
         raise SpecError(f"the spec is nested more than {limits.MAX_NESTING} deep")
-    if codec.media_type == JSON:
+    if codec is JSON:  # msgspec keeps the last of two equal keys, and says nothing
         try:
             json.loads(body, object_pairs_hook=unique_keys)
         except ValueError as error:
@@ -128,7 +132,7 @@ async def download(request: Request) -> Response:
 async def upload(request: Request) -> Response:
     """Create a model from its file. It goes on learning."""
     registry, name = registry_of(request), request.path_params["name"]
-    replace = options(request, UPLOAD).get("replace", False)
+    replace = options(request, UploadQuery).replace
     registry.require_vacancy(name, replace)
     path = registry.store.scratch()
     try:
@@ -150,7 +154,7 @@ ROUTES = [
     Route("GET", "/v1/models", list_models, wire.Listing),
     Route("PUT", MODEL, create_model, wire.Status, body=dict[str, Any]),
     Route("GET", MODEL, model_status, wire.Status),
-    Route("DELETE", MODEL, delete_model, statuses=(204,)),
+    Route("DELETE", MODEL, delete_model, status=204),
     Route("GET", MODEL + "/spec", model_spec, dict[str, Any]),
     Route("POST", MODEL + "/freeze", freeze, wire.Status),
     Route("POST", MODEL + "/resume", resume, wire.Status),
@@ -159,5 +163,5 @@ ROUTES = [
     Route("POST", CHECKPOINT + "/rollback", rollback, wire.Status),
     Route("DELETE", CHECKPOINT, forget_checkpoint, wire.Status),
     Route("GET", MODEL + "/file", download, FILE),
-    Route("PUT", MODEL + "/file", upload, wire.Status, body=FILE, query=UPLOAD),
+    Route("PUT", MODEL + "/file", upload, wire.Status, body=FILE, query=UploadQuery),
 ]

@@ -19,10 +19,31 @@ from loftline_service.bodies import body_codec, by_size, read_body, respond
 from loftline_service.problems import Refusal
 from loftline_service.routes.table import MODEL, Route, hosted_of, options
 
-INLINE_ROWS = 16
+INLINE_ROWS = 16  # fewer are quicker to evaluate than to hand to a thread
+LISTED_FAULTS = 8  # in the refusal of a point
 Rows = list[list[float] | float]
-WAIT, ASSESS, EVENTS = {"wait": bool}, {"assess": bool}, {"after": wire.Count}
-MAP, FRONTIER = {"first": str, "second": str, "resolution": int}, {"count": int}
+
+
+class SamplesQuery(msgspec.Struct):
+    wait: bool = False
+
+
+class EvaluateQuery(msgspec.Struct):
+    assess: bool = True
+
+
+class EventsQuery(msgspec.Struct):
+    after: wire.Count = 0
+
+
+class MapQuery(msgspec.Struct):
+    first: str
+    second: str
+    resolution: int = 32
+
+
+class FrontierQuery(msgspec.Struct):
+    count: int = 10
 
 
 class Samples(msgspec.Struct, forbid_unknown_fields=True):
@@ -65,19 +86,18 @@ class Estimates(msgspec.Struct):
 
 async def add_samples(request: Request) -> Response:
     """Store rows and queue them for learning. With `wait`, reply once they are in a published version."""
-    hosted, codec, wait = hosted_of(request), body_codec(request), options(request, WAIT).get("wait", False)
+    hosted, codec, wait = hosted_of(request), body_codec(request), options(request, SamplesQuery).wait
     body = await read_body(request)
 
     def check() -> tuple[Floats, Floats, Floats | None, str, int | None]:
         samples = codec.decode(body, _RawSamples)
         x = codec.rows(samples.x, "x", hosted.spec.input_names)[0]
         y = codec.rows(samples.y, "y", hosted.spec.output_names)[0]
-        timeless = len(samples.t) <= 4 and bytes(samples.t) in (b"", b"null", b"\xc0")
-        t = None if timeless else codec.rows(samples.t, "t", ("t",))[0].ravel()
+        t = codec.rows(samples.t, "t", ("t",))[0].ravel() if codec.is_given(samples.t) else None
         if samples.seq and samples.seq + len(x) > wire.MAX_SEQ:
             raise InputError(f"seq is {samples.seq}; the last row's number must be below {wire.MAX_SEQ}")
         x, y, checked_t = hosted.learner.model.check(x, y, t)
-        return x, y, None if timeless else checked_t, samples.stream, samples.seq
+        return x, y, None if t is None else checked_t, samples.stream, samples.seq
 
     checked = await by_size(body, check)
     new = await hosted.post(*checked, wait)
@@ -92,7 +112,7 @@ def _estimates(version: Version, x: Floats, assess: bool) -> dict[str, Any]:
 
 async def evaluate(request: Request) -> Response:
     """Values and Jacobians at rows of inputs, and how far they can be trusted unless `assess` is false."""
-    hosted, codec, assess = hosted_of(request), body_codec(request), options(request, ASSESS).get("assess", True)
+    hosted, codec, assess = hosted_of(request), body_codec(request), options(request, EvaluateQuery).assess
     body, spec = await read_body(request), hosted.spec
     x, bare = await by_size(body, lambda: codec.rows(codec.decode(body, _RawPoints).x, "x", spec.input_names))
     if len(x) > (most := limits.MAX_REPLY_DERIVATIVES // (len(spec.inputs) * len(spec.outputs))):
@@ -110,7 +130,7 @@ async def jacobian(request: Request) -> Response:
     spec, query = hosted.spec, request.scope["query_string"].decode("latin-1")
     x = np.array(_point(query, spec.input_names))
     names = {"inputs": spec.input_names, "outputs": spec.output_names}
-    return respond(request, _estimates(hosted.learner.model.version, x, True) | names)
+    return respond(request, _estimates(hosted.learner.model.version, x, assess=True) | names)
 
 
 def _point(query: str, names: tuple[str, ...]) -> list[float]:
@@ -119,53 +139,45 @@ def _point(query: str, names: tuple[str, ...]) -> list[float]:
     if "%" in query:
         pairs = [(unquote(key), "=", unquote(text)) for key, _, text in pairs]
     given = {key: text for key, _, text in pairs}
-    try:
-        if len(pairs) == len(names):
-            return [float(given[name]) for name in names]
-    except KeyError:
-        pass
-    except ValueError:
-        name = next(name for name in names if not _is_number(given[name]))
-        raise InputError(f"{name} is {given[name]!r:.80}; it must be a number") from None
+    if len(pairs) == len(names) and all(name in given for name in names):
+        return [_number(name, given[name]) for name in names]
     faults = [f"{key!r:.80} is no input" for key in given if key not in names]
     faults += [f"{name} is missing" for name in names if name not in given]
-    raise InputError(f"{', '.join(faults[:8]) or 'an input is given twice'}; give each of {', '.join(names)} once")
+    cause = ", ".join(faults[:LISTED_FAULTS]) or "an input is given twice"
+    raise InputError(f"{cause}; give each of {', '.join(names)} once")
 
 
-def _is_number(text: str) -> bool:
+def _number(name: str, text: str) -> float:
     try:
-        float(text)
+        return float(text)
     except ValueError:
-        return False
-    return True
+        raise InputError(f"{name} is {text!r:.80}; it must be a number") from None
 
 
 async def events(request: Request) -> Response:
     """The changes detected, oldest first, from after a given event number."""
-    found, after = hosted_of(request).learner.model.events, options(request, EVENTS).get("after", 0)
+    found, after = hosted_of(request).learner.model.events, options(request, EventsQuery).after
     return respond(request, wire.Events([event for event in found if event.number > after]))
 
 
 async def coverage_map(request: Request) -> Response:
     """Where two inputs have been flown: `coverage[i][j]` is at `first[i]` and `second[j]`."""
-    view, chosen = hosted_of(request).learner.model.version.coverage, options(request, MAP)
-    if not {"first", "second"} <= chosen.keys():
-        raise InputError("name two inputs, as in ?first=alpha&second=beta")
-    return await asyncio.to_thread(lambda: respond(request, view.map(**chosen)._asdict()))
+    view, chosen = hosted_of(request).learner.model.version.coverage, options(request, MapQuery)
+    return await asyncio.to_thread(lambda: respond(request, view.map(**asdict(chosen))._asdict()))
 
 
 async def frontier(request: Request) -> Response:
     """Poorly covered points `x`, each next to a `flown` one: where to excite next."""
-    hosted, chosen = hosted_of(request), options(request, FRONTIER)
+    hosted, chosen = hosted_of(request), options(request, FrontierQuery)
     view, names = hosted.learner.model.version.coverage, {"inputs": hosted.spec.input_names}
-    return await asyncio.to_thread(lambda: respond(request, view.frontier(**chosen)._asdict() | names))
+    return await asyncio.to_thread(lambda: respond(request, view.frontier(chosen.count)._asdict() | names))
 
 
 ROUTES = [
     Route("GET", MODEL + "/jacobian", jacobian, Estimates),
-    Route("POST", MODEL + "/evaluate", evaluate, Estimates, body=Points, query=ASSESS),
-    Route("POST", MODEL + "/samples", add_samples, wire.Receipt, body=Samples, query=WAIT),
-    Route("GET", MODEL + "/events", events, wire.Events, query=EVENTS),
-    Route("GET", MODEL + "/coverage", coverage_map, dict[str, Any], query=MAP, required=("first", "second")),
-    Route("GET", MODEL + "/frontier", frontier, dict[str, Any], query=FRONTIER),
+    Route("POST", MODEL + "/evaluate", evaluate, Estimates, body=Points, query=EvaluateQuery),
+    Route("POST", MODEL + "/samples", add_samples, wire.Receipt, body=Samples, query=SamplesQuery),
+    Route("GET", MODEL + "/events", events, wire.Events, query=EventsQuery),
+    Route("GET", MODEL + "/coverage", coverage_map, dict[str, Any], query=MapQuery),
+    Route("GET", MODEL + "/frontier", frontier, dict[str, Any], query=FrontierQuery),
 ]

@@ -1,7 +1,7 @@
 """How routes are declared: handlers take the bare request, and their OpenAPI description comes from msgspec types."""
 
-from collections.abc import Callable, Coroutine, Mapping
-from typing import Any
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
 
 import msgspec
 from fastapi import FastAPI
@@ -11,12 +11,13 @@ from starlette.responses import Response
 
 from loftline import wire
 from loftline.errors import InputError
-from loftline_service.bodies import JSON
+from loftline_service.codec import JSON
 from loftline_service.hosting.hosted import Hosted
 from loftline_service.hosting.registry import Registry
 from loftline_service.problems import Document
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+Query = TypeVar("Query", bound=msgspec.Struct)
 
 MODEL = "/v1/models/{name}"
 FILE = "application/octet-stream"
@@ -36,9 +37,8 @@ class Route(msgspec.Struct):
     handler: Handler
     reply: Any = None  # a msgspec type, or a media type
     body: Any = None
-    query: Mapping[str, Any] = {}
-    required: tuple[str, ...] = ()
-    statuses: tuple[int, ...] = (200,)
+    query: type[msgspec.Struct] | None = None
+    status: int = 200
 
 
 def install(app: FastAPI, routes: list[Route]) -> None:
@@ -47,7 +47,7 @@ def install(app: FastAPI, routes: list[Route]) -> None:
             route.path,
             route.handler,
             methods=[route.method],
-            status_code=route.statuses[0],
+            status_code=route.status,
             operation_id=route.handler.__name__,
             response_class=Response,
             route_class_override=BareRoute,
@@ -75,19 +75,17 @@ def _operation(route: Route, schemas: dict[str, Any]) -> dict[str, Any]:
     def content(kind: Any) -> dict[str, Any]:
         if isinstance(kind, str):
             return {kind: {"schema": {"type": "string", "format": "binary"}}}
-        return {media_type: {"schema": schema(kind)} for media_type in (JSON, wire.MSGPACK)}
+        return {media_type: {"schema": schema(kind)} for media_type in (JSON.media_type, wire.MSGPACK)}
 
     name = {"type": "string", "pattern": wire.NAME_PATTERN}
     in_path = [part[1:-1] for part in route.path.split("/") if part.startswith("{")]
+    in_query = msgspec.structs.fields(route.query) if route.query else ()
     success = {"description": "Done"} | ({"content": content(route.reply)} if route.reply else {})
     problem = {"description": "Refused", "content": {wire.PROBLEM: {"schema": schema(Document)}}}
     operation: dict[str, Any] = {
         "parameters": [{"name": key, "in": "path", "required": True, "schema": name} for key in in_path]
-        + [
-            {"name": key, "in": "query", "required": key in route.required, "schema": schema(kind)}
-            for key, kind in route.query.items()
-        ],
-        "responses": {str(status): success for status in route.statuses} | {"4XX": problem, "5XX": problem},
+        + [{"name": key.name, "in": "query", "required": key.required, "schema": schema(key.type)} for key in in_query],
+        "responses": {str(route.status): success, "4XX": problem, "5XX": problem},
         "security": [{"token": []}, {}],
     }
     if route.body:
@@ -104,14 +102,15 @@ def hosted_of(connection: HTTPConnection) -> Hosted:
     return registry_of(connection).get(connection.scope["path_params"]["name"])
 
 
-def options(request: Request, kinds: Mapping[str, Any]) -> dict[str, Any]:
+def options(request: Request, kind: type[Query]) -> Query:
     """The query string, converted. A misspelt key is an error: `?wiat=true` must not return early."""
-    found: dict[str, Any] = {}
+    given, keys = {}, kind.__struct_fields__
     for key, text in request.query_params.multi_items():
-        if key not in kinds or key in found:
-            raise InputError(f"the query has {key!r:.80} unknown or twice; it takes {', '.join(kinds)}")
-        try:
-            found[key] = msgspec.convert(text, kinds[key], strict=False)
-        except msgspec.ValidationError as error:
-            raise InputError(f"{key} in the query: {error}") from error
-    return found
+        if key not in keys or key in given:
+            fault = "twice" if key in given else "but it is no option"
+            raise InputError(f"the query has {key!r:.80} {fault}; it takes {', '.join(keys)}")
+        given[key] = text
+    try:
+        return msgspec.convert(given, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"the query: {error}; it takes {', '.join(keys)}") from error

@@ -1,0 +1,88 @@
+"""JSON and msgpack. Large arrays go a row at a time, so that no single call keeps the GIL from replies."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from loftline import wire
+from loftline.arrays import Floats, as_rows
+from loftline.errors import InputError
+from loftline.spec.limits import MAX_INPUTS
+from loftline_service.problems import Refusal
+
+T = TypeVar("T")
+
+MAX_ROW_BYTES = 128 * MAX_INPUTS  # room for full precision and deep indentation
+CHUNK = 256  # rows converted in one call
+
+# The first byte of a msgpack array: with its length in the low four bits, or in the next 16 or 32.
+_ARRAY_32 = 0xDD
+_MSGPACK_ARRAYS = bytes([*range(0x90, 0xA0), 0xDC, _ARRAY_32])
+
+
+class Codec:
+    def __init__(self, library: Any, media_type: str, list_starts: bytes) -> None:
+        self.media_type, self._library, self._list_starts = media_type, library, list_starts
+        self.encode: Callable[[object], bytes] = library.Encoder(enc_hook=self._array).encode
+        self._row = library.Decoder(float | list[float]).decode
+
+    def decode(self, data: bytes | bytearray | msgspec.Raw, kind: type[T], label: str = "the body") -> T:
+        try:
+            result: T = self._library.decode(data, type=kind)
+        except msgspec.ValidationError as error:
+            raise InputError(f"{label}: {error}") from error
+        except (ValueError, RecursionError) as error:
+            hint = "; JSON cannot hold NaN or Infinity" if b"NaN" in bytes(data) or b"Infinity" in bytes(data) else ""
+            raise Refusal(400, f"{label} is not valid {self.media_type}: {error}{hint}") from error
+        return result
+
+    def rows(self, raw: msgspec.Raw, label: str, names: Sequence[str]) -> tuple[Floats, bool]:
+        """Checked rows, and whether they were written as one bare row."""
+        first = memoryview(raw)[0]
+        if first not in self._list_starts:
+            return as_rows(self.decode(raw, float, label), label, names), True
+        if first == _ARRAY_32:  # refused by its stated length, before a list of that length is made
+            _require_rows(int.from_bytes(memoryview(raw)[1:5]))
+        items = self.decode(raw, list[msgspec.Raw], label)
+        _require_rows(len(items))
+        if not items:
+            return np.empty((0, len(names))), False
+        head = self._item(items[0], 0, label)
+        array = np.empty((len(items), len(names)) if isinstance(head, list) else len(items))
+        for start in range(0, len(items), CHUNK):
+            chunk = [self._item(item, row, label) for row, item in enumerate(items[start : start + CHUNK], start)]
+            for row, item in enumerate(chunk, start):
+                if (len(item) if isinstance(item, list) else None) != (len(names) if array.ndim == 2 else None):
+                    raise InputError(f"{label}, row {row}: each row needs {len(names)} columns ({', '.join(names)})")
+            array[start : start + CHUNK] = chunk
+        rows = as_rows(array, label, names)
+        return rows, array.ndim == 1 and len(rows) == 1
+
+    def is_given(self, raw: msgspec.Raw) -> bool:
+        """False for a key that is absent or null."""
+        return memoryview(raw) not in (b"", self.encode(None))
+
+    def _item(self, item: msgspec.Raw, row: int, label: str) -> float | list[float]:
+        if len(item) > MAX_ROW_BYTES:
+            raise InputError(f"{label}, row {row}: it is {len(item):,} bytes long; send one row for each sample")
+        try:
+            result: float | list[float] = self._row(item)
+        except ValueError as error:
+            raise InputError(f"{label}, row {row}: {str(error).replace('at `$[', 'in column `[')}") from error
+        return result
+
+    def _array(self, array: Any) -> Any:
+        if array.ndim == 0 or len(array) <= CHUNK:
+            return array.tolist()
+        return [msgspec.Raw(self._library.encode(row.tolist())) for row in array]
+
+
+JSON = Codec(msgspec.json, "application/json", b"[")
+MSGPACK = Codec(msgspec.msgpack, wire.MSGPACK, _MSGPACK_ARRAYS)
+
+
+def _require_rows(rows: int) -> None:
+    if rows > wire.MAX_BATCH_ROWS:
+        raise Refusal(413, f"the batch has {rows:,} rows; the limit is {wire.MAX_BATCH_ROWS:,}")
