@@ -1,39 +1,18 @@
 // Values over two inputs as colours, greyed where the aircraft has not flown, with its position on top.
 
+import { clamp, colour, mix, sharesOf } from "./colours.js";
 import { byId, element, figure, show } from "./dom.js";
 import { axis, extent, fitting, plotIn } from "./plots.js";
 
-// Evenly spaced stops of viridis (CC0), which reads in order with any colour vision.
-const STOPS = [
-  [68, 1, 84],
-  [65, 68, 135],
-  [42, 120, 142],
-  [34, 168, 132],
-  [122, 209, 81],
-  [253, 231, 37],
-];
 const GREY = [220, 223, 228];
 const POSITION = "#e8382d";
 const RELIEF = 24; // levels of grey in which an unflown place still shows its shape
 const HATCH_PIXELS = 7;
+const SCALE_STEPS = 64; // in the bar that explains the colours
 export const POOR = 0.1; // coverage below which a place counts as not flown
 const FLOWN = 0.3; // and from which it has its full colour
 
-const clamp = (share) => Math.min(Math.max(share, 0), 1);
 const unflown = (coverage) => clamp((FLOWN - coverage) / (FLOWN - POOR));
-const mix = (from, to, share) => from.map((part, k) => part + share * (to[k] - part));
-
-/** Where each value lies in a range. A range that is mere rounding is not stretched into a pattern. */
-function sharesOf(values, [least, most]) {
-  const flat = most - least <= 1e-9 * Math.abs(most);
-  return Array.from(values, (value) => (flat ? 0.5 : clamp((value - least) / (most - least))));
-}
-
-function colour(share) {
-  const place = clamp(share) * (STOPS.length - 1);
-  const below = Math.min(Math.floor(place), STOPS.length - 2);
-  return mix(STOPS[below], STOPS[below + 1], place - below);
-}
 
 function paint(canvas, width, colours) {
   Object.assign(canvas, { width, height: colours.length / width });
@@ -54,11 +33,8 @@ export class Heatmap {
   constructor(first, second, point) {
     const ranges = [first, second].map((input) => (input ? [input.knots[0], input.knots.at(-1)] : [0, 1]));
     [this.image, this.mask, this.layer] = [0, 1, 2].map(() => element("canvas"));
-    paint(
-      byId("colours"),
-      64,
-      Array.from({ length: 64 }, (_, k) => colour(k / 63)),
-    );
+    const scale = Array.from({ length: SCALE_STEPS }, (_, k) => colour(k / (SCALE_STEPS - 1)));
+    paint(byId("colours"), SCALE_STEPS, scale);
     const shares = ({ cursor, over }) =>
       [cursor.left / over.clientWidth, 1 - cursor.top / over.clientHeight].map(clamp);
     this.plot = plotIn(byId("slice"), {

@@ -7,6 +7,7 @@ import { ModelView } from "./model.js";
 const POLL_MS = 250;
 const RETRY_MS = 1000;
 const LIST_MS = 3000;
+const BAD_GATEWAY = 502; // from this status up, a proxy may be answering for a service that is away
 
 let view = null;
 let listing = null;
@@ -88,7 +89,7 @@ function explain(error) {
   if (error.status === 404 && view) return closeView(); // deleted since the list was fetched
   view?.disconnect();
   listedAt = -Infinity;
-  if (error instanceof Refusal && error.status < 502) return showConnection("Refused", "bad", error.message);
+  if (error instanceof Refusal && error.status < BAD_GATEWAY) return showConnection("Refused", "bad", error.message);
   if (error.status === 503) return showConnection("Waiting", "warn", `The service is not ready: ${error.message}.`);
   const since = view && heardAt ? ` What you see is from ${heardAt.toLocaleTimeString()}.` : "";
   showConnection("Disconnected", "bad", `The service is not answering.${since} Still trying.`);

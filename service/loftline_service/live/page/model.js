@@ -17,6 +17,12 @@ function duration(seconds) {
   return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;
 }
 
+function stateOf({ fault, frozen }, learning) {
+  if (fault) return ["Refusing samples", "bad"];
+  if (frozen) return ["Frozen", "warn"];
+  return learning ? ["Learning", "good"] : ["Idle", ""];
+}
+
 export class ModelView {
   constructor({ name, identity }, spec, hurry) {
     Object.assign(this, { name, identity, spec, path: modelPath(name), counts: [], hurry });
@@ -76,13 +82,7 @@ export class ModelView {
     while (this.counts.length > 2 && now - this.counts[1].now > RATE_SECONDS) this.counts.shift();
     const rate = (status.samples - this.counts[0].samples) / (now - this.counts[0].now);
     const learning = rate > 0 || (age !== null && age < RATE_SECONDS);
-    const [state, tone] = status.fault
-      ? ["Refusing samples", "bad"]
-      : status.frozen
-        ? ["Frozen", "warn"]
-        : learning
-          ? ["Learning", "good"]
-          : ["Idle", ""];
+    const [state, tone] = stateOf(status, learning);
     show(byId("state"), state, `badge ${tone}`);
     show(byId("rate"), Number.isFinite(rate) ? `${figure(rate, 2)} Hz` : "–");
     show(byId("age"), duration(age));

@@ -1,63 +1,16 @@
 // Two plots over time for each chosen output: its derivatives, and its measurements against predictions.
 
 import { unpack } from "./api.js";
+import { Chart } from "./chart.js";
 import { byId, element, figure, show } from "./dom.js";
-import { axis, extent, fitting, padded, plotIn } from "./plots.js";
+import { extent, padded } from "./plots.js";
 
 const COLOURS = ["#1d5fd1", "#d9730d", "#0b8a5c", "#a23fb5", "#0e9bb5", "#8a6d1d", "#d6457c", "#4b5563"];
 const MEASURED = "#aeb7c6";
 const PREDICTED = "#172033";
-const CHANGE = "#d92d20";
-const SIGMAS = 2;
+const SIGMAS = 2; // each way, in a derivative's band
 const GROWTH = 10; // s or samples: the time axis grows by this much at a time, so that it mostly stands still
 const FIRST_SHOWN = 3; // outputs
-
-/** A plot with a caption of named values, which are those under the pointer, or else the newest. */
-class Chart {
-  constructor(parent, title, keys, series, bands = []) {
-    this.values = keys.map(() => element("b"));
-    const legend = keys.map(([label, colour], k) => {
-      const swatch = element("i", { className: "swatch" });
-      swatch.style.background = colour;
-      return element("span", { className: "key" }, swatch, label, this.values[k]);
-    });
-    const box = element("div", { className: "plot" });
-    parent.append(element("figure", {}, element("figcaption", {}, element("b", {}, title), ...legend), box));
-    Object.assign(this, { x: [0, 1], y: [-1, 1], marks: [], read: () => [] });
-    this.plot = plotIn(box, {
-      series: [{}, ...series.map((line) => ({ points: { show: false }, pxAlign: 0, ...line }))],
-      bands,
-      padding: [6, 10, 0, 0],
-      cursor: { sync: { key: "time" } },
-      scales: { x: { time: false, range: () => this.x }, y: { range: () => this.y } },
-      axes: [
-        axis({ size: 20, space: () => 30 + 8 * this.x[1].toFixed().length }),
-        axis({ size: fitting(56), space: 26 }),
-      ],
-      hooks: { draw: [(plot) => this.drawMarks(plot)], setCursor: [(plot) => this.showValues(plot.cursor.idx)] },
-    });
-  }
-
-  update(data, view) {
-    Object.assign(this, view);
-    this.plot.setData(data);
-    this.showValues(this.plot.cursor.idx);
-  }
-
-  showValues(row) {
-    this.read(row ?? null).forEach((text, k) => show(this.values[k], text));
-  }
-
-  drawMarks(plot) {
-    const { ctx, bbox } = plot;
-    ctx.save();
-    ctx.fillStyle = CHANGE;
-    for (const t of this.marks.filter((mark) => mark >= this.x[0] && mark <= this.x[1])) {
-      ctx.fillRect(Math.round(plot.valToPos(t, "x", true)), bbox.top, uPlot.pxRatio, bbox.height);
-    }
-    ctx.restore();
-  }
-}
 
 const rangeOf = (columns) => padded(...extent(columns.flat().filter(Number.isFinite)));
 
