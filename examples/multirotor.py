@@ -10,9 +10,14 @@ from scipy.spatial.transform import Rotation
 
 import loftline_client
 
-STEP, SECONDS, FAULT_TIME, LEFT = 0.005, 10.0, 5.0, 0.6
-GRAVITY = 9.81
+STEP, SECONDS, FAULT_TIME = 0.005, 10.0, 5.0  # s
+THRUST_LEFT = 0.6
+GRAVITY = 9.81  # m/s²
+ACCELEROMETER_NOISE, GYRO_NOISE = 0.05, 0.002  # m/s² and rad/s
+POSITION_GAIN, VELOCITY_GAIN = 4, 4  # critically damped at 2 rad/s
+TILT_GAIN, RATE_GAINS = 150, np.array([20, 20, 4])  # six times as fast, in roll and pitch
 HOVER_SPEED = np.sqrt(quad_params["mass"] * GRAVITY / (4 * quad_params["k_eta"]))
+EXCITATION = 0.03  # of a rotor's thrust in hover
 EXCITATION_HZ = np.array([[1.0, 3.0], [1.5, 3.5], [2.0, 4.0], [2.5, 4.5]])  # each rotor's own, to tell them apart
 SMOOTHING = 0.3  # of each step, in the filter that accelerations and controls share
 
@@ -29,9 +34,9 @@ class DamagedMultirotor(Multirotor):
 def wanted_accelerations(state, gyros):
     """Thrust over mass, and angular accelerations, that hold the vehicle at the origin."""
     attitude = Rotation.from_quat(state["q"])
-    force = attitude.inv().apply([0, 0, GRAVITY] - 4 * state["x"] - 4 * state["v"])
+    force = attitude.inv().apply([0, 0, GRAVITY] - POSITION_GAIN * state["x"] - VELOCITY_GAIN * state["v"])
     turn = np.cross([0, 0, 1], force / np.linalg.norm(force))
-    return np.r_[force[2], 150 * turn - [20, 20, 4] * gyros]
+    return np.r_[force[2], TILT_GAIN * turn - RATE_GAINS * gyros]
 
 
 def fly(link):
@@ -45,10 +50,11 @@ def fly(link):
     smooth, last_gyros = np.array([GRAVITY, 0, 0, 0, 1, 1, 1, 1]), np.zeros(3)
     for row in range(round(SECONDS / STEP)):
         t, u = row * STEP, (state["rotor_speeds"] / HOVER_SPEED) ** 2
-        vehicle.health = np.array([LEFT if t >= FAULT_TIME else 1, 1, 1, 1])
+        vehicle.health = np.array([THRUST_LEFT if t >= FAULT_TIME else 1, 1, 1, 1])
         velocity = Rotation.from_quat(state["q"]).inv().apply(state["v"])
         force, _ = vehicle.compute_body_wrench(state["w"], state["rotor_speeds"], velocity)
-        az, gyros = force[2] / vehicle.mass + noise.normal(0, 0.05), state["w"] + noise.normal(0, 0.002, 3)
+        az = force[2] / vehicle.mass + noise.normal(0, ACCELEROMETER_NOISE)
+        gyros = state["w"] + noise.normal(0, GYRO_NOISE, 3)
 
         model = link.step([*u, *gyros[:2], velocity[2]], [az, *gyros], t)
         link.keep_within(4)  # only because this loop may outrun real time
@@ -57,7 +63,7 @@ def fly(link):
         smooth += SMOOTHING * (np.r_[az, (gyros - last_gyros) / STEP, u] - smooth)
         last_gyros = gyros
         command = smooth[4:] + np.linalg.lstsq(effectiveness, wanted_accelerations(state, gyros) - smooth[:4])[0]
-        command += 0.03 * np.sin(2 * np.pi * EXCITATION_HZ * t).sum(axis=1)
+        command += EXCITATION * np.sin(2 * np.pi * EXCITATION_HZ * t).sum(axis=1)
         state = vehicle.step(state, {"cmd_motor_speeds": HOVER_SPEED * np.sqrt(command.clip(0, 4))}, STEP)
         if (row + 1) % round(1 / STEP) == 0:
             shares = " ".join(f"{share:5.2f}" for share in (model.jacobian[1:3, :4] / healthy[1:3]).mean(axis=0))

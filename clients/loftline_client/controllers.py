@@ -15,6 +15,7 @@ from loftline.spec import SpecSource, read_spec
 
 # An axis that keeps less than this share of its prior authority is given up, instead of saturating the controls.
 DAMPING = 0.05
+LEAST_PRESSURE = 1e-9  # in any unit: a pitot at rest reads zero, and moments are divided by it
 
 
 class Reply(Protocol):
@@ -64,7 +65,7 @@ class Indi:
         self._trusted |= reply.identified[self._axes][:, self._controls]
         self.effectiveness = np.where(self._trusted, reply.jacobian[self._axes][:, self._controls], self._prior)
         self._measure(gyros, reply.x[self._controls], t)
-        moment_scale = max(reply.x[self._pressure], 1e-9) * self._reference  # a pitot at rest reads zero
+        moment_scale = max(reply.x[self._pressure], LEAST_PRESSURE) * self._reference
         positions, missing = self._shortfall(self.bandwidth * (wanted - gyros), gyros, reply, moment_scale)
         return np.clip(positions + self._invert(missing), self._least, self._most)
 

@@ -17,8 +17,8 @@ from loftline_client.link import Link
 Sender = tuple[str, int]
 
 MOST_WAITING = 100_000  # packets: 10 s at 10 kHz, which is as long as a link waits for a silent service
-TICK_SECONDS = 0.1
-REPORT_SECONDS = 5.0
+TICK_SECONDS = 0.1  # how soon an idle bridge notices `stop`
+REPORT_SECONDS = 5.0  # between counts, while trouble goes on
 SURE_VOTES = 20  # net packets in favour of the byte order, after which a sender is no longer checked
 
 

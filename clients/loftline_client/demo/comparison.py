@@ -33,7 +33,8 @@ def compare(ours: Record, plan: Plan, fault: Fault, seed: int) -> dict[str, Entr
         aircraft = Aircraft(airframe, seed)
         flight = fly(aircraft, plan, build(aircraft), Indi(airframe.spec), fault)
         passenger, estimates = build(aircraft), []
-        for x, gyros, t, aircraft.gains in zip(ours.x, ours.gyros, ours.t, ours.gains, strict=True):
+        for x, gyros, t, gains in zip(ours.x, ours.gyros, ours.t, ours.gains, strict=True):
+            aircraft.gains = gains  # which is how a wind-tunnel model hears of the fault
             estimates.append(passenger.step(x, gyros, t).jacobian[:, SURFACES])
         entries[name] = Entry(flight, np.array(estimates))
     return entries

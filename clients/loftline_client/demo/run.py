@@ -11,7 +11,7 @@ from loftline_client.demo.flight import MOST_UNLEARNT, Fault, fly, in_real_time
 from loftline_client.demo.plot import save_plot
 from loftline_client.simulator import F16, STEP, Aircraft, sweep_plan
 
-PROGRESS_ROWS = round(5 / STEP)
+PROGRESS_ROWS = round(5 / STEP)  # a line every 5 s
 
 
 def run_demo(url: str, name: str, headless: bool, seconds: float, seed: int, plot: Path) -> None:

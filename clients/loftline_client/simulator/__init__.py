@@ -2,7 +2,8 @@
 
 from loftline_client.simulator.aircraft import Aircraft, Reading
 from loftline_client.simulator.airframes import AIRFRAMES, F15, F16, FLIGHT_STATE, STEP, SURFACES, Airframe
-from loftline_client.simulator.pilot import Plan, random_plan, sweep_plan, wanted_rates
+from loftline_client.simulator.pilot import wanted_rates
+from loftline_client.simulator.plans import Plan, random_plan, sweep_plan
 from loftline_client.simulator.wind_tunnel import WindTunnel
 
 __all__ = [

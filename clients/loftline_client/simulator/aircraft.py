@@ -5,7 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from loftline.arrays import Floats
-from loftline_client.simulator.airframes import METRES_A_FOOT, NEWTONS_A_POUND, SPEED, STEP, SURFACES, Airframe
+from loftline_client.simulator.airframes import (
+    METRES_A_FOOT,
+    NEWTONS_A_POUND,
+    SPEED,
+    STEP,
+    SURFACES,
+    Airframe,
+    reference_lengths,
+)
 
 ACTUATOR_LAG = 0.05  # s
 ACTUATOR_RATES = np.radians([80.0, 60.0, 120.0])  # the most that aileron, elevator and rudder move in a second
@@ -17,6 +25,7 @@ SURFACE_NOISE = np.radians(0.02)
 MACH_NOISE = 0.001
 PRESSURE_NOISE = 20.0  # Pa
 
+CRUISE_THROTTLE = 0.4  # of full travel, at the wanted speed
 THROTTLE_GAIN = 0.02  # of full travel, for each m/s of missing speed
 MILSPEC_DRYDEN = 3  # JSBSim's number for the turbulence model of MIL-F-8785C
 
@@ -43,7 +52,7 @@ class Aircraft:
         simulation["atmosphere/turbulence/milspec/severity"] = turbulence
         self._engines = range(simulation.get_propulsion().get_num_engines())
         self._travel = np.array([entry.high for entry in airframe.spec.inputs[SURFACES]])
-        self._lengths = np.array([simulation[f"metrics/{name}-ft"] for name in ("bw", "cbarw", "bw")])
+        self._lengths = np.array(reference_lengths(simulation))
         self._random = np.random.default_rng(seed)
         self._noise = noise * np.array(
             [*[GYRO_NOISE] * 3, VANE_NOISE, VANE_NOISE, MACH_NOISE, *[SURFACE_NOISE] * 3, PRESSURE_NOISE]
@@ -67,7 +76,7 @@ class Aircraft:
         self.positions = self.positions + move.clip(-STEP * ACTUATOR_RATES, STEP * ACTUATOR_RATES)
         for name, deflection in zip(self.airframe.surfaces, self.gains * self.positions, strict=True):
             simulation[name] = deflection
-        throttle = 0.4 + THROTTLE_GAIN * (speed - METRES_A_FOOT * simulation["velocities/vt-fps"])
+        throttle = CRUISE_THROTTLE + THROTTLE_GAIN * (speed - METRES_A_FOOT * simulation["velocities/vt-fps"])
         for engine in self._engines:  # above 1, the afterburner is lit
             simulation[f"fcs/throttle-cmd-norm[{engine}]"] = 2 * min(max(throttle, 0), 1)
         simulation.run()

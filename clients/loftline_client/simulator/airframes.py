@@ -16,6 +16,7 @@ with needs_extra("demo"):
 STEP = 0.01  # s
 ALTITUDE = 4500.0  # m, where every flight starts
 SPEED = 160.0  # m/s
+ALPHA_DEG = 4.0  # which about holds the weight there
 ADAMS_BASHFORTH_2 = 3  # JSBSim's number for that integrator
 
 METRES_A_FOOT = 0.3048
@@ -25,6 +26,11 @@ FLIGHT_STATE = ("alpha", "beta", "mach", "phat", "qhat", "rhat", "da", "de", "dr
 SURFACES = slice(6, 9)
 
 Simulation = Any  # a jsbsim.FGFDMExec
+
+
+def reference_lengths(simulation: Simulation) -> list[float]:
+    """Span, chord and span, in feet: those of roll, pitch and yaw."""
+    return [simulation[f"metrics/{name}-ft"] for name in ("bw", "cbarw", "bw")]
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ class Airframe:
         simulation["propulsion/fuel_freeze"] = 1
         simulation["ic/h-sl-ft"] = ALTITUDE / METRES_A_FOOT
         simulation["ic/vt-fps"] = SPEED / METRES_A_FOOT
-        simulation["ic/alpha-deg"] = 4
+        simulation["ic/alpha-deg"] = ALPHA_DEG
         simulation.run_ic()
         return simulation
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from loftline.arrays import Floats
-from loftline_client.simulator.airframes import FLIGHT_STATE, SURFACES, Airframe
+from loftline_client.simulator.airframes import FLIGHT_STATE, SURFACES, Airframe, reference_lengths
 
 _NUDGE = 1e-6  # rad: the tables are linear in each piece, so only rounding limits this
 
@@ -13,8 +13,8 @@ class WindTunnel:
 
     def __init__(self, airframe: Airframe) -> None:
         self._surfaces = airframe.surfaces
-        self._simulation = simulation = airframe.load()
-        self._lengths = [simulation[f"metrics/{name}-ft"] for name in ("bw", "cbarw", "bw")]
+        self._simulation = airframe.load()
+        self._lengths = reference_lengths(self._simulation)
 
     def coefficients(self, x: Floats, gains: Floats | float = 1.0) -> Floats:
         """Cl, Cm and Cn about the centre of gravity, shaped (..., 3)."""
