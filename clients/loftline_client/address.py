@@ -25,13 +25,16 @@ class Address:
         self.http = ("https" if self.secure else "http") + self._rest
         token = (os.environ.get("LOFTLINE_TOKEN", "") if token is None else token).strip()
         if not re.fullmatch("[!-~]*", token):
-            raise InputError("a token is printable ASCII with no space or line break")
+            raise InputError("the token must be printable ASCII with no space or line break")
         self.headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._ca = ca
 
     @cached_property
     def tls(self) -> ssl.SSLContext | None:
-        return ssl.create_default_context(cafile=self._ca and os.fspath(self._ca)) if self.secure else None
+        try:
+            return ssl.create_default_context(cafile=self._ca and os.fspath(self._ca)) if self.secure else None
+        except OSError as error:
+            raise InputError(f"ca must be a PEM file of certificates, and {self._ca} gave: {error.strerror}") from error
 
     def stream(self, name: str) -> str:
         return f"{'wss' if self.secure else 'ws'}{self._rest}{model_path(name)}/stream"

@@ -44,7 +44,11 @@ class Client:
         return self._call("PUT", model_path(name), wire.Status, read_spec(spec).to_mapping())
 
     def models(self) -> list[wire.Status]:
-        return self._call("GET", "/v1/models", wire.Listing).models
+        return self.listing().models
+
+    def listing(self) -> wire.Listing:
+        """The `models`, and the cause for each `damaged` one that could not be loaded."""
+        return self._call("GET", "/v1/models", wire.Listing)
 
     def status(self, name: str) -> wire.Status:
         return self._call("GET", model_path(name), wire.Status)

@@ -1,7 +1,7 @@
 """Change the number of shards: `begin COUNT`, apply, `finish URL`, apply. See docs/deployment.md.
 
 It writes the files in shards/, so that nginx and the servers have one list, and the old list is kept while any model
-still lies by it. `finish` needs Loftline installed, and LOFTLINE_TOKEN.
+still lies by it. It needs Loftline installed, and `finish` needs LOFTLINE_TOKEN.
 """
 
 import argparse
@@ -10,14 +10,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-import httpx
-import msgspec
-
-from loftline import wire
 from loftline.errors import InputError, LoftlineError
 from loftline_client import Client, Rejected
-from loftline_client.address import Address
-from loftline_client.errors import http_refusal
 from loftline_service.shards import Ring
 
 FOLDER = Path(__file__).with_name("shards")
@@ -76,24 +70,15 @@ def finish(folder: Path, url: str) -> list[str]:
     ring, moved = Ring(shards), []
     with Client(url) as front:
         for number, server in enumerate(max(shards, previous, key=len)):
-            shard_url = f"{url.rstrip('/')}/shards/{number}"
-            listing = _listing(shard_url)
-            if damaged := [name for name in listing.damaged if ring.owner(name) != server]:
-                raise InputError(f"{server} could not load {', '.join(damaged)}; delete them there first")
-            with Client(shard_url) as old:
+            with Client(f"{url.rstrip('/')}/shards/{number}") as old:
+                listing = old.listing()
+                if damaged := [name for name in listing.damaged if ring.owner(name) != server]:
+                    raise InputError(f"{server} could not load {', '.join(damaged)}; delete them there first")
                 for name in (status.name for status in listing.models if ring.owner(status.name) != server):
                     _move(name, old, front)
                     moved.append(name)
     write_lists(folder, shards)
     return moved
-
-
-def _listing(url: str) -> wire.Listing:
-    address = Address(url, None, None)
-    reply = httpx.get(f"{address.http}/v1/models", headers=address.headers, trust_env=False, timeout=60)
-    if not reply.is_success:
-        raise http_refusal(reply.status_code, reply.content)
-    return msgspec.json.decode(reply.content, type=wire.Listing)
 
 
 def _move(name: str, old: Client, front: Client) -> None:
@@ -129,7 +114,7 @@ def main() -> None:
             parser.error("a fleet needs at least one shard")
         else:
             (begin if options.step == "begin" else write_lists)(FOLDER, pods(options.count))
-    except (LoftlineError, httpx.TransportError) as error:
+    except LoftlineError as error:
         raise SystemExit(f"error: {error}") from error
     print(f"Now run: kubectl apply -k {FOLDER.parent}")
 

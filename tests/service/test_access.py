@@ -1,3 +1,4 @@
+import re
 import socket
 import subprocess
 
@@ -80,6 +81,9 @@ def test_tls(tmp_path):
     with threaded_server(tmp_path / "data", tls_cert=cert, tls_key=key) as server:
         with pytest.raises(Disconnected, match="CERTIFICATE_VERIFY_FAILED"):
             connect(server.url, "m", SPEC)
+        for wrong in (key, cert + ".absent"):
+            with pytest.raises(ValueError, match=f"PEM file of certificates, and {re.escape(wrong)}"):
+                connect(server.url, "m", SPEC, ca=wrong)
         with connect(server.url, "m", SPEC, ca=cert) as link:
             assert link.step(*samples(2000)).jacobian.shape == (2000, 2, 2)
         assert link.stored == 2000
