@@ -1,6 +1,5 @@
 """`loftline demo`."""
 
-import os
 import secrets
 from contextlib import nullcontext
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Annotated
 import typer
 
 from loftline.errors import InputError
+from loftline_cli.arguments import can_write
 
 
 def demo(
@@ -22,7 +22,7 @@ def demo(
     from loftline_client.demo.run import run_demo
     from loftline_service.launch import local_service
 
-    if plot.suffix.lower() not in (".png", ".svg", ".pdf") or not os.access(plot.parent, os.W_OK):
+    if plot.suffix.lower() not in (".png", ".svg", ".pdf") or not can_write(plot):
         raise InputError(f"cannot save the plot as {plot}: --plot takes a .png, .svg or .pdf in a writable folder")
     if url is None:
         print("Starting a service. The first start compiles its kernels, which takes a minute or two.", flush=True)

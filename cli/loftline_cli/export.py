@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from loftline.errors import InputError
-from loftline_cli.terminal import check_destination, say
+from loftline_cli.arguments import check_destination, pairs
+from loftline_cli.terminal import say
 
 
 class Format(StrEnum):
@@ -47,7 +48,7 @@ def export(
     from loftline.export.jsbsim_tables import DEFAULT_TOLERANCE, property_names
     from loftline.model import load
 
-    kind = kind or _format_of(out)
+    kind = kind or (_format_of(out) if out else Format.C)
     if kind is not Format.JSBSIM and (properties or axes or tolerance is not None):
         raise InputError("--property, --axis and --tolerance apply only to --format jsbsim")
     out = out or model.with_suffix(SUFFIXES[kind])
@@ -65,9 +66,10 @@ def export(
         say(f"Wrote {out}")
         return
     else:
-        chosen, spec = _pairs("--property", properties), version.layout.spec
+        chosen, spec = pairs("--property", properties, name_may_hold_equals=True), version.layout.spec
+        driven = pairs("--axis", axes, name_may_hold_equals=True)
         tolerance = DEFAULT_TOLERANCE if tolerance is None else tolerance
-        files = {out: exports.to_jsbsim(version, name, chosen, _pairs("--axis", axes), tolerance)}
+        files = {out: exports.to_jsbsim(version, name, chosen, driven, tolerance)}
         inputs, outputs = property_names(spec, name, chosen)
         notes += [f"Reads {spec.input_names[column]} from {inputs[column]}" for column in spec.named_inputs]
         notes += [f"Puts {output} in {path}" for output, path in zip(spec.output_names, outputs, strict=True)]
@@ -76,9 +78,9 @@ def export(
     say(*notes, *(f"Wrote {path}" for path in files))
 
 
-def _format_of(out: Path | None) -> Format:
+def _format_of(out: Path) -> Format:
     for kind, suffix in SUFFIXES.items():
-        if out is None or out.suffix.lower() == suffix:
+        if out.suffix.lower() == suffix:
             return kind
     raise InputError(f"{out} does not end in {', '.join(SUFFIXES.values())}; rename it, or give --format")
 
@@ -88,13 +90,3 @@ def _name_of(out: Path) -> str:
 
     name = "_".join(re.findall("[A-Za-z0-9]+", out.stem))
     return (name if name[:1].isalpha() else f"model_{name}")[:MAX_NAME_LENGTH].rstrip("_")
-
-
-def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for text in given or []:
-        key, _, value = (part.strip() for part in text.rpartition("="))
-        if not key or not value or key in pairs:
-            raise InputError(f"{option} {text}: write NAME=VALUE, once for each name")
-        pairs[key] = value
-    return pairs

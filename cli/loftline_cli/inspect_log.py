@@ -9,8 +9,9 @@ import typer
 
 from loftline.errors import InputError
 from loftline.logs.options import LogOptions
+from loftline_cli.arguments import check_destination
 from loftline_cli.log_options import as_arguments, reads_logs
-from loftline_cli.terminal import aligned, check_destination, say, stages
+from loftline_cli.terminal import aligned, say, stages
 
 Channels = list[str] | None
 

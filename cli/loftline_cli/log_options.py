@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from loftline.errors import InputError
 from loftline.logs.options import LogOptions
+from loftline_cli.arguments import pairs
 
 Logs = Annotated[
     list[Path], typer.Argument(metavar="LOG", help="CSV, Parquet, MATLAB .mat, PX4 .ulg or ArduPilot .bin files.")
@@ -34,18 +34,8 @@ def _log_options(
     decimal: Annotated[str | None, _option("--decimal", "MARK", "A CSV file's decimal mark, if unclear.")] = None,
     encoding: Annotated[str | None, _option("--encoding", "NAME", "A CSV file's encoding, if not UTF-8.")] = None,
 ) -> LogOptions:
-    tables = _pairs(channels, "--map"), _pairs(units, "--unit")
+    tables = pairs("--map", channels), pairs("--unit", units)
     return LogOptions(*tables, time, time_unit, start, end, decimal, encoding or LogOptions.encoding)
-
-
-def _pairs(items: list[str] | None, flag: str) -> dict[str, str]:
-    table: dict[str, str] = {}
-    for item in items or ():
-        name, _, value = (part.strip() for part in item.partition("="))
-        if not (name and value) or name in table:
-            raise InputError(f"{flag} {item}: write {flag} NAME=VALUE, once for each name")
-        table[name] = value
-    return table
 
 
 def reads_logs(*, without: tuple[str, ...] = ()) -> Callable[[Callable[..., None]], Callable[..., None]]:

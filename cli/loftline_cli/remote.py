@@ -7,8 +7,9 @@ import typer
 
 from loftline.errors import InputError
 from loftline.logs.options import LogOptions
+from loftline_cli.arguments import check_destination
 from loftline_cli.log_options import Logs, reads_logs
-from loftline_cli.terminal import check_destination, say, stages
+from loftline_cli.terminal import say, stages
 
 LOCAL_SERVICE = "http://127.0.0.1:8750"
 

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from loftline.logs.options import LogOptions
+from loftline_cli.arguments import check_destination
 from loftline_cli.log_options import Logs, reads_logs
-from loftline_cli.terminal import check_destination, say, stages
+from loftline_cli.terminal import say, stages
 
 
 @reads_logs()

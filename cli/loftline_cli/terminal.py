@@ -1,14 +1,11 @@
-"""Tables, progress bars and output files, as the commands that read logs share them."""
+"""What the commands show: lines, tables and progress bars."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import typer
-
-from loftline.errors import InputError
 
 LONG_LOG_BYTES = 20_000_000  # in a file or a pipe, only a long job leaves its bars
 
@@ -48,12 +45,3 @@ def stages(logs: Sequence[Path]) -> Iterator[Callable[[str], Callable[[float], N
             return advance
 
         yield stage
-
-
-def check_destination(path: Path, *sources: Path) -> None:
-    """Refuse, before any long work, a file that cannot be written or that would replace one being read."""
-    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(f"cannot write {path}: give a file's name, in a folder that exists and is writable")
-    for source in sources:
-        if path.resolve() == source.resolve():
-            raise InputError(f"{path} is also used for something else here; give the output another name")

@@ -12,10 +12,10 @@ from loftline.density.survey import Survey
 from loftline.errors import InputError
 from loftline.spec import Spec
 
-MAX_RESOLUTION = 256
-MAX_FRONTIER = 256
+MAX_RESOLUTION = 256  # points a side; the landmarks resolve nothing finer
+MAX_FRONTIER = 256  # points
 POOR = 0.1  # coverage below which a place is worth flying to
-FRONTIER_RAYS = 2048
+FRONTIER_RAYS = 2048  # in all: at least two from each landmark
 FRONTIER_STEPS = (1.0, 1.4, 2.0, 3.0)  # reaches along each ray; the first poorly covered one is taken
 
 
@@ -63,14 +63,18 @@ class CoverageView:
         whole_number("count", count, 1, MAX_FRONTIER)
         x, flown = self._poor_neighbours()
         chosen = np.empty(min(count, len(x)), np.int64)
-        columns, centre, scale = self.envelope.frame
-        spread_out(np.array(((x[:, columns.astype(int)] - centre) * scale).T, np.float32, order="C"), len(x), chosen)
+        spread_out(np.array(self._points(x), np.float32, order="C"), len(x), chosen)
         return Frontier(x[chosen], self.at(x[chosen]), flown[chosen])
 
     def _column(self, name: str) -> int:
         if name not in self._spec.input_names:
             raise InputError(f"there is no input {name!r}; the inputs are {', '.join(self._spec.input_names)}")
         return self._spec.input_names.index(name)
+
+    def _points(self, rows: Floats) -> Floats:
+        """Rows of the spec's inputs as scaled columns, as the landmarks are kept."""
+        columns, centre, scale = self.envelope.frame
+        return np.asarray(((rows[:, columns.astype(int)] - centre) * scale).T)
 
     def _rows(self, points: Floats) -> Floats:
         """Scaled columns as rows of the spec's inputs, with those that no formula names at neutral."""
@@ -103,17 +107,13 @@ class CoverageView:
             free = self._rows(starts + step * rays)
             x = np.clip(free, low, high)
             # A ray that starts outside the ranges may be clipped to a place nowhere near its landmark.
-            near = np.linalg.norm(self._whitened(x) - self.envelope.whitening @ starts, axis=0) <= FRONTIER_STEPS[-1]
+            near = np.linalg.norm(self.envelope.whitening @ (self._points(x) - starts), axis=0) <= FRONTIER_STEPS[-1]
             poor = near & (self.at(x) < POOR)
             found.append(x[poor])
             origins.append(self._rows(starts[:, poor]))
             starts, rays = starts[:, ~poor], rays[:, ~poor]
         x, first = np.unique(np.concatenate(found), axis=0, return_index=True)
         return x, np.concatenate(origins)[first]
-
-    def _whitened(self, rows: Floats) -> Floats:
-        columns, centre, scale = self.envelope.frame
-        return np.asarray(self.envelope.whitening @ ((rows[:, columns.astype(int)] - centre) * scale).T)
 
 
 def _flyable(low: float, high: float, limits: tuple[float, float] | None) -> tuple[float, float]:

@@ -11,6 +11,7 @@ from loftline.export.jsbsim_grids import TANGENT_REACH, breakpoints, tabulate
 from loftline.spec import Spec
 
 DEFAULT_TOLERANCE = 1e-3  # of an output's spread: below the error of a model learnt in flight
+MAX_TABLE_INPUTS = 3  # all that older releases' tables take
 PROPERTY = re.compile(r"/?([A-Za-z_][\w.-]*(\[\d+\])?/)*[A-Za-z_][\w.-]*(\[\d+\])?", re.ASCII)
 
 # What turns a coefficient into each axis's force or moment.
@@ -97,7 +98,7 @@ def _require_known(given: Collection[str], known: Collection[str], kind: str) ->
 def _table(inputs: list[str], grid: list[Floats], values: Floats) -> ET.Element:
     if not inputs:
         return _leaf("value", values)
-    if len(inputs) > 3:  # more than older releases' tables take
+    if len(inputs) > MAX_TABLE_INPUTS:
         pairs = [
             (_leaf("value", at), _table(inputs[1:], grid[1:], part)) for at, part in zip(grid[0], values, strict=True)
         ]

@@ -8,7 +8,7 @@ from loftline.fit.problem import Problem, chunks
 
 Folds = NDArray[np.int8]  # each row's fold
 
-FOLDS = 5
+FOLDS = 5  # each fit to be validated has 80 % of the rows
 BLOCKS = 20  # dealt to the folds in turn, so that each fold sees the start, middle and end of a flight
 PLENTY_ROWS = 25_000  # of scattered points: a fifth of them measures an RMS error to 1 %
 SCATTERED = 0.8  # a step from row to row, as a share of that between rows far apart
@@ -62,6 +62,7 @@ def correlation(problem: Problem, residuals: Floats, weight: Floats) -> float:
     for blocks in BLOCK_COUNTS:
         totals = sums.reshape(blocks, -1, directions).sum(axis=1)
         ratio = (np.vdot(totals, totals) + 2 * np.vdot(totals[1:], totals[:-1])) / directions
+        # For independent rows, a block's square has a variance of 2, and twice its product with the next has 4.
         standard_error = np.sqrt(6 / (min(blocks, count) * directions))
         largest = max(largest, float(ratio / (1 + CAUTION * standard_error)))
     return largest

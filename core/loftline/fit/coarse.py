@@ -17,9 +17,9 @@ from loftline.fit.problem import Problem
 
 MAX_MODES = 1500  # one factorisation costs about as much as twenty steps
 MIN_GAIN = 1.0  # below it, the prior outweighs the data
-ROWS_A_MODE = 8
-MIN_SAMPLE_ROWS = 4000
-BATCH_ROWS = 512
+ROWS_A_MODE = 8  # sampled; a preconditioner needs the equations only roughly
+MIN_SAMPLE_ROWS = 4000  # so that each fold has its share of even a few modes' rows
+BATCH_ROWS = 512  # whose features exist at one time: about 6 MB
 
 
 def sampling_chances(terms: list[SortedTerm], weight: Floats, count: int) -> Floats:

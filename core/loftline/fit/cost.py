@@ -13,7 +13,7 @@ MAX_PRODUCTS = 3e10  # rows times the coefficients that a row touches, for one o
 MAX_SORTED_BYTES = 8 << 30  # of the rows' basis functions, which iterative steps keep
 
 MAX_FACTORED = 3000  # parameters: the folds' Gram matrices then take about 1 GB
-FACTORISATIONS = 40
+FACTORISATIONS = 40  # in a whole dense fit, over tuning and validation
 SCATTERED_STEPS, FLIGHT_STEPS = 60, 600  # of conjugate gradients, in a whole fit
 STEP_SLOWNESS = 6  # multiply-adds of a large matrix product that one in a cell's small product costs
 TERM_OVERHEAD = 600  # multiply-adds that each term costs a row and step, besides its products

@@ -10,8 +10,8 @@ from loftline.optimum.posterior import MIN_NOISE
 from loftline.optimum.prior import Prior
 
 FIRST_NOISE = 0.01  # of the amplitude squared
-MAX_ROUNDS = 12
-STEPS_A_ROUND = 4
+MAX_ROUNDS = 12  # each costs a solve
+STEPS_A_ROUND = 4  # of the strengths, which need no solve; more would trust the last one too far
 REVERSAL = 0.3  # share of the last move that, taken back, shows an overshoot
 SETTLED = 0.05  # the share of the determined modes that a further round would add or take away
 SETTLED_NOISE = 0.2  # in the logarithm of the variance

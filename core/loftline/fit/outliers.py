@@ -10,9 +10,10 @@ from loftline.fit.problem import Problem, chunks
 from loftline.fit.strays import ABSURD, MIN_ROWS, Strays, runs
 
 LIMIT = 5.0  # deviations: normal noise passes it once in 1.7 million rows
-MAD_TO_DEVIATION = 1.4826
+MAD_TO_DEVIATION = 1.4826  # of normal noise, from its median absolute value
 MIN_SCALE = 0.005  # of the output's deviation: smaller errors on clean data are the spline's, not a sensor's
-NEIGHBOURS = 8
+NEIGHBOURS = 8  # rows: their median ignores up to three other spikes
+JITTER = 1e-9  # of an input's bulk; equal points would make the tree a list
 RAISED = 2.5  # deviations: a residual that noise gives one row in 80
 ALIKE = 0.25  # share of a row's residual, within which a neighbour has the same value
 MAX_BURST = 0.05  # share of the rows; a longer departure is taken as real
@@ -69,7 +70,7 @@ class Screen:
         if not len(lone) and not bursts:
             return lone
         points /= np.maximum(self._strays.high - self._strays.low, np.finfo(np.float32).eps)
-        points += 1e-9 * np.random.default_rng(0).random(points.shape)  # equal points would make the tree a list
+        points += JITTER * np.random.default_rng(0).random(points.shape)
         tree = KDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)
         nearest = tree.query(points[lone], NEIGHBOURS + 1, eps=1.0)[1][:, 1:]
         steep = _on_a_steep_part(self._problem.target[rows], residuals, lone, nearest, scale)

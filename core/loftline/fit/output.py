@@ -18,10 +18,10 @@ from loftline.fit.validation import Ladder
 from loftline.optimum.information import Information
 from loftline.optimum.posterior import MIN_NOISE
 
-MAX_SCREENINGS = 6
+MAX_SCREENINGS = 6  # rounds of rejecting and refitting; rows on the edge could flip for ever
 UNMOVED = 0.01  # noise variances: a refit that gains less a row would leave the same rows odd
-SAME_CORRELATION = 1.5  # ratio
-MUCH_SMOOTHER = 2  # rungs
+SAME_CORRELATION = 1.5  # ratio; a smaller change is not worth tuning the prior again
+MUCH_SMOOTHER = 2  # rungs above the evidence's choice, which show that it understated the noise
 SUMMED, TUNED, VALIDATED = 0.55, 0.85, 0.97  # rough shares of the work, for progress
 
 

@@ -11,7 +11,7 @@ from loftline.fit.coarse import Coarse
 from loftline.fit.kronecker import Kronecker
 from loftline.fit.problem import Problem
 
-BISECTIONS = 12
+BISECTIONS = 12  # of LOG_SCALES: to under 1 %
 LOG_SCALES = (-14.0, 2.0)  # how far the true gains may be from the Kronecker product's
 
 

@@ -32,11 +32,13 @@ _GYROS = (
     r"[pqr]",
 )
 _COUNTERS = r"(\w+_)?(index|id|row|sample|seq|unnamed.*)"
-MOST_GUESSED_INPUTS = 16
+MOST_GUESSED_INPUTS = 16  # a longer draft is harder to prune than to write
 MOST_JOINT_INPUTS = 3  # up to this many share one spline
 CUTOFF_HZ = 15.0  # above an airframe's response, and below its vibration
 CUTOFF_SHARE = 0.1  # of the logging rate, where that is lower
-HIGHPASS_HZ = 0.5
+HIGHPASS_HZ = 0.5  # above a drift in trim, and below a manoeuvre
+LEAST_BAND = 4  # cut-off over high-pass; a narrower band would leave too little signal
+PREFIX_ROOM = 8  # characters, for the `x12_` that makes a name legal or unique
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def draft_spec(survey: Survey, inputs: Sequence[str] = (), outputs: Sequence[str
     if measured:
         cutoff = min(CUTOFF_HZ, CUTOFF_SHARE * min(summary.rate or math.inf for summary in outs))
         lines += ["", "[conditioning]", f"cutoff_hz = {float(f'{cutoff:.2g}')}"]
-        if cutoff > 4 * HIGHPASS_HZ:
+        if cutoff > LEAST_BAND * HIGHPASS_HZ:
             lines.append(f"highpass_hz = {HIGHPASS_HZ}  # against drift in trim; remove it to use splines")
     mapped = {name: c.name for c, name in names.items() if matching(survey.channels, name) != [c]}
     return Draft("\n".join(lines) + "\n", mapped)
@@ -104,7 +106,7 @@ def _names(summaries: list[Summary]) -> dict[Channel, str]:
     names: dict[Channel, str] = {}
     for summary in summaries:
         plain = unicodedata.normalize("NFKD", summary.channel.name).encode("ascii", "ignore").decode()
-        name = re.sub(r"[\W_]+", "_", plain).strip("_")[: limits.MAX_NAME_LENGTH - 8]
+        name = re.sub(r"[\W_]+", "_", plain).strip("_")[: limits.MAX_NAME_LENGTH - PREFIX_ROOM]
         while not name.isidentifier() or keyword.iskeyword(name) or name in names.values():
             name = f"x{len(names)}_{name}".rstrip("_")
         names[summary.channel] = name

@@ -10,8 +10,8 @@ from loftline.logs.channels import LogError
 from loftline.logs.samples import Samples
 from loftline.spec import Spec
 
-MOST_ROWS = 100_000
-CHUNK_ROWS = 1 << 17
+MOST_ROWS = 100_000  # they measure an RMS error to well under 1 %
+CHUNK_ROWS = 1 << 17  # conditioned together, so that a long log is never copied whole
 
 
 class Flown(NamedTuple):

@@ -15,11 +15,12 @@ SHORTEST_LAG_S = 0.002  # anything less is tried as zero
 # Logging steps. An autopilot logs a command before it acts, and a gyro after its own filter. A longer dead time
 # trades against the lag and the gain in closed-loop data, so it is for the spec to state.
 MOST_DELAY_STEPS = 3
-COARSE_LAGS = 16
+COARSE_LAGS = 16  # in even ratios of at most 1.6
 REFINEMENTS = 6  # each halves the ratio between the lags tried: to under 1 % in the end
 # Standard errors, over blocks of time, by which a lag must beat another to count as better.
 CLEARLY = 3.0
 LEAST_GAIN = 0.02  # and the share of the squared error that it must remove
+RIVAL_RATIO = 3  # a lag is clear if it beats those this many times longer and shorter
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def find_lags(spec: Spec, x: Floats, y: Floats, t: Floats, progress: Progress = 
         progress((len(delays) + turn + 1) / (len(delays) + turns))
     found = []
     for name, lag in zip(names, lags, strict=True):
-        others = [3 * max(lag + delay, misfit.step), *[lag / 3] * (lag > max(delay, misfit.step))]
+        others = [RIVAL_RATIO * max(lag + delay, misfit.step), *[lag / RIVAL_RATIO] * (lag > max(delay, misfit.step))]
         rivals = (tuple(other if each == lag else each for each in lags) for other in others)
         clear = all(_better(misfit(lags, delay), misfit(rival, delay)) for rival in rivals)
         found.append(FoundLag(name, lag, delay, clear))

@@ -15,11 +15,18 @@ LONGEST_LAG_S = 2.0  # a jet engine's
 LAGS_A_STRETCH = 25  # a lag can be seen only in unbroken time many times its length
 # Of a long log, only the liveliest stretches are searched. Of their rows, evenly spread ones are scored.
 STRETCHES, STRETCH_ROWS, STRETCH_S = 4, 16_384, 30.0
+LONGEST_STRETCH = 8  # times STRETCH_ROWS: how far a fast log's stretch grows to last STRETCH_S
+LIVELINESS_STRIDE = 8  # rows; a spread needs only some of them
 SCORED_ROWS = 16_384
-BLOCKS = 16
+BLOCKS = 16  # of time: enough for a standard error, and each still far longer than a lag
 LEAST_ROWS = 4 * BLOCKS
 MOST_FEATURES = 100  # an output; past this, polynomials of lower degree stand in for its splines
-REWEIGHTINGS = 3
+REWEIGHTINGS = 3  # of the blocks; a tumble has lost its weight by then
+RESTART_STEPS = 1000  # put between flights: a gap at which the filters surely restart
+ROUNDING = 1e-9  # of a signal's size: a smaller spread is no motion
+# In variances of the standardised features and output:
+RIDGE = 1e-9  # only to make collinear features solvable
+LEAST_ERROR = 1e-12  # keeps the logarithm of an exact fit finite
 
 Lags = tuple[float, ...]
 
@@ -30,7 +37,8 @@ class Misfit:
     def __init__(self, spec: Spec, spec_at: Callable[[Lags, float], Spec], x: Floats, y: Floats, t: Floats) -> None:
         lagged = [index for index, entry in enumerate(spec.inputs) if entry.lag == "auto"]
         self.step = usual_step(t[: STRETCHES * STRETCH_ROWS])
-        rows = _liveliest(x, lagged, max(STRETCH_ROWS, int(min(STRETCH_S / (self.step or 1), 8 * STRETCH_ROWS))))
+        stretch = int(np.clip(STRETCH_S / (self.step or 1), STRETCH_ROWS, LONGEST_STRETCH * STRETCH_ROWS))
+        rows = _liveliest(x, lagged, stretch)
         self._x, self._y, self._t = x[rows], y[rows], t[rows]
         self._spec_at, self._known = spec_at, dict[tuple[Lags, float], Floats]()
         self._monomials = {
@@ -38,7 +46,7 @@ class Misfit:
         }
         # Times repeat from flight to flight, so rows are told apart by a clock that only jumps at a restart.
         steps = np.diff(self._t, prepend=self._t[0])
-        self._t = np.cumsum(np.where(steps < 0, 1000 * self.step + 1, steps))
+        self._t = np.cumsum(np.where(steps < 0, RESTART_STEPS * self.step + 1, steps))
         # A restart drops rows until the lag has settled. All trials are scored on those that the longest leaves.
         self.longest = min(LONGEST_LAG_S, len(rows) * self.step / LAGS_A_STRETCH)
         unlagged = len(self._conditioned((0.0,) * len(lagged))[2])
@@ -68,7 +76,7 @@ class Misfit:
 
 def _floor(x: Floats) -> Floats:
     """A spread below which a row of x holds only rounding."""
-    return np.asarray(1e-9 * np.abs(x).max(axis=1, keepdims=True) + np.finfo(float).tiny)
+    return np.asarray(ROUNDING * np.abs(x).max(axis=1, keepdims=True) + np.finfo(float).tiny)
 
 
 def _liveliest(x: Floats, columns: list[int], length: int) -> Ints:
@@ -77,7 +85,7 @@ def _liveliest(x: Floats, columns: list[int], length: int) -> Ints:
     count = max(STRETCHES, len(columns))
     length = max(STRETCHES * length // count, STRETCH_ROWS // 2)
     starts = np.arange(0, len(x) - length + 1, length)
-    spread = np.array([x[start : start + length : 8, columns].std(axis=0) for start in starts])
+    spread = np.array([x[start : start + length : LIVELINESS_STRIDE, columns].std(axis=0) for start in starts])
     # Each input gets its turn to choose, since test points excite one control at a time.
     ranked = dict.fromkeys(np.argsort(-spread, axis=0).ravel().tolist())
     chosen = sorted(list(ranked)[:count])
@@ -106,7 +114,7 @@ def _block_costs(features: Floats, y: Floats) -> Floats:
     variances = np.ones(BLOCKS)
     for _ in range(REWEIGHTINGS):
         gram = np.tensordot(variances.min() / variances, grams, 1)
-        solution = np.append(np.linalg.solve(gram[:-1, :-1] + 1e-9 * np.eye(len(features)), gram[:-1, -1]), -1.0)
+        solution = np.append(np.linalg.solve(gram[:-1, :-1] + RIDGE * np.eye(len(features)), gram[:-1, -1]), -1.0)
         errors = np.maximum(grams @ solution @ solution, 0)
-        variances = errors + np.median(errors) + 1e-12
+        variances = errors + np.median(errors) + LEAST_ERROR
     return np.asarray(np.log(variances))

@@ -10,11 +10,11 @@ from loftline.logs.diagnosis import Derivative
 from loftline.logs.flown import MOST_ROWS, spread
 from loftline.spec import Spec
 
-POOR_R2 = 0.2
-WEAK_R2 = 0.5
+POOR_R2 = 0.2  # below it, the model hardly beats the output's mean
+WEAK_R2 = 0.5  # below it, the residual is larger than what is explained
 EXACT_R2 = 1 - 1e-6  # above this, a line and a spline differ by rounding
 OUTSIDE_SHARE = 0.2  # of the rows; more beyond an input's range suggests a wrong unit
-WORSE_THAN_A_LINE = 1.05
+WORSE_THAN_A_LINE = 1.05  # ratio of RMS errors; less could be chance
 
 Table = list[tuple[str, ...]]  # the first row is the header
 
@@ -27,6 +27,13 @@ class Score(NamedTuple):
     r2: float
     linear_rms: float | None = None
     linear_r2: float | None = None
+
+
+def score_residuals(spec: Spec, y: Floats, residuals: Floats) -> list[Score]:
+    """An output that never varied gets an R2 of 0: such rows vouch for nothing."""
+    rms, variance = np.sqrt(np.mean(residuals**2, axis=0)), y.var(axis=0)
+    r2 = 1 - np.divide(rms**2, variance, out=np.ones_like(rms), where=variance > 0)
+    return [Score(*row) for row in zip(spec.output_names, rms.tolist(), r2.tolist(), strict=True)]
 
 
 def lag_lines(spec: Spec) -> list[str]:

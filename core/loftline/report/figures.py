@@ -11,7 +11,7 @@ import numpy as np
 
 from loftline.arrays import Floats
 from loftline.errors import needs_extra
-from loftline.logs.flown import Flown, spread
+from loftline.logs.flown import spread
 from loftline.model import Model
 from loftline.report.jumps import Jumps
 from loftline.spec import Input, Output
@@ -21,12 +21,15 @@ with needs_extra("logs"):
     from matplotlib.figure import Figure
 
 MODEL, DATA, DOUBT = "#1764ab", "#8a929b", "#c4451c"
-COLUMNS = 4
+COLUMNS = 4  # of panels
 WIDTH_IN, PANEL_HEIGHT_IN, DOTS_AN_INCH = 11.0, 2.3, 130
-MOST_DOTS = 3000
-CLOSE_UP_ROWS = 600
+MOST_DOTS = 3000  # in a panel; more only hide each other
+MOST_DOTS_ON_TOP = 750  # in one that also has a curve or a map to show
+CLOSE_UP_ROWS, UNTIMED_CLOSE_UP_ROWS = 600, 60  # rows with no time may jump about, and fewer can be followed
 CURVE_POINTS = 81
-MOST_MAPS = 12
+HISTOGRAM_BINS = 50
+MEAN_GROUPS = 24  # along an input, each with one mean residual
+MOST_MAPS, MAP_POINTS = 12, 48  # three rows of panels; points a side
 
 _STYLE: Any = {
     "font.size": 8.5,
@@ -42,12 +45,12 @@ _STYLE: Any = {
 
 
 @contextmanager
-def _panels(png: io.BytesIO, count: int, columns: int = COLUMNS) -> Iterator[list[Any]]:
-    rows = -(-count // columns)
+def _panels(png: io.BytesIO, count: int) -> Iterator[list[Any]]:
+    rows = -(-count // COLUMNS)
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the page's own text still shows a name in any script
         figure = Figure((WIDTH_IN, rows * PANEL_HEIGHT_IN), layout="constrained")
-        panels = figure.subplots(rows, columns, squeeze=False).ravel()
+        panels = figure.subplots(rows, COLUMNS, squeeze=False).ravel()
         for spare in panels[count:]:
             spare.set_visible(False)
         yield list(panels[:count])
@@ -72,7 +75,9 @@ def prediction(entry: Output, t: Floats | None, measured: Floats, predicted: Flo
         against.plot(dots[:, 1], dots[:, 2], ".", color=MODEL, alpha=0.4, markersize=3)
         against.axline((measured.mean(),) * 2, slope=1, color="black", linewidth=0.6)
         against.set(xlabel=f"measured {_named(entry)}", ylabel="predicted")
-        stretches = np.array_split(table, max(len(table) // (CLOSE_UP_ROWS if t is not None else 60), 1))
+        stretches = np.array_split(
+            table, max(len(table) // (CLOSE_UP_ROWS if t is not None else UNTIMED_CLOSE_UP_ROWS), 1)
+        )
         lively = max(stretches, key=lambda stretch: stretch[:, 1].std())
         close_up.plot(lively[:, 0], lively[:, 1], color=DATA, label="measured")
         close_up.plot(lively[:, 0], lively[:, 2], color=MODEL, label="predicted")
@@ -80,7 +85,7 @@ def prediction(entry: Output, t: Floats | None, measured: Floats, predicted: Flo
         close_up.legend(ncols=2, loc="lower center", bbox_to_anchor=(0.5, 0.98))
         over_time.plot(dots[:, 0], dots[:, 1] - dots[:, 2], ".", color=DATA, markersize=3)
         over_time.set(xlabel=along, ylabel="residual")
-        histogram.hist(measured - predicted, 50, range=over_time.get_ylim(), color=DATA)
+        histogram.hist(measured - predicted, HISTOGRAM_BINS, range=over_time.get_ylim(), color=DATA)
         histogram.set(xlabel="residual", ylabel="rows")
     return png.getvalue()
 
@@ -90,14 +95,14 @@ def residuals_by_input(model: Model, output: int, x: Floats, residuals: Floats) 
     with _panels(png, len(model.spec.slopes[output])) as panels:
         for panel, index in zip(panels, model.spec.slopes[output], strict=True):
             panel.plot(dots[:, index], dots[:, -1], ".", color=DATA, markersize=3, alpha=0.6)
-            groups = np.array_split(np.argsort(x[:, index]), min(24, len(x)))
+            groups = np.array_split(np.argsort(x[:, index]), min(MEAN_GROUPS, len(x)))
             panel.plot([x[g, index].mean() for g in groups], [residuals[g].mean() for g in groups], color=MODEL)
             panel.set(xlabel=_named(model.spec.inputs[index]), ylabel="residual")
     return png.getvalue()
 
 
 def derivatives(model: Model, output: int, x: Floats, doubted: Sequence[str]) -> bytes:
-    spec, points, png = model.spec, spread(x, MOST_DOTS // 4), io.BytesIO()
+    spec, points, png = model.spec, spread(x, MOST_DOTS_ON_TOP), io.BytesIO()
     flown = model.evaluate(points).jacobian[:, output]
     with _panels(png, len(spec.slopes[output])) as panels:
         for panel, index in zip(panels, spec.slopes[output], strict=True):
@@ -120,9 +125,9 @@ def derivatives(model: Model, output: int, x: Floats, doubted: Sequence[str]) ->
     return png.getvalue()
 
 
-def coverage(model: Model, flown: Flown) -> bytes:
+def coverage(model: Model, x: Floats) -> bytes:
     """Maps for the pairs of inputs that share a spline first, then for others."""
-    spec, points, png = model.spec, spread(flown.x, MOST_DOTS // 4), io.BytesIO()
+    spec, points, png = model.spec, spread(x, MOST_DOTS_ON_TOP), io.BytesIO()
     named = spec.named_inputs
     shared = [pair for terms in spec.terms for term in terms for pair in combinations(term.inputs, 2)]
     pairs = list(dict.fromkeys([*shared, *combinations(named, 2)]))[:MOST_MAPS]
@@ -133,7 +138,7 @@ def coverage(model: Model, flown: Flown) -> bytes:
             panels[0].plot(sweep[:, named[0]], model.assess(sweep).coverage, color=MODEL)
             panels[0].set(xlabel=_named(entry), ylabel="coverage", ylim=(0, 1.05))
         for panel, (first, second) in zip(panels, pairs, strict=False):
-            grid = model.version.coverage.map(spec.input_names[first], spec.input_names[second], 48)
+            grid = model.version.coverage.map(spec.input_names[first], spec.input_names[second], MAP_POINTS)
             panel.pcolormesh(grid.first, grid.second, grid.coverage.T, cmap="Blues", vmin=0, vmax=2.5)
             panel.plot(points[:, first], points[:, second], ".", color="black", alpha=0.6)
             panel.set(xlabel=_named(spec.inputs[first]), ylabel=_named(spec.inputs[second]))

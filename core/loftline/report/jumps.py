@@ -17,7 +17,8 @@ MOST_BLOCK = 256  # coefficients a cell: a cubic in four inputs
 MOST_NUMBERS = 1 << 23  # rows times coefficients a cell
 DAMPING = 1e-4  # in rows: only to make an underdetermined cell solvable
 NEAR = 0.25  # of a cell's width; a jump is measured beside rows this near the boundary
-FLIPS, FLIP_BLOCKS = 8, 128
+FLIPS = 8  # patterns of random signs, over which chance's jump is averaged
+FLIP_BLOCKS = 128  # of time; within one, residuals keep their sign and so their correlation
 COARSE_CHANCES = 2.0  # a jump this many times chance's is shape that the grid cannot follow,
 NOTABLE = 0.25  # if it is also this share of the residual. A chance jump above the whole residual means too few rows
 NEGLIGIBLE = 1e-3  # of the output's spread; a residual below it needs no advice
@@ -53,14 +54,7 @@ def _term_jumps(spec: Spec, output: int, term: Term, x: Floats, residuals: Float
     multiplier /= _rms(multiplier) or 1.0
     shape = [axis.cells for axis in term.axes]
     occupied, slots = np.unique(np.ravel_multi_index(tuple(cells), shape), return_inverse=True)
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (FLIP_BLOCKS, 1 + FLIPS))
-    signs[:, 0] = 1
-    targets = residuals[:, None] * signs[np.arange(len(x)) * FLIP_BLOCKS // len(x)]
-    basis = _bernstein(term, places) * multiplier[:, None]
-    polynomials = np.empty((len(occupied), term.block, 1 + FLIPS))
-    for slot, rows in enumerate(np.split(np.argsort(slots), np.cumsum(np.bincount(slots))[:-1])):
-        own = basis[rows]
-        polynomials[slot] = np.linalg.solve(own.T @ own + DAMPING * np.eye(term.block), own.T @ targets[rows])
+    polynomials = _fit_cells(_bernstein(term, places) * multiplier[:, None], residuals, slots)
 
     found = []
     for position, axis in enumerate(term.axes):
@@ -96,6 +90,19 @@ def _term_jumps(spec: Spec, output: int, term: Term, x: Floats, residuals: Float
             )
         )
     return found
+
+
+def _fit_cells(basis: Floats, residuals: Floats, slots: Ints) -> Floats:
+    """Each occupied cell's polynomial, for the residuals and then for each flip: (slots, coefficients, 1 + FLIPS)."""
+    rows, block = basis.shape
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (FLIP_BLOCKS, 1 + FLIPS))
+    signs[:, 0] = 1
+    targets = residuals[:, None] * signs[np.arange(rows) * FLIP_BLOCKS // rows]
+    polynomials = []
+    for members in np.split(np.argsort(slots), np.cumsum(np.bincount(slots))[:-1]):
+        own = basis[members]
+        polynomials.append(np.linalg.solve(own.T @ own + DAMPING * np.eye(block), own.T @ targets[members]))
+    return np.array(polynomials)
 
 
 def _verdict(jump: float, chance: float, residual: float, spread: float) -> str:

@@ -4,8 +4,6 @@ import base64
 from collections.abc import Iterator, Sequence
 from html import escape
 
-import numpy as np
-
 from loftline.arrays import Floats
 from loftline.logs import verdict
 from loftline.logs.diagnosis import Derivative, diagnose
@@ -14,7 +12,7 @@ from loftline.logs.samples import Samples
 from loftline.logs.verdict import Score, Table
 from loftline.model import Model
 from loftline.report import figures
-from loftline.report.jumps import MOST_BLOCK, find_jumps
+from loftline.report.jumps import MOST_BLOCK, Jumps, find_jumps
 
 _HEAD = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
@@ -41,9 +39,8 @@ def _body(title: str, model: Model, samples: Samples, held_out: Sequence[Score])
     spec, flown = model.spec, condition(model.spec, samples)
     predicted = model.evaluate(flown.x).value
     residuals = flown.y - predicted
-    rms, variance = np.sqrt(np.mean(residuals**2, axis=0)), flown.y.var(axis=0)
-    r2 = np.where(variance > 0, 1 - rms**2 / np.where(variance > 0, variance, 1), 0.0)
-    scores = held_out or [Score(*row) for row in zip(spec.output_names, rms.tolist(), r2.tolist(), strict=True)]
+    own_scores = verdict.score_residuals(spec, flown.y, residuals)
+    scores = held_out or own_scores
     derivatives = diagnose(model, flown, [score.r2 for score in scores])
 
     yield _tag("h1", title)
@@ -63,24 +60,10 @@ def _body(title: str, model: Model, samples: Samples, held_out: Sequence[Score])
         yield _tag("h2", f"{entry.name} = {entry.formula}")
         yield from _fit_section(model, output, flown, predicted[:, output])
         yield from _derivative_section(model, output, flown, [one for one in derivatives if one.output == entry.name])
-        yield _tag("h3", "Jumps between cells")
-        if own := [one for one in jumps if one.output == entry.name]:
-            yield _tag(
-                "p",
-                "What the data would leave without smoothing. Bars well above the dashed level of chance mean that the "
-                "grid is too coarse. A level of chance above the residual means that it is too fine.",
-            )
-            yield _image(figures.jumps(own), f"Jumps between the cells of {entry.name}")
-            header = ("term", "along", "RMS jump", "by chance", "residual", "the grid")
-            rows = [
-                (j.term, j.input, f"{j.overall:.3g}", f"{j.chance:.3g}", f"{rms[output]:.3g}", j.verdict) for j in own
-            ]
-            yield _table([header, *rows])
-        else:
-            yield _tag("p", f"None: no spline of up to {MOST_BLOCK} coefficients a cell has data in adjoining cells.")
+        yield from _jump_section([one for one in jumps if one.output == entry.name], own_scores[output])
     yield _tag("h2", "Coverage")
     yield _tag("p", "Blue is where the model has seen data, and white is extrapolation. Dots are rows of this log.")
-    yield _image(figures.coverage(model, flown), "Coverage of the inputs")
+    yield _image(figures.coverage(model, flown.x), "Coverage of the inputs")
 
 
 def _fit_section(model: Model, output: int, flown: Flown, predicted: Floats) -> Iterator[str]:
@@ -102,6 +85,22 @@ def _derivative_section(model: Model, output: int, flown: Flown, derivatives: li
     doubted = [one.input for one in derivatives if one.reason]
     yield _image(figures.derivatives(model, output, flown.x, doubted), f"Derivatives of {derivatives[0].output}")
     yield _table(verdict.derivative_table(derivatives))
+
+
+def _jump_section(jumps: list[Jumps], score: Score) -> Iterator[str]:
+    yield _tag("h3", "Jumps between cells")
+    if not jumps:
+        yield _tag("p", f"None: no spline of up to {MOST_BLOCK} coefficients a cell has data in adjoining cells.")
+        return
+    yield _tag(
+        "p",
+        "What the data would leave without smoothing. Bars well above the dashed level of chance mean that the "
+        "grid is too coarse. A level of chance above the residual means that it is too fine.",
+    )
+    yield _image(figures.jumps(jumps), f"Jumps between the cells of {score.output}")
+    header = ("term", "along", "RMS jump", "by chance", "residual", "the grid")
+    rows = [(j.term, j.input, f"{j.overall:.3g}", f"{j.chance:.3g}", f"{score.rms:.3g}", j.verdict) for j in jumps]
+    yield _table([header, *rows])
 
 
 def _tag(name: str, text: str) -> str:

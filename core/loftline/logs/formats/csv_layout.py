@@ -112,7 +112,7 @@ def _channels(above: list[Row], width: int, filled: int) -> list[Channel]:
 
 
 def _uncommented(cell: str) -> str:
-    return re.sub(r"^(#|%|//)\s*(?=\S)", "", cell)
+    return re.sub(rf"^({'|'.join(COMMENT_MARKS)})\s*(?=\S)", "", cell)
 
 
 def _unbracketed(unit: str) -> str:

@@ -17,12 +17,12 @@ from loftline.logs.formats.csv_cells import STAMP, decimal_mark, to_numbers
 from loftline.logs.formats.csv_layout import COMMENT_MARKS, mostly_words, read_layout, regular
 from loftline.logs.formats.damage import reading_as
 
-BLOCK_CHARACTERS = 1 << 22
-MAX_CELL_LINES = 100
+BLOCK_CHARACTERS = 1 << 22  # parsed together, which bounds the text held in memory
+MAX_CELL_LINES = 100  # of one quoted cell; a quote that stays open for longer is a garbled byte
 # A logger garbles a rare line. Any more are a way of writing numbers that we do not know, such as (1.5) for -1.5,
 # and leaving those out would bias the fit.
 MAX_GARBLED_SHARE = 1e-3
-MAX_RAGGED_SHARE = 0.01
+MAX_RAGGED_SHARE = 0.01  # of the lines; more with a wrong number of cells are another layout, not damage
 ALWAYS_TOLERATED_RAGGED = 3  # a cut last line, and a footer
 
 

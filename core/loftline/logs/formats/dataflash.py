@@ -15,7 +15,8 @@ from loftline.logs.formats.damage import reading_as
 with needs_extra("logs"):
     from pymavlink.DFReader import FORMAT_TO_STRUCT, DFReader_binary
 
-_HEADER_BYTES = 3
+_HEADER_BYTES = 3  # of a message: two of signature, and its kind
+_PADDING_BYTES = 1024  # loggers pad the last block of the file
 # Logs from before 2018 state no units.
 _UNITS = {"TimeUS": "us", "TimeMS": "ms"} | {f"Gyr{axis}": "rad/s" for axis in "XYZ"}
 _UNITS |= {f"Acc{axis}": "m/s^2" for axis in "XYZ"}
@@ -42,8 +43,7 @@ class DataFlashLog:
                     self._fields.update(self._channels(message, starts))
         self.channels = list(self._fields)
         unread = len(self._bytes) - described
-        # Loggers pad the last block of the file.
-        self.notes = [f"{unread:,} bytes hold no message, and were passed over"] if unread > 1024 else []
+        self.notes = [f"{unread:,} bytes hold no message, and were passed over"] if unread > _PADDING_BYTES else []
 
     def read(self, channels: Sequence[Channel], progress: Progress) -> list[Floats]:
         return [self._gather(self._fields[channel]) for channel in channels]
