@@ -1,1 +1,1 @@
-"""Bad input for a real server of the fuzzer's own, on loopback. See docs/deployment.md."""
+"""Bad input for a real server of the fuzzer's own, on loopback. See docs/stress.md."""

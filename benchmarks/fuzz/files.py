@@ -15,9 +15,8 @@ from benchmarks.fuzz.mutations import FLOATS, INTEGERS, spoil_bytes, spoil_docum
 from benchmarks.fuzz.plants import SPECS, exercise, flight
 from loftline.model_file import HEADER
 
-REVERSAL = 300
+REVERSAL = 300  # the row at which every effect reverses
 LEARNT = REVERSAL - 37, REVERSAL + 22  # rows in the file: before a change, and while it is being tracked
-ROWS = 240
 
 
 def files(target, rng, tell):
@@ -36,7 +35,7 @@ def files(target, rng, tell):
         content = archive(members)
         if target.ask("PUT", f"{name}/file", spoil_bytes(rng, content) if how == "bytes" else content).is_success:
             target.counts["accepted"] += 1
-            exercise(target, name, learnt, ROWS)
+            exercise(target, name, learnt)
             target.ask("POST", f"{name}/checkpoints/kept/rollback")
             target.ask("GET", f"{name}/file", expect=200)
 

@@ -28,7 +28,7 @@ def frames(target, rng, tell):
                 ]
                 frame = rng.choice([step] * 8 + others)
                 sent = rng.choices(
-                    [encode(frame), encode(spoil_document(rng, frame, len)), spoil_bytes(rng, encode(frame)), "text"],
+                    [encode(frame), encode(spoil_document(rng, frame)), spoil_bytes(rng, encode(frame)), "text"],
                     [10, 5, 4, 1],
                 )[0]
                 before = target.read("GET", name)["samples"]
@@ -45,13 +45,11 @@ def bodies(target, rng, tell):
     with target.name() as name:
         spec, accepted = _create(target, rng, name, tell), 0
         for rows in _batches(rng, spec, tell):
-            route, body = (
-                "samples",
-                {key: values.tolist() for key, values in rows.items()} | {"stream": "s", "seq": None},
-            )
+            route = "samples"
+            body = {key: values.tolist() for key, values in rows.items()} | {"stream": "s", "seq": None}
             if rng.random() < 0.3:
                 route, body = "evaluate", {"x": body["x"]}
-            spoilt = spoil_document(rng, body, len)
+            spoilt = spoil_document(rng, body)
             text = json.dumps(spoilt, default=list).encode()
             reply = target.ask(
                 "POST", f"{name}/{route}", rng.choice([body, body, spoilt, text, spoil_bytes(rng, text)])

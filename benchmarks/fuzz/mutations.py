@@ -21,7 +21,7 @@ def spoil_bytes(rng, data):
     return bytes(data[: rng.randint(0, len(data))] if rng.random() < 0.1 else data)
 
 
-def spoil_document(rng, document, tell):
+def spoil_document(rng, document, tell=lambda change: None):
     """A copy, with one entry somewhere replaced, removed or added."""
     document = copy.deepcopy(document)
     holder, key = rng.choice(list(_entries(document)))

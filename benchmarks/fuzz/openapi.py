@@ -1,6 +1,5 @@
 """Run schemathesis on a server's own OpenAPI document: first on a model that has learnt, then with any name."""
 
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from benchmarks.fuzz.plants import PLAIN, exercise
 from benchmarks.fuzz.target import HANG_SECONDS, Target
+from benchmarks.options import is_quick
 
 # A schema cannot say that a row is as wide as the model's spec, so data that fits it may rightly be refused.
 OPTIONS = ["--exclude-checks", "positive_data_acceptance", "--seed", "0", "--generation-database", "none", "--no-color"]
@@ -20,7 +20,7 @@ def check(target, examples, phases, name=None):
     command += ["--request-timeout", str(HANG_SECONDS)]
     if name:
         target.ask("PUT", name, PLAIN, 200)
-        exercise(target, name, 0, 300)
+        exercise(target, name)
         command += ["--exclude-operation-id", "delete_model"]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "settings.toml").write_text(f'parameters = {{ name = "{name}" }}' if name else "")
@@ -30,9 +30,7 @@ def check(target, examples, phases, name=None):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    examples = 5 if parser.parse_args().quick else 100
+    examples = 5 if is_quick(__doc__) else 100
     with Target() as target:
         runs = [
             check(target, examples, "coverage,fuzzing", "wing"),

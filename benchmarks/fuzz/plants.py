@@ -28,6 +28,7 @@ RIGID = {
     "outputs": {"l": "s(a) + u", "m": "b", "n": "a*u"},
 }
 SPECS = PLAIN, UNPOLISHED, FILTERED, HIGH_PASSED, RIGID
+EXERCISE_ROWS = 240  # enough for some to pass the learner's delay of 100, and then for a change to be found
 
 
 def ranges(spec):
@@ -44,10 +45,10 @@ def flight(spec, first, count, reversal):
     return {"x": x, "y": np.tile(y[:, None], len(spec["outputs"])), "t": 0.01 * row}
 
 
-def exercise(target, name, first, count):
+def exercise(target, name, first=0):
     """Learn through a reversal, and ask every kind of question. Returns the points."""
     spec = target.read("GET", f"{name}/spec")
-    rows = flight(spec, first, count, first + 2 * count // 3)
+    rows = flight(spec, first, EXERCISE_ROWS, first + 2 * EXERCISE_ROWS // 3)
     target.ask("POST", f"{name}/samples?wait=true", rows, 200)
     target.ask("POST", f"{name}/evaluate", {"x": rows["x"][::20]})  # a file that lies may overflow, which is 422
     target.ask("GET", f"{name}/coverage?first=a&second=u&resolution=4")

@@ -5,7 +5,6 @@ import json
 from benchmarks.fuzz.mutations import spoil_bytes, spoil_document
 from benchmarks.fuzz.plants import INPUTS, SPECS, exercise
 
-ROWS = 240
 TOKENS = [
     *"abcuvs()+*-,=[].#'\\\n\t\0é0178",
     *["**", "s(", "cells=", "degree=", "continuity=", "lambda:", "1e999", "9" * 5000, "(" * 300, "-" * 3000, "*a" * 9],
@@ -43,7 +42,7 @@ def _try(target, spec):
         accepted = target.ask("PUT", name, spec).is_success
         target.counts["accepted"] += accepted
         if accepted:
-            target.require_finite(name, exercise(target, name, 0, ROWS))
+            target.require_finite(name, exercise(target, name))
             target.require_loadable(name)
         else:
             target.ask("GET", name, expect=404)

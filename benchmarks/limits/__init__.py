@@ -1,1 +1,1 @@
-"""Each stated limit, tried on a real server whose memory is capped. See docs/deployment.md."""
+"""Each stated limit, tried on a real server whose memory is capped. See docs/stress.md."""
