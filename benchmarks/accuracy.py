@@ -4,7 +4,6 @@ Samples come ten at a time at 100 Hz, with white noise of a tenth of each output
 answers before it sees them. An error is the RMS error of Cl_da, Cm_de or Cn_dr over the healthy derivative's RMS.
 """
 
-import argparse
 from functools import cache
 
 import numpy as np
@@ -12,6 +11,8 @@ from scipy.stats import gmean
 
 import loftline
 from benchmarks import sorties
+from benchmarks.errors import rms
+from benchmarks.options import is_quick
 from benchmarks.rls import linear_rls, spline_rls
 from benchmarks.sorties import SPEC, STEP, SURFACES, effectiveness, truth
 from benchmarks.timing import print_table
@@ -36,10 +37,6 @@ def flown(seed):
 @cache
 def healthy(seed):
     return effectiveness(flown(seed)[0][::CALL])
-
-
-def rms(errors):
-    return np.sqrt(np.mean(errors**2, axis=0))
 
 
 def own_axes(matrices):
@@ -112,9 +109,7 @@ def cruise(estimator, seed):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="one seed instead of five")
-    seeds = range(1 if parser.parse_args().quick else 5)
+    seeds = range(1 if is_quick(__doc__, "one seed instead of five") else 5)
     for case in (learn, fault, cruise):
         rows = []
         for name, build in ESTIMATORS.items():

@@ -16,19 +16,22 @@ import numpy as np
 
 import loftline
 import loftline_client
+from benchmarks.timing import print_table
 from loftline_client.controllers import Indi, Ndi
 from loftline_client.demo.baselines import Answer, LinearRls, RlsTuning, TunnelModel
 from loftline_client.demo.flight import MOST_UNLEARNT, Fault, fly
 from loftline_client.simulator import AIRFRAMES, F16, STEP, Aircraft, random_plan, sweep_plan
 from loftline_service.launch import local_service
 
+FAULT_TIMES = (40, 65)  # s: anywhere in one sweep of alpha
 AFTER_FAULT = 30.0  # s
 LIGHT_TURBULENCE = 3
 CONTROLLERS = {"INDI": Indi, "NDI": Ndi}
 FAULTS = {"aileron reversed": ((-1.0, 1.0, 1.0), 0), "elevator at 30 %": ((1.0, 0.3, 1.0), 1)}  # gains, axis judged
-DELAYS = {"true": 0.0, "true, 0.1 s late": 0.1, "fixed": math.inf}  # s until a perfect model is told of the fault
-RIVALS = ("true, 0.1 s late", "fixed", "RLS", "Loftline")
-TUNING_SEEDS = range(100, 103)  # none of them is reported
+DELAYS = {"True": 0.0, "True, 0.1 s late": 0.1, "Fixed": math.inf}  # s until a perfect model is told of the fault
+LEARNERS = ("RLS", "Loftline")
+RIVALS = ("True, 0.1 s late", "Fixed", *LEARNERS)
+PARTS = ("faults", "healthy")
 
 
 class Case(NamedTuple):
@@ -36,9 +39,6 @@ class Case(NamedTuple):
     turbulence: int
     controller: str
     fault: str
-
-    def __str__(self):
-        return f"{self.airframe}, {'turbulence' if self.turbulence else 'calm'} | {self.controller} | {self.fault}"
 
 
 class Result(NamedTuple):
@@ -93,7 +93,7 @@ def fly_loftline(url, aircraft, plan, controller, fault=None):
 
 def run(case, model, seed, url=None, tuning=None):
     airframe, (gains, axis) = AIRFRAMES[case.airframe], FAULTS[case.fault]
-    fault = Fault(float(np.random.default_rng(seed).uniform(40, 65)), gains)  # anywhere in a sweep of alpha
+    fault = Fault(float(np.random.default_rng(seed).uniform(*FAULT_TIMES)), gains)
     aircraft = Aircraft(airframe, seed, turbulence=case.turbulence)
     plan, controller = sweep_plan(airframe, seed, fault.t + AFTER_FAULT), CONTROLLERS[case.controller](airframe.spec)
     if model == "Loftline":
@@ -110,37 +110,35 @@ def run(case, model, seed, url=None, tuning=None):
     )
 
 
-def print_table(title, header, rows):
-    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
-
-
 def faults(pool, cases, seeds, url):
     jobs = {
         (case, model): [pool.submit(run, case, model, seed, url) for seed in seeds]
         for case in cases
-        for model in ("true", *RIVALS)
+        for model in ("True", *RIVALS)
     }
     results = {key: Result(*np.transpose([job.result() for job in group])) for key, group in jobs.items()}
-    names = ("Flight", "Controller", "Fault")
 
-    def tracking(case, measure):
-        true = getattr(results[case, "true"], measure)
-        ratios = (np.median(getattr(results[case, model], measure) / true) for model in RIVALS)
-        return case, f"{np.median(true):.2f}", *(f"{ratio:.2f}" for ratio in ratios)
+    def row(case):
+        true = results[case, "True"]
 
-    def detection(result):
-        return f"{np.median(result.delay):.2f}, {result.delay.max():.2f}", int(result.false_alarms.sum())
+        def ratio(model, measure="about_command"):
+            return f"{np.median(getattr(results[case, model], measure) / getattr(true, measure)):.2f}"
 
-    for measure, words in (("about_command", "the commanded rate"), ("about_ideal", "the ideal response")):
-        title = f"RMS error about {words}, over the true model's (median of {len(seeds)} seeds)"
-        print_table(title, (*names, "True, deg/s", *RIVALS), (tracking(case, measure) for case in cases))
-    print_table(
-        "Detection delay in s (median, worst), and alarms before the fault",
-        (*names, "RLS", "False", "Loftline", "False"),
-        ((case, *detection(results[case, "RLS"]), *detection(results[case, "Loftline"])) for case in cases),
-    )
+        ratios = *map(ratio, RIVALS), *(ratio(model, "about_ideal") for model in LEARNERS)
+        learners = [results[case, model] for model in LEARNERS]
+        delays = (f"{np.median(one.delay):.2f}, {one.delay.max():.2f}".replace("inf", "none") for one in learners)
+        alarms = ", ".join(f"{one.false_alarms.sum():.0f}" for one in learners)
+        flight = f"F-{case.airframe[1:]}, {air(case.turbulence)}"
+        return flight, case.controller, case.fault, f"{np.median(true.about_command):.2f}", *ratios, *delays, alarms
+
+    header = "Flight", "Controller", "Fault", "True, deg/s", *RIVALS, "RLS, ideal", "Loftline, ideal"
+    header += "RLS delay", "Loftline delay", "Alarms before the fault"
+    title = f"RMS rate error over the true model's (median of {len(seeds)} seeds), and delay in s (median, worst)"
+    print_table(title, header, map(row, cases))
+
+
+def air(turbulence):
+    return "turbulence" if turbulence else "calm"
 
 
 def healthy(url, turbulence, seconds):
@@ -149,38 +147,18 @@ def healthy(url, turbulence, seconds):
     flight, alarms = fly_loftline(url, aircraft, random_plan(F16, 0, seconds), Indi(F16.spec))
     for reading in zip(flight.x, flight.gyros, flight.t, strict=True):
         rls.step(*reading)
-    return "turbulence" if turbulence else "calm", len(rls.alarms), len(alarms)
-
-
-def tune_rls(pool):
-    """The search that chose RlsTuning's defaults."""
-    cases = [Case("f16", 0, controller, fault) for controller in CONTROLLERS for fault in FAULTS]
-
-    def score(tuning):
-        jobs = [pool.submit(run, case, "RLS", seed, tuning=tuning) for case in cases for seed in TUNING_SEEDS]
-        results = Result(*np.transpose([job.result() for job in jobs]))
-        return tuning, f"{np.exp(np.log(results.about_ideal).mean()):.3f}", int(results.false_alarms.sum())
-
-    best = RlsTuning()
-    nearby = {
-        "cutoff_hz": (5.0, 7.0, 10.0),
-        "forgetting": (0.995, 0.998, 0.9995),
-        "alarm": (4.0, 5.0, 6.0),
-        "reset": (100.0, 300.0, 1000.0),
-    }
-    tunings = dict.fromkeys(RlsTuning(**vars(best) | {key: v}) for key, values in nearby.items() for v in values)
-    print_table("RLS tuning", ("Setting", "Geometric mean error, deg/s", "False alarms"), map(score, tunings))
+    return air(turbulence), len(rls.alarms), len(alarms)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["faults", "healthy"], help="any of faults, healthy and tune-rls")
+    parser.add_argument("parts", nargs="*", default=PARTS, help="faults, healthy or both")
     parser.add_argument("--quick", action="store_true", help="one case, one seed and a short healthy flight")
     parser.add_argument("--in-process", action="store_true", help="learn in this process, with no service")
     parser.add_argument("--jobs", type=int, default=1, help="flights at a time")
     options = parser.parse_args()
-    if unknown := set(options.parts) - {"faults", "healthy", "tune-rls"}:
-        parser.error(f"there is no part {unknown.pop()!r}")
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()!r}; the parts are {' and '.join(PARTS)}")
     cases = [Case(*case) for case in itertools.product(AIRFRAMES, (0, LIGHT_TURBULENCE), CONTROLLERS, FAULTS)]
     cases, seeds, seconds = (cases[:1], range(1), 30) if options.quick else (cases, range(5), 3600)
     with (
@@ -194,8 +172,6 @@ def main():
             print_table(
                 f"Alarms in {seconds} s of healthy flight", ("Air", "RLS", "Loftline"), (j.result() for j in jobs)
             )
-        if "tune-rls" in options.parts:
-            tune_rls(pool)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ import numpy as np
 import platformdirs
 from scipy.linalg import cho_factor, cho_solve
 
+from benchmarks.timing import print_table
 from loftline import SparseGridDensity
 from loftline.density import kronecker
 from loftline.density.grid import Grid, cached_grid
@@ -90,18 +91,15 @@ def one_full_grid(points, level, basis):
 
 
 def agreement(ask):
-    print("| Basis | Full grid, level 3 in 3-D | Combination, level 4 in 3-D |\n|---|---|---|")
     points = sample(200, 3)
     for basis in BASES:
         full = disagreement(one_full_grid(points, 3, basis), ask("full_grids", points, basis, grids=[(1, [3] * 3)]))
         theirs = ask("full_grids", points, basis, grids=list(components(3, 4)))
         combined = disagreement(time_ours(points, 4, basis)[1], theirs)
-        print(f"| {basis} | {full:.1e} | {combined:.1e} |")
+        yield basis, f"{full:.1e}", f"{combined:.1e}"
 
 
 def against_sgpp(ask, cases, count, rounds):
-    print("\n| Dimensions, level | Basis | Step | SG++'s fastest way | SG++ ms | Loftline ms | Ratio | Correlation |")
-    print("|---" * 8 + "|")
     for dimensions, level in cases:
         points = sample(count, dimensions)
         for basis in BASES:
@@ -119,10 +117,8 @@ def against_sgpp(ask, cases, count, rounds):
             cold, _, pdf = np.min(ours, axis=0)
             for step, mine in (("fit", cold), ("pdf", pdf)):
                 best, name = min(theirs[step])
-                print(
-                    f"| {dimensions}, {level} | {basis} | {step} | {name} | {best * 1e3:.1f} | {mine * 1e3:.2f} "
-                    f"| {best / mine:.1f} | {correlation:.3f} |"
-                )
+                timings = f"{best * 1e3:.1f}", f"{mine * 1e3:.2f}", f"{best / mine:.1f}"
+                yield f"{dimensions}, {level}", basis, step, name, *timings, correlation
 
 
 def dense_solve(component, b, dimensions, modified, regularization, *, shared):
@@ -139,8 +135,6 @@ def dense_solve(component, b, dimensions, modified, regularization, *, shared):
 
 
 def against_factorisations(cases, count, rounds):
-    print("\n| Dimensions, level | Components | Classes | Factorisations | Fit ms | Refit ms | pdf ms ", end="")
-    print("| Factoring each component | Factoring each class |\n" + "|---" * 9 + "|")
     for dimensions, level in cases:
         points, ours, dense = sample(count, dimensions), [], {False: [], True: []}
         for _ in range(rounds):
@@ -154,7 +148,7 @@ def against_factorisations(cases, count, rounds):
         best = np.min(ours, axis=0)
         cells = [f"{dimensions}, {level}", *counts(dimensions, level), *(f"{s * 1e3:.2f}" for s in best)]
         cells += [f"{min(found) * 1e3:.1f} ms, {min(found) / best[0]:.1f} times ours" for found in dense.values()]
-        print("|", " | ".join(map(str, cells)), "|")
+        yield cells
 
 
 def counts(dimensions, level):
@@ -169,10 +163,15 @@ def main():
     options = parser.parse_args()
     count, rounds = (200, 2) if options.quick else (1000, 5)
     with sgpp(options.peer_python or peer_python()) as ask:
-        agreement(ask)
-        against_sgpp(ask, [(3, 3)] if options.quick else [(5, 5), (5, 6)], count, rounds)
+        header = "Basis", "Full grid, level 3 in 3-D", "Combination, level 4 in 3-D"
+        print_table("Difference from SG++", header, agreement(ask))
+        header = "Dimensions, level", "Basis", "Step", "SG++'s fastest way", "SG++ ms", "Loftline ms", "Ratio"
+        rows = against_sgpp(ask, [(3, 3)] if options.quick else [(5, 5), (5, 6)], count, rounds)
+        print_table(f"{count:,} points, against SG++", (*header, "Correlation"), rows)
     cases = [(3, 4)] if options.quick else [(5, 5), (5, 6), (10, 5), (8, 6), (4, 8), (100, 3)]
-    against_factorisations(cases, count, rounds)
+    header = "Dimensions, level", "Components", "Classes", "Factorisations", "Fit ms", "Refit ms", "pdf ms"
+    header += "Factoring each component", "Factoring each class"
+    print_table("Against dense factorisations", header, against_factorisations(cases, count, rounds))
 
 
 if __name__ == "__main__":

@@ -1,9 +1,4 @@
-"""`Model.fit` on scattered points, against SciPy's sparse design matrix with `lsqr`.
-
-python -m benchmarks.fit [--quick]
-"""
-
-import argparse
+"""`Model.fit` on scattered points, against SciPy's sparse design matrix with `lsqr`."""
 
 import numpy as np
 from scipy.interpolate import NdBSpline
@@ -12,6 +7,8 @@ from scipy.sparse.linalg import lsqr
 from threadpoolctl import threadpool_limits
 
 import loftline
+from benchmarks.errors import rms
+from benchmarks.options import is_quick
 from benchmarks.timing import alternate, print_table
 
 NOISE = 0.05
@@ -44,10 +41,6 @@ def loftline_fit(x, y, cells):
     return model
 
 
-def rms(errors):
-    return float(np.sqrt(np.mean(np.square(errors))))
-
-
 def compare(rank, cells, count, rounds):
     rng = np.random.default_rng(rank)
     x, test = rng.uniform(-1, 1, (2, count, rank))
@@ -62,9 +55,7 @@ def compare(rank, cells, count, rounds):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="only check that it runs")
-    quick = parser.parse_args().quick
+    quick = is_quick(__doc__)
     count, rounds = (5000, 1) if quick else (100_000, 3)
     cases = [(3, 2), (4, 3)] if quick else [(3, 4), (3, 8), (4, 4), (4, 8)]
     header = ("inputs", "cells an axis", "damping", "lsqr iterations", "SciPy s", "Loftline s", "times faster")

@@ -1,11 +1,11 @@
 """The CUDA back end beside a device copy, CuPy's NdBSpline and the CPU. Every timed call waits for the GPU."""
 
-import argparse
 from functools import partial
 
 import numpy as np
 
 from benchmarks.dab import Spline
+from benchmarks.options import is_quick
 from benchmarks.timing import alternate, print_table
 from loftline import dab
 from loftline.basis.extraction import knot_vector
@@ -67,9 +67,7 @@ def evaluation(rank, count, rounds):
 
 
 def main(arguments=None):
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it runs")
-    quick = parser.parse_args(arguments).quick
+    quick = is_quick(__doc__, "tiny sizes, to see that it runs", arguments)
     require_gpu()
     print(f"{cupy.cuda.runtime.getDeviceProperties(0)['name'].decode()}, CuPy {cupy.__version__}, float64")
     sizes, rounds = ([(2, 2)], 1) if quick else ([(3, 8), (4, 8), (5, 4), (5, 8), (7, 2)], 15)

@@ -19,14 +19,17 @@ from typing import NamedTuple
 import numpy as np
 
 import loftline
+from benchmarks.timing import print_table
 from loftline_client import Backlog, Client, Disconnected, ServiceError, connect
 from loftline_service.launch import ServiceProcess
 
 SPEC = {"inputs": {"a": {"range": [-1, 1]}, "u": {"range": [-1, 1], "control": True}}, "outputs": {"y": "s(a) + u"}}
 CHECKPOINT_ROWS = 200  # so that kills land in checkpoints too
-BATCH = 25
-LIFE_SECONDS = (0.3, 1.5)
-PATIENCE_SECONDS = 600
+BATCH = 25  # rows in a REST request
+LINK_ROWS = {"single": 1, "blocks": 3}  # in each `send`, by model
+LIFE_SECONDS = (0.3, 1.5)  # of a server: long enough for several commits
+PATIENCE_SECONDS = 600  # room for a first compile
+RETRY_SECONDS = 0.05
 
 
 class Outcome(NamedTuple):
@@ -40,6 +43,11 @@ def rows(first, count):
     k = np.arange(first, first + count, dtype=float)
     x = np.c_[np.sin(0.37 * k), np.sin(1.13 * k)]
     return x, (x[:, 0] ** 2 + 2 * x[:, 1] + 0.05 * np.sin(k * k))[:, None], 0.01 * k
+
+
+def command_after(sent):
+    """The REST sender's model is frozen for one batch in ten."""
+    return {0: "freeze", BATCH: "resume"}.get(sent % (10 * BATCH))
 
 
 def stream(link, size, stop):
@@ -58,29 +66,25 @@ class Poster:
             batch = rows(self.stored + 1, BATCH)
             self._insist(self.client.learn, "rest", *batch, stream="rest", seq=self.stored + 1, wait=True)
             self.stored += BATCH
-            if self.stored % (10 * BATCH) == 0:
-                self._insist(self.client.freeze, "rest")
-            if self.stored % (10 * BATCH) == BATCH:
-                self._insist(self.client.resume, "rest")
+            if command := command_after(self.stored):
+                self._insist(getattr(self.client, command), "rest")
 
     def _insist(self, call, *arguments, **options):
-        for _ in range(20 * PATIENCE_SECONDS):
+        for _ in range(round(PATIENCE_SECONDS / RETRY_SECONDS)):
             try:
                 return call(*arguments, **options)
             except (Disconnected, ServiceError) as error:
                 if getattr(error, "status", 503) != 503:
                     raise
-            time.sleep(0.05)
-        raise TimeoutError
+            time.sleep(RETRY_SECONDS)
+        raise TimeoutError(f"the server was away for {PATIENCE_SECONDS} s")
 
     def reference(self):
         model = loftline.Model(SPEC)
         for first in range(0, self.stored, BATCH):
             model.learn(*rows(first + 1, BATCH), stream="rest")
-            if (first + BATCH) % (10 * BATCH) == 0:
-                model.freeze()
-            if (first + BATCH) % (10 * BATCH) == BATCH:
-                model.resume()
+            if command := command_after(first + BATCH):
+                getattr(model, command)()
         return model
 
 
@@ -92,20 +96,20 @@ def run(kills, seed):
         stack.callback(lambda: service.stop())
         client = stack.enter_context(Client(service.url))
         client.create("rest", SPEC)
-        senders = {name: stack.enter_context(connect(service.url, name, SPEC)) for name in ("single", "blocks")}
+        senders = {name: stack.enter_context(connect(service.url, name, SPEC)) for name in LINK_ROWS}
         senders["rest"] = poster = Poster(client)
         pool = stack.enter_context(ThreadPoolExecutor(3))
         stack.callback(stop.set)
-        jobs = [pool.submit(stream, senders[name], size, stop) for name, size in (("single", 1), ("blocks", 3))]
+        jobs = [pool.submit(stream, senders[name], size, stop) for name, size in LINK_ROWS.items()]
         jobs.append(pool.submit(poster.run, stop))
         for _ in range(kills):
-            while not all(senders[name].connected for name in ("single", "blocks")):
+            while not all(senders[name].connected for name in LINK_ROWS):
                 assert not any(job.done() for job in jobs), [job.exception() for job in jobs if job.done()]
                 time.sleep(0.01)
             time.sleep(chance.uniform(*LIFE_SECONDS))
             service.kill()
             acknowledged = {name: sender.stored for name, sender in senders.items()}
-            cut_off += sum(senders[name].sent - acknowledged[name] for name in ("single", "blocks"))
+            cut_off += sum(senders[name].sent - acknowledged[name] for name in LINK_ROWS)
             # A sender drops what was acknowledged, so it could not make good a loss: the final counts would show it.
             service = ServiceProcess(folder / "data", checkpoint_rows=CHECKPOINT_ROWS, port=service.port)
             for name, count in acknowledged.items():
@@ -134,8 +138,8 @@ def main():
     logging.getLogger("loftline.client").setLevel(logging.ERROR)  # each link warns at each kill
     kills = 3 if options.quick else 50
     outcome = run(kills, options.seed)
-    print("| Kills | Samples | Unacknowledged at a kill | Result |\n|---|---|---|---|")
-    print(f"| {kills} | {outcome.samples:,} | {outcome.cut_off:,} | every sample held exactly once |")
+    row = kills, f"{outcome.samples:,}", f"{outcome.cut_off:,}", "every sample held exactly once"
+    print_table("Kills under load", ("Kills", "Samples", "Unacknowledged at a kill", "Result"), [row])
 
 
 if __name__ == "__main__":

@@ -1,12 +1,12 @@
 """A controller's round trips with the live page open in Chromium on the same machine, and with it closed."""
 
-import argparse
 import shutil
 
 import numpy as np
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks import sorties
+from benchmarks.options import is_quick
 from benchmarks.service import paced
 from benchmarks.timing import print_table
 from loftline_client import connect
@@ -16,9 +16,7 @@ HERTZ = 100
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    rounds, seconds = (1, 1) if parser.parse_args().quick else (4, 10)
+    rounds, seconds = (1, 1) if is_quick(__doc__) else (4, 10)
     size, times = seconds * HERTZ, {"open": [], "closed": []}
     x = sorties.sortie(0, (2 * rounds + 1) * seconds)
     rows = list(zip(x, sorties.truth(x), np.arange(len(x)) / HERTZ, strict=True))

@@ -1,12 +1,10 @@
 """Online learning on a real Crazyflie flight and on NASA's T-2 damage tables.
 
-    python -m benchmarks.real_data DATA_FOLDER
-
 The flight is from Eschmann et al. (arplaboratory/data-driven-system-identification, MIT), and the tables from
 nasa/GTM_DesignSim (NASA Open Source Agreement 1.3).
 """
 
-import sys
+import argparse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +13,7 @@ from scipy.interpolate import RegularGridInterpolator
 from scipy.io import loadmat
 
 import loftline
+from benchmarks.errors import rms
 from benchmarks.timing import print_table
 from loftline.conditioning import Conditioner
 
@@ -90,7 +89,7 @@ def t2_damage(folder, case, seed=0):
     y = np.r_[healthy[:ONSET], damaged[ONSET:]] + 0.1 * healthy.std(axis=0) * rng.normal(size=healthy.shape)
 
     def relative(error):
-        return float(np.sqrt(np.mean((error / healthy.std(axis=0)) ** 2)))
+        return rms((error / healthy.std(axis=0)).ravel())
 
     model = loftline.Model(T2_SPEC)
     model.learn(x[:ONSET], y[:ONSET], t[:ONSET])
@@ -100,9 +99,16 @@ def t2_damage(folder, case, seed=0):
     return Damage(false_alarms, delay, relative(damaged - healthy), before, relative(model.evaluate(x).value - damaged))
 
 
-if __name__ == "__main__":
-    r2, gains, events = crazyflie(sys.argv[1])
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds them")
+    folder = parser.parse_args().data
+    r2, gains, events = crazyflie(folder)
     signs = " ".join("+" if gain > 0 else "-" for gain in gains)
     print_table("Crazyflie, roll", ["Held-out R²", "Motor signs", "Events"], [[r2, signs, len(events)]])
-    rows = [[case, seed, *t2_damage(sys.argv[1], case, seed)] for case in T2_CASES for seed in range(3)]
+    rows = [[case, seed, *t2_damage(folder, case, seed)] for case in T2_CASES for seed in range(3)]
     print_table("T-2 damage", ["Case", "Seed", "False alarms", "Delay, s", "Size", "Error before", "Error after"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -4,7 +4,6 @@ Two F-16 models each get 100 samples a second over a link, which is replaced now
 makes a model, feeds, copies and deletes it, reads the others, and sends a bad request.
 """
 
-import argparse
 import tempfile
 import time
 from contextlib import ExitStack, suppress
@@ -17,6 +16,7 @@ import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import kills, sorties
+from benchmarks.options import is_quick
 from benchmarks.timing import print_table
 from loftline_client import Client, Rejected, connect
 from loftline_service.launch import ServiceProcess
@@ -89,9 +89,7 @@ def soak(seconds):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="20 seconds, with no verdict")
-    quick = parser.parse_args().quick
+    quick = is_quick(__doc__, "20 seconds, with no verdict")
     seconds = 20 if quick else 1200
     readings, length = soak(seconds), seconds // PERIODS
     periods = [Reading(*map(median, zip(*readings[k : k + length], strict=True))) for k in range(0, seconds, length)]

@@ -36,7 +36,7 @@ class TunnelModel:
 
 @dataclass(frozen=True)
 class RlsTuning:
-    """The defaults come from `python -m benchmarks.closed_loop tune-rls`."""
+    """The defaults come from `python -m benchmarks.tune_rls`."""
 
     cutoff_hz: float = 7.0
     forgetting: float = 0.998

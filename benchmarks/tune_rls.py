@@ -1,0 +1,32 @@
+"""The closed-loop error of the RLS baseline at its defaults, and with each setting moved either way."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.stats import gmean
+
+from benchmarks.closed_loop import CONTROLLERS, FAULTS, Case, Result, run
+from benchmarks.options import is_quick
+from benchmarks.timing import print_table
+from loftline_client.demo.baselines import RlsTuning
+
+SEEDS = range(100, 103)  # `closed_loop` reports none of them
+NEARBY = {"cutoff_hz": (5.0, 10.0), "forgetting": (0.995, 0.9995), "alarm": (4.0, 6.0), "reset": (100.0, 1000.0)}
+
+
+def score(tuning, flights):
+    results = Result(*np.transpose([run(case, "RLS", seed, tuning=tuning) for case, seed in flights]))
+    return tuning, gmean(results.about_ideal), int(results.false_alarms.sum())
+
+
+def main():
+    flights = [(Case("f16", 0, name, fault), seed) for name in CONTROLLERS for fault in FAULTS for seed in SEEDS]
+    tunings = [RlsTuning(), *(replace(RlsTuning(), **{key: value}) for key in NEARBY for value in NEARBY[key])]
+    if is_quick(__doc__):
+        flights, tunings = flights[:1], tunings[:1]
+    rows = (score(tuning, flights) for tuning in tunings)
+    print_table("RLS tuning", ("Setting", "Geometric mean error, deg/s", "False alarms"), rows)
+
+
+if __name__ == "__main__":
+    main()
