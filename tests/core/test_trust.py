@@ -75,3 +75,33 @@ def test_an_identified_derivative_never_has_the_wrong_sign_after_a_cold_start(po
             identified = model.assess(x[row]).identified[0, 2:]
             assert (model.evaluate(x[row]).jacobian[0, 2:][identified] > 0).all()
         assert identified.any()
+
+
+def wrong_yet_identified(model, points, expected):
+    """The share of derivatives that are off by more than 0.2, and by more than four deviations."""
+    assessment, error = model.assess(points), np.abs(model.evaluate(points).jacobian - expected)
+    return np.mean(assessment.identified & (error > np.maximum(0.2, 4 * assessment.jacobian_std)))
+
+
+@pytest.mark.parametrize(*both_engines)
+def test_a_fault_that_a_young_model_misses_leaves_its_derivatives_in_doubt(polish):
+    shares = []
+    for seed in range(8):
+        model, x = new_model(polish), flight(seed, 1400) * [1, 1, 1, 0.5]
+        model.learn(x[:1000], measured(x[:1000], seed=seed))
+        assert model.assess(x[999]).identified[0, 3]
+        model.learn(x[1000:], measured(x[1000:], (1, 0.5), seed))
+        if not model.events:
+            shares.append(wrong_yet_identified(model, x[::20], jacobian(x[::20], (1, 0.5))))
+    assert shares
+    assert np.mean(shares) < 0.03
+
+
+@pytest.mark.parametrize(*both_engines)
+def test_a_lopsided_surface_that_reverses_is_right_or_doubted(polish):
+    model, x = new_model(polish, LINES | {"outputs": {"y": "x + s(u)"}}), flight(0, 3300)[:, [0, 2]] * [1, 4]
+    deflection = x[:, 1] * np.where(np.arange(len(x)) < 3000, 1, -1)
+    model.learn(x, x[:, 0] + deflection + 0.05 * deflection**2 + 0.01 * np.random.default_rng(0).normal(size=len(x)))
+    points = x[::30]
+    assert wrong_yet_identified(model, points, np.c_[np.ones(len(points)), 0.1 * points[:, 1] - 1][:, None]) < 0.03
+    assert model.assess(points).identified[:, 0, 1].mean() > 0.9
