@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache
+from inspect import ismodule
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -81,10 +82,15 @@ def _fingerprint(module: str) -> str:
     while queue:
         if (name := queue.pop()) not in seen:
             seen.add(name)
-            homes = (getattr(value, "__module__", None) for value in vars(sys.modules[name]).values())
+            homes = map(_home, vars(sys.modules[name]).values())
             queue += [home for home in homes if isinstance(home, str) and home.startswith("loftline.")]
     sources = (Path(sys.modules[name].__file__ or "").read_bytes() for name in sorted(seen))
     return hashlib.sha256(b"".join(sources)).hexdigest()[:16]
+
+
+def _home(value: object) -> object:
+    """A package is left out: what it holds depends on what has been imported so far."""
+    return value.__name__ if ismodule(value) and not hasattr(value, "__path__") else getattr(value, "__module__", None)
 
 
 @cache

@@ -8,6 +8,7 @@ import numpy as np
 from numpy import uint64
 
 from loftline.arrays import Floats, Ints
+from loftline.dab.cubic import plain_order, project_cubic
 from loftline.dab.indices import CUBIC_LINE, Line, line_at, list_coefficients, peel, reduced_at, repeat_shifted, rows_at
 from loftline.dab.line import join, split
 from loftline.dab.plan import CELL_STRIDE, CELLS, FIRST_KNOT, LOCAL_STRIDE, ORDER, Plan, Spline
@@ -39,6 +40,9 @@ def project_vertices(
             project_curve(spline, plan.widths, own, local, weights, reduced, feed_back)
         elif spline["rank"] == 0:
             reduced[spline["offset"]] = local[spline["local_offset"]]
+        elif spline["cubic"]:
+            order = plain_order(spline["rank"])
+            project_cubic(spline, plan.widths, own, local, weights, reduced, feed_back, scratch, order)
         else:
             _project_any(spline, plan.widths, own, local, weights, reduced, feed_back, scratch)
 

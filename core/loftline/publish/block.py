@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from loftline import simd
 from loftline.arrays import Records
 from loftline.basis.row import Record
 from loftline.jit import inline
-from loftline.publish import simd
-from loftline.publish.simd import ALL_LANES, LANES, Pointer, load, splat, store
+from loftline.simd import ALL_LANES, LANES, Pointer, load, splat, store
 
 TILE_RANK = 4  # a piece's last axes, up to this many, are summed in registers
 PARTIALS = (1 + TILE_RANK) * LANES  # numbers a point: a vector for a tile's value, and one for each derivative

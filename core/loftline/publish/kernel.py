@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from loftline import simd
 from loftline.arrays import MAX_MAGNITUDE
 from loftline.basis.tables import PIECE
 from loftline.jit import brief, inline, kernel
-from loftline.publish import objects, simd
+from loftline.publish import objects
 from loftline.publish.block import new_block
 from loftline.publish.objects import (
     FLAG,
@@ -17,12 +18,11 @@ from loftline.publish.objects import (
     address,
     contents,
     data,
-    floats_at,
     plain_size,
 )
 from loftline.publish.outputs import Batch, Source, evaluate_block
 from loftline.publish.plan import RANGE, SIZES, SLOT, Plan
-from loftline.publish.simd import LANES, Pointer
+from loftline.simd import LANES, Pointer, floats_at
 
 # How a call ended. Only the first two leave results. The last two have written nothing.
 INSIDE, OUTSIDE, OVERFLOW, REFUSED, NO_MEMORY = range(5)

@@ -17,7 +17,7 @@ from numba.extending import NativeValue, models, register_model, unbox
 from numba.np.arrayobj import populate_array
 
 from loftline.jit import inline
-from loftline.publish.simd import Builder, Pointer, Value, call, instruction, integer, integers
+from loftline.simd import Builder, Pointer, Value, call, instruction, integer, integers
 
 Object = Any
 
@@ -56,7 +56,6 @@ def _pointer_to(element: Any, kind: Any) -> Any:
     return instruction(kind(integer))(lambda builder, at: builder.inttoptr(at, element.as_pointer()))
 
 
-floats_at = _pointer_to(ir.DoubleType(), types.CPointer(types.float64))
 integers_at = _pointer_to(_I64, integers)
 flags_at = _pointer_to(ir.IntType(8), types.CPointer(types.uint8))
 

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loftline import simd
 from loftline.arrays import Records
 from loftline.basis.row import gain_weight
 from loftline.jit import inline
-from loftline.publish import objects, simd
+from loftline.publish import objects
 from loftline.publish.block import PARTIALS, SEARCH_WIDTH, Block, locate, read_points, start_output, write_output
-from loftline.publish.simd import LANES, Pointer, splat, store
 from loftline.publish.tiles import add_piece
+from loftline.simd import LANES, Pointer, splat, store
 
 _floats = objects.array_maker(np.dtype(float))
 

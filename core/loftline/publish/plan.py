@@ -9,7 +9,7 @@ from loftline.arrays import Floats, Ints, Records
 from loftline.basis.layout import Layout
 from loftline.basis.tables import Tables
 from loftline.publish.block import SEARCH_WIDTH, TILE_RANK, shared_scratch
-from loftline.publish.simd import LANES
+from loftline.simd import LANES
 
 # A block's scratch fills no more than this, in numbers, to leave a 32 KiB first-level cache room for coefficients.
 BLOCK_SCRATCH = 3072

@@ -8,12 +8,12 @@ degree is a sum of tiles, each multiplied by one B-spline of every further axis 
 
 from typing import NamedTuple
 
+from loftline import simd
 from loftline.arrays import Records
 from loftline.basis.row import Record
 from loftline.jit import inline
-from loftline.publish import simd
 from loftline.publish.block import PARTIALS, TILE_RANK, Block, room
-from loftline.publish.simd import LANES, Pointer, Vector, load, splat, store
+from loftline.simd import LANES, Pointer, Vector, load, splat, store
 
 
 class Side(NamedTuple):

@@ -14,6 +14,9 @@ from numba.core import cgutils
 from numba.core.typing.templates import ConcreteTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
+from loftline.arrays import Floats
+from loftline.jit import inline
+
 Vector = Any
 Pointer = Any
 Builder = Any  # llvmlite's, and the values that it makes
@@ -33,7 +36,7 @@ register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager,
 
 vector, number, integer = _VectorType("vector"), types.float64, types.int64
 floats, integers, flags = types.CPointer(number), types.CPointer(integer), types.CPointer(types.uint8)
-four_offsets = types.UniTuple(integer, LANES)
+four_offsets, four_vectors = types.UniTuple(integer, LANES), types.UniTuple(vector, LANES)
 
 
 def instruction(*signatures: Any, standing_for: Any = None) -> Callable[[Callable[..., Value]], Any]:
@@ -57,7 +60,7 @@ def call(builder: Builder, name: str, result: Any, *arguments: Value) -> Value:
 
 
 def _shuffle(builder: Builder, a: Value, b: Value, lanes: list[int]) -> Value:
-    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, LANES), lanes))
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, len(lanes)), lanes))
 
 
 @instruction(vector(number))
@@ -65,6 +68,17 @@ def splat(builder: Builder, value: Value) -> Value:
     """The value in every lane."""
     first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _I32(0))
     return _shuffle(builder, first, first, [0] * LANES)
+
+
+@instruction(floats(integer))
+def floats_at(builder: Builder, address: Value) -> Value:
+    return builder.inttoptr(address, ir.DoubleType().as_pointer())
+
+
+@inline
+def start(array: Floats) -> Pointer:
+    """Of a C-ordered array."""
+    return floats_at(array.ctypes.data)
 
 
 @instruction(vector(floats))
@@ -75,14 +89,51 @@ def load(builder: Builder, at: Value) -> Value:
 @instruction(vector(floats, integer))
 def load_first(builder: Builder, at: Value, count: Value) -> Value:
     """Read only the first `count` lanes. The rest are zero."""
-    lanes = ir.Constant(ir.VectorType(_I64, LANES), list(range(LANES)))
-    wanted = builder.icmp_signed("<", lanes, splat(builder, count))
-    return call(builder, "llvm.masked.load.v4f64.p0", _VECTOR, at, _I32(8), wanted, _VECTOR(None))
+    return call(builder, "llvm.masked.load.v4f64.p0", _VECTOR, at, _I32(8), _first(builder, count), _VECTOR(None))
+
+
+@instruction(types.void(floats, integer, vector))
+def store_first(builder: Builder, at: Value, count: Value, value: Value) -> None:
+    call(builder, "llvm.masked.store.v4f64.p0", ir.VoidType(), value, at, _I32(8), _first(builder, count))
+
+
+def _first(builder: Builder, count: Value) -> Value:
+    return builder.icmp_signed("<", ir.Constant(ir.VectorType(_I64, LANES), list(range(LANES))), splat(builder, count))
 
 
 @instruction(types.void(floats, vector))
 def store(builder: Builder, at: Value, value: Value) -> None:
     builder.store(value, builder.bitcast(at, _VECTOR.as_pointer()), align=8)
+
+
+def _pair_at(builder: Builder, at: Value, offset: Value) -> Value:
+    return builder.bitcast(_advance(builder, at, offset), ir.VectorType(ir.DoubleType(), 2).as_pointer())
+
+
+@instruction(vector(floats, integer))
+def load_pairs(builder: Builder, at: Value, gap: Value) -> Value:
+    """Two numbers, and the two that start `gap` after them."""
+    low, high = (builder.load(_pair_at(builder, at, offset), align=8) for offset in (_I64(0), gap))
+    return _shuffle(builder, low, high, [0, 1, 2, 3])
+
+
+@instruction(types.void(floats, integer, vector))
+def store_pairs(builder: Builder, at: Value, gap: Value, value: Value) -> None:
+    for offset, lanes in ((_I64(0), [0, 1]), (gap, [2, 3])):
+        builder.store(_shuffle(builder, value, value, lanes), _pair_at(builder, at, offset), align=8)
+
+
+@instruction(types.UniTuple(vector, 2)(floats))
+def load_interleaved(builder: Builder, at: Value) -> Value:
+    """The even and the odd ones of the next 2 * LANES numbers."""
+    a, b = load(builder, at), load(builder, _advance(builder, at, _I64(LANES)))
+    return cgutils.pack_array(builder, [_shuffle(builder, a, b, lanes) for lanes in ([0, 2, 4, 6], [1, 3, 5, 7])])
+
+
+@instruction(types.void(floats, vector, vector))
+def store_interleaved(builder: Builder, at: Value, even: Value, odd: Value) -> None:
+    store(builder, at, _shuffle(builder, even, odd, [0, 4, 1, 5]))
+    store(builder, _advance(builder, at, _I64(LANES)), _shuffle(builder, even, odd, [2, 6, 3, 7]))
 
 
 @instruction(vector(floats, four_offsets))
@@ -117,6 +168,20 @@ def lane_sums(builder: Builder, a: Value, b: Value, c: Value, d: Value) -> Value
 
     pairs = [fold(p, q, [0, 4, 2, 6], [1, 5, 3, 7]) for p, q in ((a, b), (c, d))]
     return fold(pairs[0], pairs[1], [0, 1, 6, 7], [2, 3, 4, 5])
+
+
+@instruction(number(vector))
+def total(builder: Builder, value: Value) -> Value:
+    halves = builder.fadd(value, _shuffle(builder, value, value, [2, 3, 0, 1]))
+    return builder.fadd(builder.extract_element(halves, _I32(0)), builder.extract_element(halves, _I32(1)))
+
+
+@instruction(four_vectors(four_vectors))
+def transpose(builder: Builder, rows: Value) -> Value:
+    a, b, c, d = cgutils.unpack_tuple(builder, rows)
+    pairs = [[_shuffle(builder, p, q, [k, k + 4, k + 2, k + 6]) for p, q in ((a, b), (c, d))] for k in (0, 1)]
+    halves = [0, 1, 4, 5], [2, 3, 6, 7]
+    return cgutils.pack_array(builder, [_shuffle(builder, p, q, half) for half in halves for p, q in pairs])
 
 
 @instruction(vector(vector, vector, vector))
