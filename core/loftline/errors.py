@@ -25,6 +25,15 @@ class MissingExtraError(LoftlineError, ImportError):
 
 
 @contextmanager
+def about(place: object) -> Iterator[None]:
+    """Start the message of any refusal raised inside with this table, entry or file."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{place}: {error}") from error.__cause__
+
+
+@contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turn a failed import of an optional dependency into the command that installs it."""
     try:

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from loftline.arrays import Floats
+from loftline.errors import about
 from loftline.logs.channels import LogError, Progress
 from loftline.logs.flights import Flight, FlightReader, Reading
 from loftline.logs.options import LogOptions
 from loftline.spec import Spec
-from loftline.spec.places import about
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from loftline.arrays import Floats
+from loftline.errors import about
 from loftline.logs.channels import Channel, Log, LogError, Progress
 from loftline.logs.clock import split_flights, usual_step
 from loftline.logs.formats import open_log
 from loftline.logs.options import LogOptions
 from loftline.logs.time_channel import clock_unit, find_clock, is_no_clock, likely_time_unit, to_seconds
-from loftline.spec.places import about
 
 BULK = (0.001, 0.999)  # quantiles of a channel: a logger garbles fewer values than lie beyond them
 

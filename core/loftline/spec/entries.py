@@ -8,11 +8,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from loftline.errors import SpecError
+from loftline.errors import SpecError, about
 from loftline.spec import limits
 from loftline.spec.formula import Formula, input_index, parse_formula
 from loftline.spec.grid import DEFAULT_CELLS, DEFAULT_DEGREE, check_knots, even_knots, resolve_continuity
-from loftline.spec.places import about
 from loftline.spec.schema import Input, Output, Table
 
 _Seconds = Annotated[float, msgspec.Meta(ge=0, le=limits.MAX_LAG_S)]

@@ -10,10 +10,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from loftline.errors import SpecError
+from loftline.errors import SpecError, about
 from loftline.spec import limits
 from loftline.spec.entries import list_entries, read_input, read_output
-from loftline.spec.places import about
 from loftline.spec.schema import Conditioning, Learning, RigidBody, Spec, Table
 from loftline.spec.signals import check_conditioning, check_rigid_body
 

@@ -179,7 +179,7 @@ class Spec:
         """Whether some actuator follows its command late."""
         return any(entry.lag or entry.delay for entry in self.inputs)
 
-    @property
+    @cached_property
     def needs_time(self) -> bool:
         """Whether each row to learn from needs its time."""
         return self.filtered or self.lagged
