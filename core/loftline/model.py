@@ -15,7 +15,8 @@ from loftline.conditioning import Actuators, Conditioner
 from loftline.dab import Smoother
 from loftline.density import Coverage
 from loftline.errors import InputError
-from loftline.learn.learner import Learner, learner_bytes
+from loftline.learn.budget import learner_bytes
+from loftline.learn.learner import Learner
 from loftline.model_file import FORMAT, FORMAT_VERSION, FilePath, Header, read_model, write_model
 from loftline.publish import Out, Publisher
 from loftline.results import Assessment, Estimate, Event
@@ -50,7 +51,6 @@ class Model:
         self._publisher = Publisher(self._layout, self._design.tables)
         self._streams = Streams()
         self._checkpoints: dict[str, Arrays] = {}
-        self._needs_time = bool(self.spec.unknown_lags) or Conditioner(self.spec).needs_time
         self._turn = RLock()
         self.reset()
 
@@ -72,7 +72,7 @@ class Model:
         if len(x) != len(y):
             raise InputError(f"x has {len(x)} rows and y has {len(y)}; they must be equal")
         if t is None:
-            if self._needs_time:
+            if self.spec.needs_time:
                 raise InputError("t is missing; this spec filters, lags or differentiates, which needs each row's time")
             return x, y, None
         t = as_rows(t, "t", ("seconds",))[:, 0]

@@ -12,10 +12,11 @@ import msgspec
 import numpy as np
 
 from loftline.errors import InputError, ModelFileError, SpecError
+from loftline.migrations import MIGRATIONS
 from loftline.results import Event
 from loftline.spec import Spec, read_spec
 
-FORMAT, FORMAT_VERSION = "loftline-model", 1
+FORMAT, FORMAT_VERSION = "loftline-model", len(MIGRATIONS) + 1
 HEADER = "header.json"
 MAX_HEADER_BYTES = 16 << 20
 
@@ -88,6 +89,8 @@ def read_model(path: FilePath) -> tuple[Header, Spec, dict[str, np.ndarray]]:
                     arrays[entry.filename.removesuffix(".npy")] = np.lib.format.read_array(member, allow_pickle=False)
                     if member.read(1):  # reaching the end also checks the member's CRC
                         raise ValueError(f"{entry.filename} is longer than its array")
+        for migrate in MIGRATIONS[header.format_version - 1 :]:
+            migrate(spec, arrays)
         return header, spec, arrays
 
 
@@ -116,9 +119,9 @@ def _header(archive: zipfile.ZipFile) -> Header:
     stamp = msgspec.json.decode(text, type=_Stamp)
     if stamp.format != FORMAT:
         raise ValueError(f"its format is {stamp.format[:40]!r}")
-    if stamp.format_version != FORMAT_VERSION:
+    if not 1 <= stamp.format_version <= FORMAT_VERSION:
         raise ModelFileError(
-            f"the model file has format version {stamp.format_version}, and this release reads version "
+            f"the model file has format version {stamp.format_version}, and this release reads versions 1 to "
             f"{FORMAT_VERSION}; upgrade Loftline"
         )
     return msgspec.json.decode(text, type=Header)

@@ -99,6 +99,8 @@ class Answer(Progress, tag="answer", kw_only=True):
     coverage: bytes
 
 
+ANSWER_ARRAYS = "x", "value", "jacobian", "inside", "jacobian_std", "identified", "coverage"
+
 Request = Hello | Step | Sync
 Response = Problem | Progress | Welcome | Answer
 

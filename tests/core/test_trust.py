@@ -105,3 +105,16 @@ def test_a_lopsided_surface_that_reverses_is_right_or_doubted(polish):
     points = x[::30]
     assert wrong_yet_identified(model, points, np.c_[np.ones(len(points)), 0.1 * points[:, 1] - 1][:, None]) < 0.03
     assert model.assess(points).identified[:, 0, 1].mean() > 0.9
+
+
+@pytest.mark.parametrize("formula", ["s(x) + s(u)", "s(x) + u", "s(x, u)"])
+def test_adam_alone_doubts_a_control_under_curved_feedback_until_it_is_excited(formula):
+    rng, t = np.random.default_rng(0), np.arange(8000) / 100
+    state = 0.4 * np.sin(0.6 * t)
+    x = np.c_[state, -2 * np.tanh(3 * state) + 0.4 * np.sin(7 * t) * (t >= 40)]
+    y, points = x @ [1, 1.5] + 0.01 * rng.normal(size=len(t)), x[3000:4000:20]
+    model = new_model(False, LINES | {"outputs": {"y": formula}})
+    model.learn(x[:4000], y[:4000])
+    assert wrong_yet_identified(model, points, [1, 1.5]) < 0.03
+    model.learn(x[4000:], y[4000:])
+    assert model.assess(points).identified[:, 0, 1].all()

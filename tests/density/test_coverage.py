@@ -172,7 +172,7 @@ def test_nothing_compiles_after_warm_up(rng):
         view.frontier()
         if inputs > 1:
             view.map("x1", "x0")
-    kernels = [envelope.admit, envelope._cover, hats.sweep]
+    kernels = [envelope.admit, hats.sweep]
     kernels += [neighbours.spread_out, neighbours.find_neighbours, neighbours.whiten_columns]
     assert [len(kernel.signatures) for kernel in kernels] == [1] * len(kernels)
 

@@ -136,11 +136,11 @@ def test_out_must_be_a_pair_that_shares_no_memory(version):
 
 
 def test_assess_gives_its_answers_the_shape_of_x(version):
-    def assess(_, rows):
-        std = np.broadcast_to(rows[:, None], (len(rows), 3, 5))
-        return std, std > 0
+    def assess(_, readout):
+        readout.jacobian_std[:], readout.identified[:] = readout.x[:, None], readout.x[:, None] > 0
 
-    parts = {"trust": SimpleNamespace(assess=assess), "coverage": SimpleNamespace(at=lambda rows: rows[:, 1])}
+    envelope = SimpleNamespace(cover=lambda rows, out: np.copyto(out, rows[:, 1]))
+    parts = {"trust": SimpleNamespace(assess=assess), "coverage": SimpleNamespace(envelope=envelope)}
     x = random_points(version, 6).reshape(2, 3, 5)
     assessment = msgspec.structs.replace(version, **parts).assess(x.tolist())
     np.testing.assert_array_equal(assessment.jacobian_std[:, :, 2], x)

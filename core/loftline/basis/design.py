@@ -6,7 +6,7 @@ import numpy as np
 
 from loftline.arrays import Floats, Ints, Records
 from loftline.basis.layout import Layout
-from loftline.basis.row import VALUE, Point, design_row, longest_row
+from loftline.basis.row import VALUE, Point, Row, design_row, longest_row
 from loftline.basis.tables import Tables
 from loftline.jit import inline, kernel
 
@@ -18,13 +18,6 @@ class Design(NamedTuple):
     outputs: Records  # `first` is where its B-spline coefficients start in the layout; `size` counts all parameters
     named: Ints  # (outputs, inputs): the inputs of its slopes, in order
     controls: Ints  # (outputs, inputs): those of them that are controls
-
-
-class Row(NamedTuple):
-    """Room for one sparse row."""
-
-    column: Ints
-    value: Floats
 
 
 def build_design(layout: Layout, tables: Tables) -> Design:
@@ -68,9 +61,4 @@ def output_row(design: Design, output: int, x: Floats, gains: Floats, point: Poi
         elif wrt == index:
             row.column[head], row.value[head] = 1 + k, gains[index] / inputs[index].half_range
             head += 1
-    columns = row.column[head:]
-    count = design_row(design.tables, output, x, gains, point, wrt, columns, row.value[head:], False)
-    shift = 1 + space.slopes - space.first
-    for k in range(count):
-        columns[k] += shift
-    return head + count
+    return design_row(design.tables, output, x, gains, point, wrt, row, head, 1 + space.slopes - space.first)

@@ -3,7 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy import uint64
 
+from loftline import simd
 from loftline.arrays import Floats, Ints
 from loftline.basis.tables import MAX_ORDER, Tables
 from loftline.jit import inline, kernel
@@ -11,6 +13,16 @@ from loftline.jit import inline, kernel
 Record = Any  # one element of a structured array
 
 VALUE = -1  # in place of an input's number: differentiate with respect to nothing
+LOCAL = 1 << 62  # in place of a shift of indices
+
+Mix = tuple[int, float, float]  # the axis that is differentiated, and what multiplies its values and its slopes
+
+
+class Row(NamedTuple):
+    """Room for one sparse row."""
+
+    column: Ints
+    value: Floats
 
 
 class Point(NamedTuple):
@@ -76,7 +88,14 @@ def to_bsplines(tables: Tables, point: Point) -> None:
     """After `locate`, fill in the B-splines that are not zero in each slot's cell."""
     for number in range(len(tables.slots)):
         slot = tables.slots[number]
-        block = tables.extraction[slot.first_knot + point.cell[number]]
+        block = tables.extraction[uint64(slot.first_knot + point.cell[number])]
+        if slot.order == 4:
+            for kind in range(2):
+                total = simd.splat(0.0)
+                for j in range(4):
+                    total += simd.splat(point.bernstein[number, kind, j]) * simd.load(simd.start(block[j]))
+                simd.store(simd.start(point.bspline[number, kind]), total)
+            continue
         for k in range(slot.order):
             value, slope = 0.0, 0.0
             for j in range(slot.order):
@@ -117,47 +136,86 @@ def cell_of(piece: Record, point: Point) -> int:
 
 @kernel
 def design_row(
-    tables: Tables,
-    output: int,
-    x: Floats,
-    gains: Floats,
-    point: Point,
-    wrt: int,
-    index: Ints,
-    value: Floats,
-    local: bool = False,
+    tables: Tables, output: int, x: Floats, gains: Floats, point: Point, wrt: int, row: Row, end: int, shift: int
 ) -> int:
     """What multiplies each B-spline coefficient in one output, or in its derivative with respect to input `wrt`.
 
-    Needs `to_bsplines`, unless `local` asks for the Bernstein coefficients' row instead. Returns the number of
-    entries; an index can occur more than once.
+    Needs `to_bsplines`, unless `shift` is LOCAL, which asks for the Bernstein coefficients' row instead. Otherwise it
+    is added to each index. Entries are written from `end` on, and the new end is returned. An index can recur.
     """
-    end, bases = 0, point.bernstein if local else point.bspline
+    local = shift == LOCAL
+    bases = point.bernstein if local else point.bspline
     for number in range(tables.first_piece[output], tables.first_piece[output + 1]):
-        piece = tables.pieces[number]
+        piece = tables.pieces[uint64(number)]
+        if wrt != VALUE and not piece.varies >> uint64(wrt) & uint64(1):
+            continue
         weight = gain_weight(piece, gains)
+        if weight == 0.0:
+            continue
         product, derivative = multiplier(piece, x, wrt)
         along = -1
-        for axis in range(piece.rank):
-            slot = tables.slots[piece.slot[axis]]
+        for axis in range(piece.rank if wrt != VALUE else 0):
+            slot = tables.slots[uint64(piece.slot[axis])]
             if slot.input == wrt and not slot.pinned:
                 along = axis
-        factor = product if wrt == VALUE else derivative if along < 0 else 1.0
-        if weight == 0.0 or (factor == 0.0 and wrt != VALUE):
+        factor = weight * (product if wrt == VALUE else derivative if along < 0 else 1.0)
+        mix = along, derivative, product
+        if not local and _is_small_cubic(tables, piece):
+            end = _cubic_entries(tables, piece, point, mix, factor, piece.offset + shift, row, end)
             continue
-        index[end] = piece.local_offset + cell_of(piece, point) * piece.block if local else piece.offset
-        value[end], count = weight * factor, 1
+        index, value = row
+        index[end] = piece.local_offset + cell_of(piece, point) * piece.block if local else piece.offset + shift
+        value[end], count = factor, 1
         for axis in range(piece.rank - 1, -1, -1):
             slot, basis = tables.slots[piece.slot[axis]], bases[piece.slot[axis]]
             first = point.cell[piece.slot[axis]] * slot.step
             for k in range(slot.order - 1, -1, -1):  # downwards, as k = 0 overwrites what the others read
                 share = derivative * basis[0, k] + product * basis[1, k] if axis == along else basis[0, k]
-                shift, to = k * count if local else (first + k) * piece.stride[axis], end + k * count
+                step, to = k * count if local else (first + k) * piece.stride[axis], end + k * count
                 for j in range(count):
-                    index[to + j], value[to + j] = index[end + j] + shift, value[end + j] * share
+                    index[uint64(to + j)] = index[uint64(end + j)] + step
+                    value[uint64(to + j)] = value[uint64(end + j)] * share
             count *= slot.order
         end += count
     return end
+
+
+@inline
+def _is_small_cubic(tables: Tables, piece: Record) -> bool:
+    """A cubic curve or surface, as most flight models' terms are. Its basis along an axis is one vector."""
+    return bool(
+        0 < piece.rank <= 2 and piece.block == 1 << 2 * piece.rank and tables.slots[uint64(piece.slot[0])].order == 4
+    )
+
+
+@inline
+def _cubic_entries(
+    tables: Tables, piece: Record, point: Point, mix: Mix, factor: float, column: int, row: Row, end: int
+) -> int:
+    first, across = _cubic_axis(tables, piece, point, mix, piece.rank - 1)
+    values, lines, stride = simd.start(row.value) + end, 1, 0
+    simd.store(values, across * simd.splat(factor))
+    if piece.rank == 2:
+        top, down = _cubic_axis(tables, piece, point, mix, 0)
+        lines, stride, first = 4, piece.stride[0], first + top * piece.stride[0]
+        simd.store(values, down * simd.splat(factor))
+        for i in range(3, -1, -1):
+            simd.store(values + 4 * i, across * simd.splat(values[i]))
+    for i in range(lines):
+        for j in range(4):
+            row.column[uint64(end + 4 * i + j)] = column + first + i * stride + j
+    return end + 4 * lines
+
+
+@inline
+def _cubic_axis(tables: Tables, piece: Record, point: Point, mix: Mix, axis: int) -> tuple[int, simd.Vector]:
+    """The number of the first B-spline, and all four."""
+    slot = piece.slot[uint64(axis)]
+    at = simd.start(point.bspline) + 2 * MAX_ORDER * slot
+    basis = simd.load(at)
+    if axis == mix[0]:
+        basis = simd.splat(mix[1]) * basis + simd.splat(mix[2]) * simd.load(at + MAX_ORDER)
+    return point.cell[uint64(slot)] * tables.slots[uint64(slot)].step, basis
 
 
 def longest_row(tables: Tables) -> int:

@@ -28,6 +28,7 @@ PIECE = np.dtype(
         ("live", "i8"),  # the first `live` controls are live, and the rest pinned
         ("control", "i8", MAX_TERM_CONTROLS),
         ("scale", "f8"),
+        ("varies", "u8"),  # a bit for each input that it depends on
     ]
 )
 
@@ -77,6 +78,7 @@ def _piece_record(piece: Piece, slot_of: dict[tuple[Axis, bool], int]) -> tuple[
         *(len(piece.multipliers), _padded(list(piece.multipliers), MAX_MULTIPLIERS)),
         *(len(controls), len(piece.live), _padded(controls, MAX_TERM_CONTROLS)),
         piece.scale,
+        sum(1 << index for index in {*piece.multipliers, *(a.input for a in term.axes if a.input not in piece.pinned)}),
     )
 
 

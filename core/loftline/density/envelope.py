@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loftline.arrays import Flags, Floats, Ints
+from loftline.arrays import Flags, Floats, as_floats
 from loftline.density.neighbours import Singles, nearest, whiten, write_column
 from loftline.density.relief import Relief, density_factor, shaped_distance
-from loftline.jit import allocating_kernel, brief, brief_slices, inline, kernel
+from loftline.jit import EntryPoint, allocating_kernel, brief, brief_slices, inline, kernel
 
 CAPACITY = 1024  # landmarks; a scan of 9 inputs stays in the first-level cache
 HORIZON = 8  # half-ranges from the centre; anything farther is a glitch, and never counts as flown
@@ -31,13 +31,16 @@ class Envelope(NamedTuple):
 
     def at(self, rows: Floats) -> Floats:
         out = np.empty(len(rows))
-        state = self.frame, self.whitening, self.whitened, self.visited, self.size
+        self.cover(as_floats(rows, "x"), out)
+        return out
+
+    def cover(self, rows: Floats, out: Floats) -> None:
+        """Both must be as `as_floats` returns them."""
         if len(rows) == 1:
-            _cover(rows, *state, out, *self.relief)
+            _cover(self, rows, out)
         else:
             for part in brief_slices(len(rows)):
-                _cover(rows[part], *state, out[part], *self.relief)
-        return out
+                _cover(self, rows[part], out[part])
 
 
 @inline
@@ -112,22 +115,11 @@ def _gap_to_visited(visited: Flags, axis: int, coordinate: float) -> float:
     return max(min(gap_above, gap_below), 0.0) / BINS_PER_HALF_RANGE
 
 
+@EntryPoint
 @brief
 @allocating_kernel
-def _cover(
-    rows: Floats,
-    frame: Floats,
-    whitening: Floats,
-    whitened: Singles,
-    visited: Flags,
-    count: int,
-    out: Floats,
-    anchors: Singles,
-    shapes: Floats,
-    standardise: Floats,
-    tree: Ints,
-    coefficients: Floats,
-) -> None:
+def _cover(envelope: Envelope, rows: Floats, out: Floats) -> None:
+    frame, whitening, _, whitened, visited, count, (anchors, shapes, standardise, tree, coefficients) = envelope
     inputs = frame.shape[1]
     point, white, squares = np.empty(inputs, np.float32), np.empty(inputs, np.float32), np.empty(count, np.float32)
     for row in range(len(rows)):

@@ -11,6 +11,8 @@ from loftline.learn.surface import Active
 
 # Steps, in output deviations. They fall as 1 / sqrt(1 + steps / DECAY_STEPS), counted in each cell.
 SPLINE_RATE, DECAY_STEPS = 0.025, 16_000.0
+# A cell's first steps are longer by this factor, which halves over this many. A fine grid's cells get few.
+YOUNG_GAIN, YOUNG_STEPS = 10.0, 10.0
 AFFINE_RATE, AFFINE_DECAY_STEPS = 0.005, 1000.0
 FIRST_MOMENT_RATE = 0.5  # replayed samples are unrelated, so a longer momentum gains nothing
 SECOND_MOMENT_RATE = 0.001
@@ -47,9 +49,15 @@ def new_adam(layout: Layout) -> Adam:
 
 
 @inline
+def _spline_rate(steps: float) -> float:
+    rate: float = SPLINE_RATE * (1.0 + YOUNG_GAIN / (1.0 + steps / YOUNG_STEPS)) / np.sqrt(1.0 + steps / DECAY_STEPS)
+    return rate
+
+
+@inline
 def spline_gain(steps: float, noise_share: float, block: int) -> float:
     """Roughly what a step multiplies the gradient by, in a cell whose residuals are this share of the variance."""
-    gain: float = SPLINE_RATE / np.sqrt(1.0 + steps / DECAY_STEPS) * block / (np.sqrt(2 * noise_share) + EPSILON)
+    gain: float = _spline_rate(steps) * block / (np.sqrt(2 * noise_share) + EPSILON)
     return gain
 
 
@@ -89,7 +97,7 @@ def step(
     for cell in range(count):
         basis, factor = active.basis[active.end[cell] : active.end[cell + 1]], active.factor[cell]
         adam.steps[active.cell[cell]] += 1.0
-        rate = SPLINE_RATE / np.sqrt(1.0 + adam.steps[active.cell[cell]] / DECAY_STEPS)
+        rate = _spline_rate(adam.steps[active.cell[cell]])
         blend, epsilon = _second_moment_rate(adam.steps[active.cell[cell]]), EPSILON / len(basis)
         first, second = adam.first[active.start[cell] :], adam.second[active.start[cell] :]
         for k in range(len(basis)):

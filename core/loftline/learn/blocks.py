@@ -6,7 +6,7 @@ from loftline.arrays import Floats
 from loftline.basis.design import Design
 from loftline.basis.row import Record
 from loftline.dab import expand_cells
-from loftline.jit import inline, kernel
+from loftline.jit import EntryPoint, inline, kernel
 from loftline.learn.detector import (
     NO_CHANGE,
     SHORT_WINDOWS,
@@ -17,7 +17,7 @@ from loftline.learn.detector import (
     close_block,
 )
 from loftline.learn.kalman import MAX_PENDING, MAX_SURPRISE, measure, update
-from loftline.learn.levels import UNSCREENED, add_to_noise
+from loftline.learn.levels import FAMILIAR_VISITS, UNSCREENED, add_to_noise, familiarity
 from loftline.learn.replay import copy
 from loftline.learn.state import (
     BLOCK_SAMPLES,
@@ -26,11 +26,14 @@ from loftline.learn.state import (
     Memory,
     Passes,
     Scratch,
+    Work,
 )
 from loftline.learn.surface import Surface
+from loftline.packed import Packed, unpack
 
-NEWS_DEVIATIONS, NEWS_LEVERAGE, MOST_GATHERED = 3.0, 0.1, 25  # the last in samples
-FAMILIAR_VISITS = 250.0  # where a term has seen fewer samples than this, or than usual, its errors are no surprise
+# Blocks are gathered until their mean residual is this many deviations, or their leverage or samples reach these.
+NEWS_DEVIATIONS, NEWS_LEVERAGE, MOST_GATHERED = 3.0, 0.1, 25
+VISITS_RATE = 0.01  # a block, at which the usual number of visits is followed
 CREDIT_RECOVERY = 0.005  # a block: errors that began in a strange place are not drift, though the place grows familiar
 LEVERAGE_MARGIN = 4.0  # the model's variance is taken as this much larger when looking for changes
 # Changes are measured against the output's deviation, or against this share of the controls' effects if that is
@@ -40,7 +43,7 @@ UNPOLISHED_MARGIN = 1.3  # ADAM alone errs more, so a change must be this much l
 
 
 @inline
-def end_block(design: Design, memory: Memory, passes: Passes, scratch: Scratch) -> None:
+def end_block(design: Design, memory: Memory, passes: Passes, scratch: Scratch, covariance: Floats) -> None:
     clock, kalman = memory.clock[0], memory.kalman
     for output in range(len(memory.levels)):
         level, status, block = memory.levels[output], memory.status[output], memory.detector.blocks[output]
@@ -49,16 +52,15 @@ def end_block(design: Design, memory: Memory, passes: Passes, scratch: Scratch) 
             level, track.weight, memory.detector.block_sums[output], block.visits
         )
         if measuring:
-            leverage, innovation = measure(kalman, output, scratch.row, scratch.gain)
+            leverage, innovation = measure(kalman, covariance, output, scratch.row, scratch.gain)
             level.leverage = leverage * BLOCK_SAMPLES / max(track.weight, BLOCK_SAMPLES)
         elif track.weight == 0.0 and not status.settling:
             level.leverage = 0.0
         credit = 1.0 / (1.0 + LEVERAGE_MARGIN * level.leverage)
         learning = block.learnt > 0.0
         if learning:
-            level.usual_visits += 0.01 * (block.visits - level.usual_visits)
-            familiar = min(FAMILIAR_VISITS, level.usual_visits / 3)
-            credit *= (block.visits**2 + 1e-9) / (block.visits**2 + familiar**2 + 1e-9)
+            level.usual_visits += VISITS_RATE * (block.visits - level.usual_visits)
+            credit *= familiarity(level, block.visits, kalman.places[output].size > 0)
         credit *= level.exploring == 0.0
         if level.exploring > 0.0 and clock.seen > UNSCREENED and kalman.places[output].size:
             track.surprise = MAX_SURPRISE  # so that the polish soon solves again
@@ -105,3 +107,10 @@ def adopt(design: Design, surface: Surface, passes: Passes, output: int, paramet
     copy(parameters[1 + space.slopes : space.size], surface.reduced[space.first :])
     cells = passes.all_cells[space.first_cell : space.first_cell + space.cells]
     expand_cells(passes.plan, surface.reduced, cells, surface.local)
+
+
+@EntryPoint
+@kernel
+def adopt_parameters(work: Packed[Work], output: int, parameters: Floats) -> None:
+    design, memory, passes, _ = unpack(work)
+    adopt(design, memory.surface, passes, output, parameters)

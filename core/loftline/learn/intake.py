@@ -7,11 +7,9 @@ from loftline.jit import inline
 from loftline.learn.adam import AFFINE_DECAY_STEPS
 from loftline.learn.changes import track
 from loftline.learn.descent import descend, predict_with
-from loftline.learn.detector import (
-    observe,
-)
+from loftline.learn.detector import observe
 from loftline.learn.kalman import add_row
-from loftline.learn.levels import RECENT, add_to_scale, screen
+from loftline.learn.levels import RECENT, add_to_scale, familiarity, screen
 from loftline.learn.replay import copy
 from loftline.learn.state import (
     BLOCK_SAMPLES,
@@ -81,11 +79,13 @@ def take_sample(
         add_to_scale(level, y[output], weight)
         held.target[clock.held, output], held.weight[clock.held, output] = value + residual, weight
         copy(gains, held.gains[clock.held, output])
-        block.visits = visit(active, count, weight, surface.visits, surface.mass)
+        block.visits = visit(active, count, weight, surface, passes.weights)
         block.learnt += weight
         block.moved = 1.0
         share = 1.0
-        if memory.kalman.places[output].size and weight > 0.0:
+        if not memory.kalman.places[output].size:  # ADAM's cells jump between passes, and a strange one the most
+            level.credit = min(level.credit, familiarity(level, block.visits, False))
+        elif weight > 0.0:
             length = output_row(design, output, calm, gains, scratch.point, VALUE, scratch.row)
             add_row(memory.kalman, output, scratch.row, length, value + residual, weight)
             share = level.leverage / (BLOCK_SAMPLES + level.leverage) / BLOCK_SAMPLES

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from loftline.arrays import Floats, Records
-from loftline.basis.design import Row
+from loftline.basis.row import Row
 from loftline.jit import inline, kernel
 
 MAX_PENDING = 32  # updates kept beside a covariance before they are folded into it
 MAX_SURPRISE = 1e3
 LEAST_LEVERAGE = 0.02  # a block that would move the fit less waits for the next exact solve
 
-# `size` is the polished parameters, or 0. The others are offsets in `Kalman`'s arrays.
+# `size` is the polished parameters, or 0. The others are offsets in `Kalman`'s arrays and in the covariances.
 PLACE = np.dtype([(name, "i8") for name in ("size", "vector", "matrix")])
 TRACK = np.dtype([(name, "f8") for name in ("weight", "target", "unit", "surprise")] + [("pending", "i8")])
 
@@ -25,7 +25,6 @@ class Kalman(NamedTuple):
     mean: Floats
     block_row: Floats  # as `mean`: the open block's weighted sum of design rows
     pending: Floats  # (MAX_PENDING, len(mean))
-    covariance: Floats  # never written in place, as published versions share it
 
 
 def new_kalman(sizes: list[int]) -> Kalman:
@@ -33,7 +32,12 @@ def new_kalman(sizes: list[int]) -> Kalman:
     places["size"], places["vector"] = lengths, np.cumsum(lengths) - lengths
     places["matrix"] = np.cumsum(lengths**2) - lengths**2
     vectors = np.zeros(sum(sizes)), np.zeros(sum(sizes)), np.zeros((MAX_PENDING, sum(sizes)))
-    return Kalman(places, np.zeros(len(sizes), TRACK), *vectors, np.zeros((lengths**2).sum()))
+    return Kalman(places, np.zeros(len(sizes), TRACK), *vectors)
+
+
+def vector_span(kalman: Kalman, output: int) -> slice:
+    size, start, _ = kalman.places[output].item()
+    return slice(start, start + size)
 
 
 @inline
@@ -46,7 +50,7 @@ def add_row(kalman: Kalman, output: int, row: Row, count: int, target: float, we
 
 
 @kernel
-def measure(kalman: Kalman, output: int, row: Row, gain: Floats) -> tuple[float, float]:
+def measure(kalman: Kalman, covariance: Floats, output: int, row: Row, gain: Floats) -> tuple[float, float]:
     """The open block's leverage and innovation. `gain` gets the covariance times its mean row, which is cleared."""
     place, track = kalman.places[output], kalman.tracks[output]
     size, innovation, count = place.size, track.target / track.weight, 0
@@ -59,7 +63,7 @@ def measure(kalman: Kalman, output: int, row: Row, gain: Floats) -> tuple[float,
             count += 1
     for k in range(count, count + 3):
         row.column[k], row.value[k] = 0, 0.0
-    matrix = kalman.covariance[place.matrix :]
+    matrix = covariance[place.matrix :]
     for k in range(0, count, 4):  # four rows at a time, to read and write `gain` a quarter as often
         a, b = matrix[row.column[k] * size :], matrix[row.column[k + 1] * size :]
         c, d = matrix[row.column[k + 2] * size :], matrix[row.column[k + 3] * size :]

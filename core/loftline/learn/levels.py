@@ -19,6 +19,9 @@ SPANS = (5.0, 15.0, 45.0, 135.0, 405.0, 1215.0)  # in samples, of the running me
 SPANS_PER_CORRELATION = 2.0  # a span measures a correlation only if it is this much longer
 LEAST_CORRELATION = 0.25
 LOCAL_SPAN, CLEAR_POWER = 2, 1.2  # the running mean that corrects the served value, if it has more power than this
+# Where a term has seen fewer samples than this, and than this share of its usual, its errors are no surprise.
+FAMILIAR_VISITS, USUAL_SHARE = 250.0, 1 / 3
+UNPOLISHED_VISITS = 50.0  # nor where it has seen fewer than this, if there is no covariance to say so
 
 LEVEL = np.dtype(
     [
@@ -74,6 +77,14 @@ def weight_among_recent(level: Record, residual: float) -> float:
     typical = max(level.noise, LEAST_TYPICAL**2 * level.variance, (MEDIAN_TO_DEVIATION * median) ** 2)
     bound: float = WILD**2 * typical
     return 1.0 if residual * residual <= bound else bound / (residual * residual)
+
+
+@inline
+def familiarity(level: Record, visits: float, polished: bool) -> float:
+    """From 0 in a strange place to 1 in a well-known one."""
+    familiar = max(min(FAMILIAR_VISITS, USUAL_SHARE * level.usual_visits), 0.0 if polished else UNPOLISHED_VISITS)
+    share: float = (visits**2 + 1e-9) / (visits**2 + familiar**2 + 1e-9)
+    return share
 
 
 @inline

@@ -13,6 +13,7 @@ from loftline.optimum.information import Samples
 
 STORE_BYTES = 16 << 20  # or as many as the local coefficients take, if that is more
 BUCKETS = 4096  # combinations of cells are hashed into these
+HASH_FACTOR = 61  # odd, and above most axes' cells
 EVICTION_CANDIDATES = 4  # the one from the fullest bucket goes, so that cruise cannot evict the stall
 
 
@@ -51,32 +52,33 @@ def draw(seed: Ints, bound: int) -> int:
 
 
 @kernel
-def keep(tables: Tables, samples: Samples, rows: Ints, point: Point, seed: Ints, store: Store, stored: int) -> int:
-    """Add these rows to a store that holds `stored`. Returns how many it holds afterwards."""
-    capacity = len(store.bucket)
-    for row in rows:
-        place = stored
-        if stored < capacity:
-            stored += 1
-        else:
-            place = draw(seed, capacity)
-            for _ in range(EVICTION_CANDIDATES - 1):
-                other = draw(seed, capacity)
-                if store.population[store.bucket[other]] > store.population[store.bucket[place]]:
-                    place = other
-            store.population[store.bucket[place]] -= 1
-        locate(tables, samples.x[row], point)
-        bucket = 0
-        for cell in point.cell:
-            bucket = (bucket * 61 + cell) % BUCKETS
-        store.bucket[place] = bucket
-        store.population[bucket] += 1
-        copy(samples.x[row], store.samples.x[place])
-        copy(samples.target[row], store.samples.target[place])
-        copy(samples.weight[row], store.samples.weight[place])
-        for output in range(samples.gains.shape[1]):
-            copy(samples.gains[min(row, len(samples.gains) - 1), output], store.samples.gains[place, output])
-    return stored
+def keep(tables: Tables, samples: Samples, row: int, point: Point, seed: Ints, store: Store, stored: int) -> int:
+    """Add one row to a store that holds `stored`. Returns how many it holds afterwards."""
+    capacity, place = len(store.bucket), stored
+    if stored == capacity:
+        place = draw(seed, capacity)
+        for _ in range(EVICTION_CANDIDATES - 1):
+            other = draw(seed, capacity)
+            if store.population[store.bucket[other]] > store.population[store.bucket[place]]:
+                place = other
+        store.population[store.bucket[place]] -= 1
+    locate(tables, samples.x[row], point)
+    bucket = 0
+    for cell in point.cell:
+        bucket = (bucket * HASH_FACTOR + cell) % BUCKETS
+    store.bucket[place] = bucket
+    store.population[bucket] += 1
+    copy_sample(samples, row, store.samples, place)
+    return min(stored + 1, capacity)
+
+
+@inline
+def copy_sample(source: Samples, row: int, target: Samples, place: int) -> None:
+    copy(source.x[row], target.x[place])
+    copy(source.target[row], target.target[place])
+    copy(source.weight[row], target.weight[place])
+    for output in range(source.gains.shape[1]):
+        copy(source.gains[min(row, len(source.gains) - 1), output], target.gains[place, output])
 
 
 @inline

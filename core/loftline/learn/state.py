@@ -6,9 +6,9 @@ import numpy as np
 
 from loftline import dab
 from loftline.arrays import Flags, Floats, Ints, Records
-from loftline.basis.design import Design, Row, new_row
+from loftline.basis.design import Design, new_row
 from loftline.basis.layout import Layout
-from loftline.basis.row import Point, new_point
+from loftline.basis.row import Point, Row, new_point
 from loftline.learn.adam import Adam, new_adam
 from loftline.learn.changes import Changes, new_changes
 from loftline.learn.detector import Detector, new_detector
@@ -16,8 +16,8 @@ from loftline.learn.fairing import Fairing, new_fairing
 from loftline.learn.kalman import Kalman, new_kalman
 from loftline.learn.levels import LEVEL
 from loftline.learn.replay import Store, new_samples, new_store, store_capacity
-from loftline.learn.surface import Active, Surface, new_active, new_surface
-from loftline.optimum.information import Samples
+from loftline.learn.surface import EMPTY_WEIGHT, Active, Surface, new_active, new_surface
+from loftline.optimum.information import Group, Samples, new_group
 
 BLOCK_SAMPLES = 5  # between runs of the detector, the replay and the polish's update
 HOLD_SAMPLES = 100  # a sample is committed this late, so that a change detected meanwhile can take it back
@@ -27,8 +27,8 @@ HELD_ROWS = HOLD_SAMPLES + CHORE_SAMPLES
 # Counts of samples, and of the rows in use in other arrays.
 CLOCK = np.dtype([(name, "i8") for name in ("seen", "chores_due", "held", "stored", "pass_every")])
 
-# Of the two sets of changed cells.
-UNSMOOTHED, UNPUBLISHED = range(2)
+# The two sets of changed cells, then the vertices of the last pass, and those of all passes since the last version.
+UNSMOOTHED, UNPUBLISHED, VERTICES, PASSED = range(4)
 
 # What the kernel tells the learner about each output, and the reverse. An alarm is one of these, or 0.
 SUSPECTED, SUDDEN, GRADUAL = range(1, 4)
@@ -59,9 +59,12 @@ class Memory(NamedTuple):
 class Passes(NamedTuple):
     plan: dab.Plan
     cells: Ints  # (2, cells): lists of the dirty ones
-    counts: Ints  # of both lists, then of `vertices`
+    counts: Ints  # of both lists, then of `vertices` and of `passed`
     vertices: Ints
     seen: Flags
+    passed: Ints  # the vertices of every pass since the last version
+    is_passed: Flags
+    weights: Floats  # (cells): each one's visits, plus EMPTY_WEIGHT
     scratch: Floats
     all_cells: Ints
     fairing: Fairing
@@ -77,6 +80,14 @@ class Scratch(NamedTuple):
     residuals: Floats  # (outputs)
     moves: Floats  # (1 + inputs)
     gain: Floats  # the largest polished output's size
+    group: Group
+
+
+class Work(NamedTuple):
+    design: Design
+    memory: Memory
+    passes: Passes
+    scratch: Scratch
 
 
 def new_memory(layout: Layout, design: Design, polished: list[int]) -> Memory:
@@ -113,9 +124,12 @@ def new_passes(layout: Layout) -> Passes:
     return Passes(
         plan,
         cells=np.zeros((2, layout.cells), np.int64),
-        counts=np.zeros(3, np.int64),
+        counts=np.zeros(4, np.int64),
         vertices=np.zeros(vertices, np.int64),
         seen=np.zeros(vertices, np.bool_),
+        passed=np.zeros(vertices, np.int64),
+        is_passed=np.zeros(vertices, np.bool_),
+        weights=np.full(layout.cells, EMPTY_WEIGHT),
         scratch=dab.new_scratch(plan),
         all_cells=np.arange(layout.cells),
         fairing=new_fairing(layout),
@@ -123,13 +137,20 @@ def new_passes(layout: Layout) -> Passes:
     )
 
 
+def longest_polished_row(layout: Layout, polished: list[int]) -> int:
+    lengths = [1 + len(slopes) for slopes in layout.spec.slopes]
+    for piece in layout.pieces:
+        lengths[piece.placed.output] += piece.placed.term.block
+    return max(length if size else 0 for length, size in zip(lengths, polished, strict=True))
+
+
 def new_scratch(layout: Layout, design: Design, polished: list[int]) -> Scratch:
     spec, tables = layout.spec, design.tables
     outputs, inputs = design.named.shape
-    named = {index for slopes in spec.slopes for index in slopes}
-    roles = np.array([(index in named) * (1.0 + entry.control) for index, entry in enumerate(spec.inputs)])
+    roles = np.array([(index in spec.named_inputs) * (1.0 + entry.control) for index, entry in enumerate(spec.inputs)])
     row = new_row(tables)
     longest = max(len(row.column), *polished) + 3  # `kalman.measure` pads a row to a multiple of four
     row = Row(np.zeros(longest, np.int64), np.zeros(longest))
     vectors = np.zeros(inputs), np.zeros(outputs), np.zeros(1 + inputs), np.zeros(max(polished))
-    return Scratch(new_point(tables), new_active(tables), row, roles, *vectors)
+    group = new_group(longest_polished_row(layout, polished))
+    return Scratch(new_point(tables), new_active(tables), row, roles, *vectors, group)

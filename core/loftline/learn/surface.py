@@ -13,6 +13,9 @@ from loftline.jit import inline, kernel
 
 # Keeps the reciprocal of an empty coefficient's mass finite.
 NO_MASS = 1e-6
+# In a pass, a cell counts as if it had seen this many more samples. An empty one would otherwise extrapolate its
+# neighbour's errors without bound, and along a track through fine cells those would grow from cell to cell.
+EMPTY_WEIGHT = 1.0
 
 
 class Surface(NamedTuple):
@@ -137,13 +140,14 @@ def _tensor_product(tables: Tables, piece: Record, point: Point, basis: Floats, 
     return total
 
 
-@kernel
-def visit(active: Active, count: int, weight: float, visits: Floats, mass: Floats) -> float:
+@inline
+def visit(active: Active, count: int, weight: float, surface: Surface, pass_weights: Floats) -> float:
     """Record a sample. Returns how many had been seen near it before, in the term that had seen the fewest."""
     fewest = 1e9  # for an output with no splines
     for cell in range(count):
-        basis, seen = active.basis[active.end[cell] : active.end[cell + 1]], mass[active.start[cell] :]
-        visits[active.cell[cell]] += weight
+        basis, seen = active.basis[active.end[cell] : active.end[cell + 1]], surface.mass[active.start[cell] :]
+        surface.visits[active.cell[cell]] += weight
+        pass_weights[active.cell[cell]] = surface.visits[active.cell[cell]] + EMPTY_WEIGHT
         strangeness = 0.0
         for k in range(len(basis)):
             strangeness += abs(basis[k]) / (seen[k] + NO_MASS)

@@ -57,7 +57,7 @@ EPISODE = np.dtype(
 class Tracker:
     def __init__(self, design: Design, memory: Memory, deviations: Floats, rise: float) -> None:
         """`deviations`, of each output's inputs, is kept current by the caller. `rise` is the low-pass's, in s."""
-        self.design, self._memory, self._rise = design, memory, rise
+        self._design, self._memory, self._rise = design, memory, rise
         self.estimates = estimates = Estimates(design, memory, deviations)
         self.episodes = np.zeros(len(memory.levels), EPISODE)
         self._before = np.zeros_like(memory.changes.gram)  # the samples before an alarm that is on trial
@@ -103,14 +103,14 @@ class Tracker:
         if not failed.any():
             return
         for output in ((status["settling"] == 0) & (self._seen - episodes["onset"] > SAME_FAULT_SAMPLES)).nonzero()[0]:
-            if failed[self.design.controls[output, : self.design.outputs[output]["controls"]]].any():
+            if failed[self._design.controls[output, : self._design.outputs[output]["controls"]]].any():
                 self._start(output, GRADUAL, now)
                 episodes[output]["silent"] = True
 
     def begin_again(self, output: int, now: float) -> None:
         """The shape was changed under the estimate. Keep its gains, and find the rest afresh."""
         applied = self._memory.changes.applied[output].copy()
-        applied[: 1 + self.design.outputs[output]["slopes"]] = 0.0
+        applied[: 1 + self._design.outputs[output]["slopes"]] = 0.0
         self.estimates.apply(output, applied)
         self._start(output, GRADUAL, now)
         self._memory.changes.gram[output] = 0.0
@@ -183,7 +183,7 @@ class Tracker:
             before[:] = 0.0
         found = self.estimates.explain(output, gram, episode["young"] or episode["suspected"] != 0, self._hint(output))
         self.estimates.adopt(output, found)
-        doubts = np.sqrt(found.variance[1 + self.design.outputs[output]["slopes"] :])
+        doubts = np.sqrt(found.variance[1 + self._design.outputs[output]["slopes"] :])
         if not status["settling"]:
             status["tracking"] = age < TRACKING_SAMPLES or (doubts > RESOLVED_DOUBT).any()
             return 0.0

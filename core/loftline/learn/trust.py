@@ -1,19 +1,22 @@
 """How far each derivative of a published version can be trusted."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy import uint64
 
+from loftline import simd
 from loftline.arrays import Flags, Floats, Records
-from loftline.basis.design import Design, Row, new_row, output_row
-from loftline.basis.row import Point, cell_of, design_row, locate, new_point, to_bsplines
+from loftline.basis.design import Design, new_row, output_row
+from loftline.basis.row import LOCAL, Point, Row, cell_of, design_row, locate, new_point, to_bsplines
 from loftline.jit import EntryPoint, brief, brief_slices, inline, kernel
 from loftline.learn.adam import DECAY_STEPS
+from loftline.learn.quadratic import quadratic_form
 from loftline.learn.surface import NO_MASS
+from loftline.packed import Packed, unpack
 
 if TYPE_CHECKING:
-    from loftline.publish import Version
+    from loftline.publish import Readout, Version
 
 # A derivative is identified when its deviation is below this share of its healthy size, which settles its sign,
 RELATIVE_DOUBT = 0.25
@@ -42,61 +45,75 @@ class Evidence(NamedTuple):
     mass: Floats
 
 
+class Room(NamedTuple):
+    """One thread's working space."""
+
+    design: Design
+    point: Point
+    row: Row
+    gains: Floats  # (inputs)
+
+
+Spare = list[Packed[Room]]  # any thread may borrow one
+
+
 class Trust:
-    def __init__(self, design: Design, evidence: Evidence, spare: list[tuple[Point, Row]]) -> None:
-        """`spare` is working space, which any thread may borrow."""
+    def __init__(self, design: Design, evidence: Evidence, spare: Spare) -> None:
         self._design, self.evidence, self._spare = design, evidence, spare
 
-    def assess(self, version: "Version", rows: Floats, /) -> tuple[Floats, Flags]:
-        # The kernel replaces each derivative with its deviation. One point takes `evaluate`'s quick path.
-        std = version.evaluate(rows[0]).jacobian[None] if len(rows) == 1 else version.evaluate(rows).jacobian
-        identified = np.empty(std.shape, np.bool_)
+    @cached_property
+    def _packed(self) -> Packed[Evidence]:
+        return Packed(self.evidence)
+
+    def assess(self, version: "Version", readout: "Readout", /) -> None:
         try:
-            scratch = self._spare.pop()
+            room = self._spare.pop()
         except IndexError:
-            scratch = new_point(self._design.tables), new_row(self._design.tables)
-        state = self._design, self.evidence, version.coefficients, version.gains.copy(), *scratch
-        if len(rows) == 1:
-            _assess(*state, rows, std, identified)
+            tables = self._design.tables
+            room = Packed(Room(self._design, new_point(tables), new_row(tables), np.empty(len(tables.inputs))))
+        x, jacobian, std, identified = readout.x, readout.jacobian, readout.jacobian_std, readout.identified
+        if len(x) == 1:
+            _assess(room, self._packed, version.coefficients, version.gains, x, jacobian, std, identified)
         else:
-            for part in brief_slices(len(rows)):
-                _assess(*state, rows[part], std[part], identified[part])
-        self._spare.append(scratch)
-        return std, identified
+            for part in brief_slices(len(x)):
+                arrays = x[part], jacobian[part], std[part], identified[part]
+                _assess(room, self._packed, version.coefficients, version.gains, *arrays)
+        self._spare.append(room)
 
 
 @EntryPoint
 @brief
 @kernel
 def _assess(
-    design: Design,
-    evidence: Evidence,
+    room: Packed[Room],
+    packed: Packed[Evidence],
     coefficients: Floats,
-    gains: Floats,
-    point: Point,
-    row: Row,
+    all_gains: Floats,
     rows: Floats,
+    jacobian: Floats,
     std: Floats,
     identified: Flags,
 ) -> None:
+    (design, point, row, gains), evidence = unpack(room), unpack(packed)
     tables, doubts = design.tables, evidence.doubts
     for number in range(len(rows)):
         x = rows[number]
         locate(tables, x, point)
         to_bsplines(tables, point)
-        for output in range(len(gains)):
+        for output in range(len(all_gains)):
             for index in range(len(x)):
-                identified[number, output, index] = True  # a derivative that the formula lacks is exactly 0
+                gains[index] = all_gains[output, index]
+                std[number, output, index], identified[number, output, index] = 0.0, True  # if the formula lacks it
             for k in range(design.outputs[output].slopes):
                 index = design.named[output, k]
-                half_range, size = tables.inputs[index].half_range, abs(std[number, output, index])
+                half_range, size = tables.inputs[index].half_range, abs(jacobian[number, output, index])
                 variance = doubts.slope_variance[output, index] / half_range**2
-                variance += _shape_variance(design, evidence, output, x, gains[output], point, index, row)
-                gain = gains[output, index]
+                variance += _shape_variance(design, evidence, output, x, gains, point, index, row)
+                gain = gains[index]
                 if gain != 1.0 or doubts.gain_variance[output, index] > 0.0:
-                    gains[output, index] = 1.0
-                    count = output_row(design, output, x, gains[output], point, index, row)
-                    gains[output, index] = gain
+                    gains[index] = 1.0
+                    count = output_row(design, output, x, gains, point, index, row)
+                    gains[index] = gain
                     healthy = _dot(design, doubts.affine[output], coefficients, output, row, count)
                     variance += doubts.gain_variance[output, index] * healthy**2
                     size = max(size, abs(healthy))
@@ -112,43 +129,16 @@ def _shape_variance(
 ) -> float:
     doubts, place, total = evidence.doubts, evidence.places[output], 0.0
     if not place.size:  # with no covariance, each local coefficient is taken to err alone
-        for k in range(design_row(design.tables, output, x, gains, point, wrt, row.column, row.value, True)):
+        for k in range(design_row(design.tables, output, x, gains, point, wrt, row, 0, LOCAL)):
             mass = evidence.mass[row.column[k]] + NO_MASS
             jitter = doubts.jitter[output, 0] / np.sqrt(1 + mass * doubts.jitter[output, 1] / DECAY_STEPS)
             error = doubts.unit[output] / mass + jitter
             total += row.value[k] ** 2 * min(error, doubts.variance[output])
         return total
     count = output_row(design, output, x, gains, point, wrt, row)
-    variance: float = (
-        abs(_quadratic_form(evidence.covariance[place.matrix :], place.size, row, count)) * doubts.unit[output]
-    )
+    form = quadratic_form(simd.start(evidence.covariance) + place.matrix, place.size, row, count)
+    variance: float = abs(form) * doubts.unit[output]
     return variance
-
-
-@inline
-def _quadratic_form(matrix: Floats, size: int, row: Row, count: int) -> float:
-    """A cubic's row comes in runs of four neighbouring columns, which are taken as 4 x 4 blocks where they last."""
-    column, value, total, loose = row.column, row.value, 0.0, count
-    while loose >= 4 and column[loose - 1] == column[loose - 2] + 1 == column[loose - 3] + 2 == column[loose - 4] + 3:
-        loose -= 4
-    for i in range(loose):
-        line, rest = matrix[column[i] * size :], 0.0
-        for j in range(i + 1, count):
-            rest += value[j] * line[uint64(column[j])]
-        total += value[i] * (2 * rest + value[i] * line[column[i]])
-    for i in range(loose, count, 4):
-        top = column[i] * size
-        a = b = c = d = 0.0
-        for j in range(i, count, 4):
-            at, twice = top + column[j], 1.0 if j == i else 2.0
-            for k in range(4):
-                share = twice * value[uint64(j + k)]
-                a += share * matrix[uint64(at + k)]
-                b += share * matrix[uint64(at + size + k)]
-                c += share * matrix[uint64(at + 2 * size + k)]
-                d += share * matrix[uint64(at + 3 * size + k)]
-        total += a * value[i] + b * value[i + 1] + c * value[i + 2] + d * value[i + 3]
-    return total
 
 
 @inline

@@ -1,11 +1,9 @@
 """LAPACK, in place and without the GIL, which SciPy's own wrappers would hold for milliseconds."""
 
 import ctypes
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from threading import Lock
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numba.extending import get_cython_function_address
@@ -62,25 +60,29 @@ class _OneThread:
 
     def __init__(self) -> None:
         self._lock, self._users = Lock(), 0
-        self._controller: Any = None
-        self._limit: Any = None
+        self._limited: list[tuple[Any, int]] = []
 
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
+    @cached_property
+    def _libraries(self) -> list[Any]:
+        _routine("dpotrf", 5)  # loads SciPy's BLAS, so that the controller finds it
+        return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+    def __call__(self) -> Self:
+        return self
+
+    def __enter__(self) -> None:
         with self._lock:
-            if self._controller is None:
-                _routine("dpotrf", 5)  # loads SciPy's BLAS, so that the controller finds it
-                self._controller = ThreadpoolController().select(user_api="blas")
-            if not self._users:
-                self._limit = self._controller.limit(limits=1)
+            if not self._users:  # the controller's own `limit` would describe each library afresh
+                self._limited = [(library, count) for library in self._libraries if (count := library.num_threads) != 1]
+                for library, _ in self._limited:
+                    library.set_num_threads(1)
             self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if not self._users:
-                    self._limit.restore_original_limits()
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            for library, count in () if self._users else self._limited:
+                library.set_num_threads(count)
 
 
 one_blas_thread = _OneThread()

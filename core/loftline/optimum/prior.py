@@ -5,6 +5,7 @@ term, and for each axis one for varying along it at all and one for how fast rou
 units of the output's amplitude squared, so nothing depends on its scale.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ TERM_FREEDOM, AXIS_FREEDOM, FADING_FREEDOM = 3.0, 2.0, 0.3
 MAX_STEP = 3.0  # in those standard deviations, for one update
 # The log variances that a Cholesky factor can span.
 LOG_VARIANCE_RANGE = (-25.0, 14.0)
+SMALL_TERM = 100  # coefficients, up to which one product is quicker than one for each axis
 
 
 class Block(NamedTuple):
@@ -30,7 +32,7 @@ class Block(NamedTuple):
 
     parameters: slice
     strengths: slice
-    analysis: list[Floats]  # by axis
+    analysis: list[Floats]  # Kronecker factors
     features: Floats  # (parameters, strengths), scaled so that every strength has a standard normal prior
     log_variance: Floats  # (parameters), with all strengths zero
 
@@ -48,6 +50,15 @@ class Prior:
         self.size = self.blocks[-1].parameters.stop
         self.strength_count = self.blocks[-1].strengths.stop
 
+    @cached_property
+    def _whole(self) -> Block:
+        """All blocks as one, since each NumPy call on a small block costs more than its arithmetic."""
+        features = np.zeros((self.size, self.strength_count))
+        for block in self.blocks:
+            features[block.parameters, block.strengths] = block.features
+        log_variance = np.concatenate([block.log_variance for block in self.blocks])
+        return Block(slice(0, self.size), slice(0, self.strength_count), [], features, log_variance)
+
     def variances(self, block: Block, strengths: Floats) -> Floats:
         log_variance = block.log_variance + block.features @ strengths[block.strengths]
         variances: Floats = np.exp(np.clip(log_variance, *LOG_VARIANCE_RANGE))
@@ -55,8 +66,9 @@ class Prior:
 
     def add_penalty(self, matrix: Floats, strengths: Floats, weight: float) -> None:
         """Add `weight` times the prior's inverse covariance."""
+        stiffness = weight / self.variances(self._whole, strengths)
         for block in self.blocks:
-            diagonal = np.diag(weight / self.variances(block, strengths))
+            diagonal = np.diag(stiffness[block.parameters])
             matrix[block.parameters, block.parameters] += _both_sides([a.T for a in block.analysis], diagonal)
 
     def covariance(self, strengths: Floats) -> Floats:
@@ -68,11 +80,12 @@ class Prior:
 
     def refine(self, strengths: Floats, mean: Floats, covariance: Floats, unit: float) -> Floats:
         """One step up the evidence, from the posterior's mean, and its covariance in multiples of `unit`."""
-        refined = strengths.copy()
+        amplitudes, left = np.empty((2, self.size))
         for block in self.blocks:
-            amplitudes = along_axes(block.analysis, mean[block.parameters])
-            left = unit * _both_sides(block.analysis, covariance[block.parameters, block.parameters]).diagonal()
-            refined[block.strengths] += self.step(block, strengths, amplitudes, left)
+            own = block.parameters
+            amplitudes[own] = along_axes(block.analysis, mean[own])
+            left[own] = _both_sides(block.analysis, covariance[own, own]).diagonal()
+        refined = strengths + self.step(self._whole, strengths, amplitudes, unit * left)
         refined[0] = max(refined[0], 0.0)  # slopes that are small so far say nothing about those not yet excited
         return refined
 
@@ -96,7 +109,10 @@ def _term_block(term: Term, previous: Block) -> Block:
     log_variance = np.log(TERM_VARIANCE) + np.log(AXIS_VARIANCE) * varies.sum(axis=1) - roughness.sum(axis=1)
     first, first_strength = previous.parameters.stop, previous.strengths.stop
     strengths = slice(first_strength, first_strength + features.shape[1])
-    return Block(slice(first, first + size), strengths, [m.analysis for m in modes], features, log_variance)
+    analysis = [m.analysis for m in modes]
+    if analysis and size <= SMALL_TERM:
+        analysis = [along_axes(analysis, np.eye(size))]
+    return Block(slice(first, first + size), strengths, analysis, features, log_variance)
 
 
 def _both_sides(matrices: list[Floats], symmetric: Floats) -> Floats:

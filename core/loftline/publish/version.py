@@ -8,7 +8,7 @@ import numpy as np
 from numpy import empty, ndarray  # looking these up in `np` would cost a tenth of a call
 from numpy.typing import ArrayLike
 
-from loftline.arrays import Flags, Floats, require_finite
+from loftline.arrays import Floats, require_finite
 from loftline.basis.layout import Layout
 from loftline.basis.tables import Tables
 from loftline.cuda import on_device
@@ -19,6 +19,7 @@ from loftline.publish.kernel import NO_MEMORY, OUTSIDE, OVERFLOW
 from loftline.publish.ordering import LARGE_MODEL, visiting_order
 from loftline.publish.plan import Plan
 from loftline.publish.points import as_buffers, as_points
+from loftline.publish.readout import Readout
 from loftline.results import Assessment, Estimate
 
 Out = Estimate | tuple[Floats, Floats]
@@ -27,8 +28,8 @@ _INSIDE = (np.True_, np.False_)  # by how the kernel ended
 
 
 class Trust(Protocol):
-    def assess(self, version: "Version", rows: Floats, /) -> tuple[Floats, Flags]:
-        """The Jacobian's standard deviation, and whether it is identified, each (rows, outputs, inputs)."""
+    def assess(self, version: "Version", readout: Readout, /) -> None:
+        """Fill in `jacobian_std` and `identified`, once `x` and `jacobian` are there."""
 
 
 class Version(msgspec.Struct, frozen=True, eq=False, weakref=True):
@@ -74,13 +75,30 @@ class Version(msgspec.Struct, frozen=True, eq=False, weakref=True):
 
     def assess(self, x: ArrayLike) -> Assessment:
         """How far the Jacobian at `x`, shaped (..., inputs), can be trusted."""
-        names = self.layout.spec.input_names
-        points = as_points(x, names)
-        rows, lead = points.reshape(-1, len(names)), points.shape[:-1]
-        require_finite(rows, "x", names)
-        std, identified = self.trust.assess(self, rows)
+        points = as_points(x, self.layout.spec.input_names)
+        found, lead = self.readout(points), points.shape[:-1]
         shape = lead + self.gains.shape
-        return Assessment(std.reshape(shape), identified.reshape(shape), self.coverage.at(rows).reshape(lead)[()])
+        std, identified = found.jacobian_std.reshape(shape), found.identified.reshape(shape)
+        return Assessment(std, identified, found.coverage.reshape(lead)[()])
+
+    def readout(self, points: Floats) -> Readout:
+        """The estimate and the assessment together, with one row for each point."""
+        outputs, inputs = self.gains.shape
+        found = Readout(points.size // inputs, outputs, inputs)
+        found.x[:] = points.reshape(-1, inputs)
+        self.read(found)
+        return found
+
+    def read(self, readout: Readout) -> None:
+        """Fill in a readout at its own `x`."""
+        x, value, jacobian = readout.x, readout.value, readout.jacobian
+        ending = kernel.evaluate(
+            self.plan, self.coefficients, self.affine, self.gains, x, value, jacobian, readout.inside, None
+        )
+        if ending > OUTSIDE:
+            self._explain(ending, x, value, jacobian)
+        self.trust.assess(self, readout)
+        self.coverage.envelope.cover(x, readout.coverage)
 
     def _evaluate_any(self, x: ArrayLike, out: Out | None) -> Estimate:
         if on_device(x):

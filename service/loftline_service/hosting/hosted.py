@@ -7,7 +7,6 @@ from contextlib import suppress
 
 from loftline import wire
 from loftline.arrays import Floats
-from loftline.conditioning import Conditioner
 from loftline.model import Model
 from loftline_service import limits
 from loftline_service.hosting.entries import Entry, Stream, outcome, settle
@@ -31,7 +30,6 @@ class Hosted:
         self, listed: Listed, model: Model, bookmark: Bookmark, store: Store, journal: Journal, pool: Pool
     ) -> None:
         self.listed, self.spec = listed, model.spec
-        self.needs_time = Conditioner(model.spec).needs_time
         self.learner = Learner(model, bookmark, pool, self._rebuild)
         self.samples = self.stored = bookmark.samples
         self.position = self._stored_position = bookmark.position

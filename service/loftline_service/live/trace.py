@@ -55,9 +55,9 @@ class Trace:
 
     def served(self, version: Version, rows: Floats) -> list[Floats]:
         """Blocks of columns: each output's value; and the drawn derivatives, their deviations, and 1 if identified."""
-        estimate, (std, identified) = version.evaluate(rows), version.trust.assess(version, rows)
-        matrices: list[np.ndarray] = [estimate.jacobian, std, identified]
-        return [estimate.value, *(matrix.reshape(len(rows), -1).take(self._places, 1) for matrix in matrices)]
+        found = version.readout(rows)
+        matrices: list[np.ndarray] = [found.jacobian, found.jacobian_std, found.identified]
+        return [found.value, *(matrix.reshape(len(rows), -1).take(self._places, 1) for matrix in matrices)]
 
     def add(self, model: Model, x: Floats, y: Floats, t: Floats | None, stream: str, arrived: float) -> None:
         """Call before the model learns these rows, so that what is kept is a prediction and not a fit."""

@@ -1,21 +1,19 @@
 """One connection's state, and the reply to each of its frames."""
 
 import asyncio
-import math
 import uuid
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from loftline import wire
-from loftline.arrays import MAX_MAGNITUDE, Floats, require_finite
-from loftline.conditioning import Actuators
 from loftline.errors import InputError
 from loftline.results import Event
 from loftline_service.hosting.entries import Stream
 from loftline_service.hosting.hosted import Hosted
 from loftline_service.problems import Refusal, as_problem
+from loftline_service.stream.answers import Answers
+from loftline_service.stream.checks import StepChecks
 
 INLINE_ROWS = 16  # estimated on the event loop; more go to a thread
 _decode = msgspec.msgpack.Decoder(wire.Request).decode
@@ -23,12 +21,11 @@ _decode = msgspec.msgpack.Decoder(wire.Request).decode
 
 class Conversation:
     def __init__(self, hosted: Hosted, may_write: bool) -> None:
-        self._hosted, self._may_write, spec = hosted, may_write, hosted.spec
+        self._hosted, self._may_write = hosted, may_write
         self._stream = Stream(uuid.uuid4().hex, numbered=False, owner=self)
+        self._checks, self._answers = StepChecks(hosted.spec, may_write), Answers(hosted.spec)
+        self._inline_bytes = INLINE_ROWS * wire.FLOAT_BYTES * len(hosted.spec.inputs)
         self._started = False
-        self._inputs, self._outputs = len(spec.inputs), len(spec.outputs)
-        self._most_estimates = wire.MAX_FRAME_DERIVATIVES // (self._inputs * self._outputs)
-        self._actuators, self._time = Actuators(spec), -math.inf
         self._event = 0
         self._refused: tuple[int, Refusal] | None = None  # later rows must not overtake these
 
@@ -40,10 +37,10 @@ class Conversation:
         """The reply to a small step. None for any other frame, which has then changed nothing."""
         try:
             frame = self._read(data)
-            if type(frame) is not wire.Step or len(frame.x) > INLINE_ROWS * wire.FLOAT_BYTES * self._inputs:
+            if type(frame) is not wire.Step or len(frame.x) > self._inline_bytes:
                 return None
-            x = self._check(frame)
-            return self._conclude(frame, len(x), self._estimate(frame, x))
+            rows = self._check(frame)
+            return self._conclude(frame, rows, self._answers.to(frame, self._hosted.learner.model.version))
         except (Refusal, InputError) as error:
             return as_problem(error)
 
@@ -56,10 +53,10 @@ class Conversation:
                 return self._greet(frame)
             if isinstance(frame, wire.Sync):
                 return await self._sync(frame)
-            x = self._check(frame)
-            estimate = await asyncio.to_thread(self._estimate, frame, x)
+            rows = self._check(frame)
+            answer = await asyncio.to_thread(self._answers.to, frame, self._hosted.learner.model.version)
             self._require_live()
-            return self._conclude(frame, len(x), estimate)
+            return self._conclude(frame, rows, answer)
         except (Refusal, InputError) as error:
             return as_problem(error)
 
@@ -91,7 +88,7 @@ class Conversation:
             **self._marks(None),
             identity=identity,
             spec=hosted.spec.to_mapping(),
-            needs_time=hosted.needs_time,
+            needs_time=hosted.spec.needs_time,
             may_write=self._may_write,
         )
 
@@ -104,65 +101,11 @@ class Conversation:
         )
         return wire.Progress(**self._marks(hosted.fault))
 
-    def _check(self, step: wire.Step) -> Floats:
-        rows, extra = divmod(len(step.x), wire.FLOAT_BYTES * self._inputs)
-        spec = self._hosted.spec
-        if extra or not rows:
-            raise InputError(
-                f"x has {len(step.x)} bytes; a row is {self._inputs} float64: {', '.join(spec.input_names)}"
-            )
-        if rows > wire.MAX_FRAME_ROWS or (rows > self._most_estimates and step.estimate == "all"):
-            most = min(wire.MAX_FRAME_ROWS, self._most_estimates if step.estimate == "all" else rows)
-            raise Refusal(413, f"the frame has {rows:,} rows; the limit is {most:,}")
-        _check_block(step.x, rows, "x", spec.input_names)
-        if step.t is not None:
-            _check_block(step.t, rows, "t", ("t",))
-        if step.y is not None:
-            if not self._may_write:
-                raise Refusal(403, "this token is read-only")
-            _check_block(step.y, rows, "y", spec.output_names)
-            if step.t is None and self._hosted.needs_time:
-                raise InputError("t is missing: this spec conditions its signals, so each row needs its time in s")
-            if (step.seq or self._stream.accepted) + rows > wire.MAX_SEQ:
-                raise InputError(f"the last row's number must be below {wire.MAX_SEQ}")
-        return np.ndarray((rows, self._inputs), np.float64, bytearray(step.x))
-
-    def _estimate(self, step: wire.Step, x: Floats) -> wire.Answer | None:
-        if self._actuators.active:
-            x = self._positions(step, x)
-        if step.estimate == "none":
-            return None
-        rows = x[-1:] if step.estimate == "last" else x
-        point = rows[0] if len(rows) == 1 else rows
-        version = self._hosted.learner.model.version
-        try:
-            estimate = version.evaluate(point)
-        except InputError:
-            self._actuators = Actuators(self._hosted.spec)  # they must not go on from so wild a command
-            raise
-        std, identified = version.trust.assess(version, rows)  # `assess` would check the rows a third time
-        return wire.Answer(
-            accepted=0,
-            stored=0,
-            learnt=0,
-            version=estimate.version,
-            x=point.tobytes(),
-            value=estimate.value.tobytes(),
-            jacobian=estimate.jacobian.tobytes(),
-            inside=b"\1" if estimate.inside is np.True_ else estimate.inside.tobytes(),
-            jacobian_std=std.tobytes(),
-            identified=identified.tobytes(),
-            coverage=version.coverage.at(rows).tobytes(),
-        )
-
-    def _positions(self, step: wire.Step, x: Floats) -> Floats:
-        t = None if step.t is None else np.frombuffer(bytearray(step.t))
-        # Rows sent again ask for no estimate, and the actuators may have moved past them.
-        if step.estimate == "none" and (t is None or t[0] <= self._time):
-            return x
-        positions = self._actuators.advance(x, t)
-        self._time = self._time if t is None else t[-1]
-        return positions
+    def _check(self, step: wire.Step) -> int:
+        rows = self._checks.rows(step)
+        if step.y is not None and (step.seq or self._stream.accepted) + rows > wire.MAX_SEQ:
+            raise InputError(f"the last row's number must be below {wire.MAX_SEQ}")
+        return rows
 
     def _conclude(self, step: wire.Step, rows: int, answer: wire.Answer | None) -> wire.Progress:
         refusal = None if step.y is None else self._accept(step, step.y, rows)
@@ -201,10 +144,3 @@ class Conversation:
             return ()
         known, self._event = self._event, events[-1].number
         return tuple(event for event in events if event.number > known)
-
-
-def _check_block(data: bytes, rows: int, label: str, names: tuple[str, ...]) -> None:
-    if len(data) != rows * len(names) * wire.FLOAT_BYTES:
-        raise InputError(f"{label} has {len(data)} bytes; it needs {rows} rows of float64: {', '.join(names)}")
-    if rows > 1 or not math.hypot(*memoryview(data).cast("d")) <= MAX_MAGNITUDE:  # one row needs no array
-        require_finite(np.frombuffer(data).reshape(rows, -1), label, names)
