@@ -1,12 +1,13 @@
 """A link's copy of the samples that the service has not yet stored."""
 
 from collections import deque
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from loftline import wire
 
 
-class Chunk(NamedTuple):
+class Chunk(Struct, frozen=True, gc=False):
     first: int  # sequence numbers
     last: int
     x: bytes

@@ -58,6 +58,5 @@ def last_row(answer: wire.Answer, inputs: int, copies: int = 1) -> wire.Answer:
     rows = len(answer.x) // (wire.FLOAT_BYTES * inputs)
     if rows == copies == 1:
         return answer
-    fields = ("x", "value", "jacobian", "inside", "jacobian_std", "identified", "coverage")
-    blocks = {field: getattr(answer, field) for field in fields}
+    blocks = {field: getattr(answer, field) for field in wire.ANSWER_ARRAYS}
     return replace(answer, **{field: block[-len(block) // rows :] * copies for field, block in blocks.items()})

@@ -8,7 +8,6 @@ import random
 import threading
 import time
 from collections import deque
-from dataclasses import dataclass
 from typing import Literal
 
 import msgspec
@@ -33,8 +32,7 @@ _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(wir
 _logger = logging.getLogger("loftline.client")
 
 
-@dataclass(slots=True)
-class Ticket:
+class Ticket(msgspec.Struct):
     """A request, which is `done` when it has a reply or its connection is lost."""
 
     time: float
