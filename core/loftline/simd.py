@@ -1,7 +1,7 @@
 """Four-lane vectors and bare pointers for kernels, as portable LLVM instructions.
 
 Numba vectorises only long loops, and a spline's loops are four steps long. Each function here emits instructions:
-kernels call it without the leading `builder`. Vectors take +, - and *, and pointers take +.
+kernels call it without the leading `builder`. Vectors take +, -, * and /, and pointers take +.
 """
 
 import operator
@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.core.typing.templates import ConcreteTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
-from loftline.arrays import Floats
+from loftline.arrays import Floats, Ints
 from loftline.jit import inline
 
 Vector = Any
@@ -26,6 +26,7 @@ LANES = 4
 ALL_LANES = (1 << LANES) - 1  # as `at_most` reports them
 
 _I32, _I64, _VECTOR = ir.IntType(32), ir.IntType(64), ir.VectorType(ir.DoubleType(), LANES)
+_LANE_NUMBERS = ir.Constant(ir.VectorType(_I64, LANES), list(range(LANES)))
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
@@ -76,8 +77,8 @@ def floats_at(builder: Builder, address: Value) -> Value:
 
 
 @inline
-def start(array: Floats) -> Pointer:
-    """Of a C-ordered array."""
+def start(array: Floats | Ints) -> Pointer:
+    """Of a C-ordered array. For one of integers, take `as_integers` of it."""
     return floats_at(array.ctypes.data)
 
 
@@ -98,7 +99,7 @@ def store_first(builder: Builder, at: Value, count: Value, value: Value) -> None
 
 
 def _first(builder: Builder, count: Value) -> Value:
-    return builder.icmp_signed("<", ir.Constant(ir.VectorType(_I64, LANES), list(range(LANES))), splat(builder, count))
+    return builder.icmp_signed("<", _LANE_NUMBERS, splat(builder, count))
 
 
 @instruction(types.void(floats, vector))
@@ -170,6 +171,18 @@ def lane_sums(builder: Builder, a: Value, b: Value, c: Value, d: Value) -> Value
     return fold(pairs[0], pairs[1], [0, 1, 6, 7], [2, 3, 4, 5])
 
 
+@instruction(vector(vector))
+def magnitude(builder: Builder, value: Value) -> Value:
+    return call(builder, "llvm.fabs.v4f64", _VECTOR, value)
+
+
+@instruction(types.void(integers, integer))
+def store_run(builder: Builder, at: Value, first: Value) -> None:
+    """Write LANES consecutive integers."""
+    run = builder.add(splat(builder, first), _LANE_NUMBERS)
+    builder.store(run, builder.bitcast(at, run.type.as_pointer()), align=8)
+
+
 @instruction(number(vector))
 def total(builder: Builder, value: Value) -> Value:
     halves = builder.fadd(value, _shuffle(builder, value, value, [2, 3, 0, 1]))
@@ -224,6 +237,7 @@ for _operator in (operator.add, operator.iadd):
 for _operators, _emit in (
     ((operator.add, operator.iadd), ir.IRBuilder.fadd),
     ((operator.sub,), ir.IRBuilder.fsub),
+    ((operator.truediv,), ir.IRBuilder.fdiv),
     ((operator.mul, operator.imul), ir.IRBuilder.fmul),
 ):
     for _operator in _operators:

@@ -202,8 +202,7 @@ def _cubic_entries(
         for i in range(3, -1, -1):
             simd.store(values + 4 * i, across * simd.splat(values[i]))
     for i in range(lines):
-        for j in range(4):
-            row.column[uint64(end + 4 * i + j)] = column + first + i * stride + j
+        simd.store_run(simd.as_integers(simd.start(row.column)) + end + 4 * i, column + first + i * stride)
     return end + 4 * lines
 
 

@@ -1,11 +1,14 @@
 """From B-spline coefficients back to the Bernstein coefficients of chosen cells."""
 
+from loftline import simd
 from loftline.arrays import Floats, Ints
+from loftline.dab.cubic import knot_blend
 from loftline.dab.indices import peel
 from loftline.dab.line import split
-from loftline.dab.plan import CELLS, FIRST_KNOT, LOCAL_STRIDE, ORDER, REDUCED_STRIDE, SHARED, Plan
+from loftline.dab.plan import CELLS, FIRST_KNOT, LOCAL_STRIDE, ORDER, REDUCED_STRIDE, SHARED, Plan, Spline
 from loftline.dab.strided import copy, read, write
 from loftline.jit import inline, kernel
+from loftline.simd import Pointer, load, splat, store
 
 
 @kernel
@@ -16,6 +19,9 @@ def expand_cells(plan: Plan, reduced: Floats, cells: Ints, local: Floats) -> Non
         axes, rank, block = spline["axes"], spline["rank"], spline["block"]
         own = cell - spline["first_cell"]
         start = spline["local_offset"] + own * block
+        if spline["cubic"] and 0 < rank <= 2:
+            _expand_small(spline, plan.widths, own, simd.start(reduced) + spline["offset"], simd.start(local) + start)
+            continue
         rest, window = own, spline["offset"]
         for k in range(rank - 1, -1, -1):
             rest, position = peel(rest, axes[k, CELLS])
@@ -30,6 +36,30 @@ def expand_cells(plan: Plan, reduced: Floats, cells: Ints, local: Floats) -> Non
         for k in range(rank - 1, -1, -1):
             own, position = peel(own, axes[k, CELLS])
             _extract_axis(axes[k], plan.widths, axes[k, FIRST_KNOT] + position, local, start, block)
+
+
+@inline
+def _expand_small(spline: Spline, widths: Floats, cell: int, reduced: Pointer, to: Pointer) -> None:
+    """A cubic curve's or surface's cell. Only the first and last of a line differ from its B-spline coefficients."""
+    axes, last, stride = spline["axes"], spline["rank"] - 1, spline["axes"][0, REDUCED_STRIDE]
+    row, column = peel(cell, axes[last, CELLS])
+    at = reduced + 2 * (row * stride + column)
+    if last:
+        (p, q), (r, s) = (
+            knot_blend(widths, axes[0, FIRST_KNOT] + row),
+            knot_blend(widths, axes[0, FIRST_KNOT] + row + 1),
+        )
+        a, b, c, d = load(at), load(at + stride), load(at + 2 * stride), load(at + 3 * stride)
+        store(to, splat(p) * a + splat(q) * b)
+        store(to + 4, b)
+        store(to + 8, c)
+        store(to + 12, splat(r) * c + splat(s) * d)
+    else:
+        store(to, load(at))
+    knot = axes[last, FIRST_KNOT] + column
+    (p, q), (r, s) = knot_blend(widths, knot), knot_blend(widths, knot + 1)
+    for k in range(0, spline["block"], 4):
+        to[k], to[k + 3] = p * to[k] + q * to[k + 1], r * to[k + 2] + s * to[k + 3]
 
 
 @inline

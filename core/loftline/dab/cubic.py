@@ -66,8 +66,8 @@ def project_cubic(
         return
 
     for k in range(rank - 1, -1, -1):
-        row, inner = uint64(axes[k, FIRST_KNOT] + knots[k]), 0 < knots[k] < axes[k, CELLS]
-        _split_corners(widths[row, 0], widths[row, 1], inner, corners, size, values, other)
+        row, inner = axes[k, FIRST_KNOT] + knots[k], 0 < knots[k] < axes[k, CELLS]
+        _split_corners(knot_blend(widths, row), inner, corners, size, values, other)
         values, other, corners = other, values, corners << inner
     for corner in range(owned):
         at, offset = simd.start(local) + starts[corner], 0
@@ -125,11 +125,18 @@ def _turn(corners: int, size: int, source: Pointer, target: Pointer) -> None:
 
 
 @inline
+def knot_blend(widths: Floats, knot: int) -> tuple[float, float]:
+    """What the value at a knot takes from the B-spline coefficients on either side."""
+    below, above = widths[uint64(knot), 0], widths[uint64(knot), 1]
+    return split(2, below, above, FIRST)[0][0], split(2, below, above, SECOND)[0][0]
+
+
+@inline
 def _split_corners(
-    below: float, above: float, inner: bool, corners: int, size: int, source: Pointer, target: Pointer
+    blend: tuple[float, float], inner: bool, corners: int, size: int, source: Pointer, target: Pointer
 ) -> None:
     half = size >> 1
-    p, q = splat(split(2, below, above, FIRST)[0][0]), splat(split(2, below, above, SECOND)[0][0])
+    p, q = splat(blend[0]), splat(blend[1])
     for corner in range(0, corners * size, size):
         left, right = target + corner, target + corners * size + corner
         for i in range(0, half, LANES):

@@ -30,7 +30,7 @@ def learner_bytes(layout: Layout) -> int:
     vertices = sum(prod(axis.cells + 1 for axis in placed.term.axes) for placed in layout.terms)
     axis_cells = sum(axis.cells + 1 for axis in {axis for placed in layout.terms for axis in placed.term.axes})
     splines = 4 * layout.local_size + 5 * layout.size + 6 * layout.cells + 3 * vertices + 128 * axis_cells
-    polish = 4 * sum(size * (size + MAX_PENDING) for size in sizes) + 4 * max(sizes) ** 2
+    polish = 5 * sum(size * (size + MAX_PENDING) for size in sizes) + 4 * max(sizes) ** 2
     polish += (longest_polished_row(layout, sizes) + 1) * GROUP_ROWS * LANES
     rows = HELD_ROWS + (0 if all(sizes) else store_capacity(layout))
     small = outputs * (6 * (2 + inputs) ** 2 + 100 * inputs) + 128 * len(layout.pieces) + 2 * BUCKETS

@@ -11,6 +11,7 @@ from loftline.learn.levels import noise_correlation
 from loftline.learn.polish import Polish
 from loftline.learn.state import CHORE_SAMPLES, Work
 from loftline.learn.surveyor import Surveyor
+from loftline.optimum.lapack import subtract_products
 from loftline.packed import Packed
 
 SOLVE_GROWTH = 0.3  # a solve comes when the samples have grown by this share
@@ -63,11 +64,9 @@ class Solver:
             old, new = (flat[start : start + size**2].reshape(size, size) for flat in (self.covariance, covariance))
             if output in outputs and self._surveyor.amplitude(output) > 0:
                 self._solve(output, polish, rounds or (CHEAP_ROUNDS if size <= CHEAP_SIZE else 1), new)
-            elif track["pending"]:
-                pending = kalman.pending[: track["pending"], vector_span(kalman, output)]
-                np.subtract(old, np.matmul(pending.T, pending.copy(), out=new), out=new)
             else:
                 new[:] = old
+                subtract_products(new, kalman.pending[: track["pending"], vector_span(kalman, output)])
             track["pending"] = 0
         self.covariance = covariance
 

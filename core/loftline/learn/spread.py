@@ -26,25 +26,34 @@ class Spread(NamedTuple):
 
 
 def _centred(moments: Floats) -> tuple[Floats, Floats]:
-    mean = moments[0, 1:] / max(moments[0, 0], 1.0)
-    return mean, moments[1:, 1:] - np.outer(mean, moments[0, 1:])
+    """Here and below, leading axes are by output."""
+    mean = moments[..., 0, 1:] / _count(moments)
+    return mean, moments[..., 1:, 1:] - mean[..., None] * moments[..., :1, 1:]
+
+
+def _count(moments: Floats) -> float:
+    return max(float(moments.item(0)), 1.0)
+
+
+def _diagonal(matrices: Floats) -> Floats:
+    return matrices.diagonal(0, -2, -1)
 
 
 def deviations(moments: Floats) -> Floats:
     """From sums of products of 1 and the inputs."""
-    result: Floats = np.sqrt(_centred(moments)[1].diagonal().clip(0) / max(moments[0, 0], 1.0))
+    result: Floats = np.sqrt(np.maximum(_diagonal(_centred(moments)[1]), 0) / _count(moments))
     return result
 
 
 def spread(moments: Floats, before: Spread, new_samples: float, resolutions: Floats) -> Spread:
     """`before` is from `new_samples` ago. An input moves the output by its noise in `resolutions`."""
     scatter = _centred(moments)[1]
-    guard = 1e-9 + 1e-12 * moments.diagonal()[1:]  # above what centring loses to rounding
-    own = 1 / np.linalg.inv(scatter + np.diag(guard)).diagonal()
+    guard = 1e-9 + 1e-12 * _diagonal(moments)[..., 1:]  # above what centring loses to rounding
+    own = 1 / _diagonal(np.linalg.inv(scatter + guard[..., None] * np.eye(scatter.shape[-1])))
     noise = np.minimum(SENSOR_NOISE, CLEAR_EFFECT * resolutions) ** 2
     lately = own - before.own_motion > np.maximum(new_samples * noise, LEAST_OWN_MOTION)
-    overall = own > np.maximum(moments[0, 0] * noise, LEAST_OWN_MOTION)
-    separable = (before.separable | lately | overall) & (own > LEAST_OWN_SHARE * scatter.diagonal())
+    overall = own > np.maximum(moments.item(0) * noise, LEAST_OWN_MOTION)
+    separable = (before.separable | lately | overall) & (own > LEAST_OWN_SHARE * _diagonal(scatter))
     return Spread(deviations(moments), own, separable)
 
 
@@ -56,11 +65,11 @@ def explored(moments: Floats, separable: Flags) -> Floats:
 
 def whitening(moments: Floats, gains: Floats, neutral: Floats) -> Floats:
     """Maps 1 and the slopes' regressors to 1 and uncorrelated ones. Replay mixes samples with and without the gains."""
-    gained = np.diag(np.r_[1.0, gains])
-    gained[1:, 0] = (1 - gains) * neutral
-    mean, scatter = _centred((moments + gained @ moments @ gained.T) / 2)
-    variances, directions = np.linalg.eigh(scatter / max(moments[0, 0], 1.0))
-    matrix = np.eye(len(moments))
-    matrix[1:, 1:] = directions / np.sqrt(np.abs(variances) + WHITENING_FLOOR**2) @ directions.T
-    matrix[1:, 0] = -matrix[1:, 1:] @ mean
+    gained, matrix = np.tile(np.eye(moments.shape[-1]), (2, len(moments), 1, 1))
+    gained[:, 1:, 1:] *= gains[..., None]
+    gained[:, 1:, 0] = (1 - gains) * neutral
+    mean, scatter = _centred((moments + gained @ moments @ gained.mT) / 2)
+    variances, directions = np.linalg.eigh(scatter / _count(moments))
+    matrix[:, 1:, 1:] = directions / np.sqrt(np.abs(variances) + WHITENING_FLOOR**2)[:, None] @ directions.mT
+    matrix[:, 1:, :1] = -matrix[:, 1:, 1:] @ mean[..., None]
     return matrix

@@ -3,13 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy import uint64
 
+from loftline import simd
 from loftline.arrays import Floats, Ints
 from loftline.basis.design import Design, scaled
 from loftline.basis.layout import Layout
 from loftline.basis.row import VALUE, Point, Record, cell_of, gain_weight, longest_row, multiplier
-from loftline.basis.tables import Tables
+from loftline.basis.tables import MAX_ORDER, Tables
 from loftline.jit import inline, kernel
+from loftline.simd import LANES, Pointer, load, splat, store
 
 # Keeps the reciprocal of an empty coefficient's mass finite.
 NO_MASS = 1e-6
@@ -81,13 +84,13 @@ def predict(
         entry = tables.inputs[index]
         active.by_gain[index] = affine[1 + k] * (x[index] - entry.neutral) / entry.half_range
     for number in range(tables.first_piece[output], tables.first_piece[output + 1]):
-        piece = tables.pieces[number]
+        piece = tables.pieces[uint64(number)]
         weight = gain_weight(piece, gains)
         if weight == 0.0 and not (with_gains and _matters_to_a_gain(piece, gains)):
             continue
         cell, product = cell_of(piece, point), multiplier(piece, x, VALUE)[0]
-        start, basis = piece.local_offset + cell * piece.block, active.basis[active.end[count] :]
-        spline = _tensor_product(tables, piece, point, basis, local[start:])
+        start, basis = piece.local_offset + cell * piece.block, simd.start(active.basis) + active.end[uint64(count)]
+        spline = _tensor_product(tables, piece, point, basis, simd.start(local) + start)
         if with_gains:
             for k in range(piece.controls):
                 active.by_gain[piece.control[k]] += _weight_slope(piece, gains, k) * product * spline
@@ -117,27 +120,31 @@ def _matters_to_a_gain(piece: Record, gains: Floats) -> bool:
 
 
 @inline
-def _tensor_product(tables: Tables, piece: Record, point: Point, basis: Floats, coefficients: Floats) -> float:
+def _tensor_product(tables: Tables, piece: Record, point: Point, basis: Pointer, coefficients: Pointer) -> float:
     """Write the cell's basis, and return its product with the coefficients."""
-    total, slots = 0.0, piece.slot
-    if piece.rank == 2 and piece.block == 16 and tables.slots[slots[0]].order == 4:  # unrolled, as it is the usual
-        for i in range(4):
-            for j in range(4):
-                basis[4 * i + j] = point.bernstein[slots[0], 0, i] * point.bernstein[slots[1], 0, j]
-        for k in range(16):
-            total += basis[k] * coefficients[k]
-        return total
-    basis[0], count = 1.0, 1
+    basis[0], count, bernstein = 1.0, 1, simd.start(point.bernstein)
     for axis in range(piece.rank - 1, -1, -1):
-        order = tables.slots[slots[axis]].order
-        for k in range(order - 1, -1, -1):
-            share, to = point.bernstein[slots[axis], 0, k], basis[k * count :]
-            for j in range(count):
-                to[j] = basis[j] * share
+        slot = piece.slot[uint64(axis)]
+        order, shares = tables.slots[uint64(slot)].order, bernstein + 2 * MAX_ORDER * slot
+        if order == LANES and count == 1:
+            store(basis, load(shares))
+        elif count % LANES == 0:
+            for j in range(0, count, LANES):
+                below = load(basis + j)
+                for k in range(order):
+                    store(basis + k * count + j, below * splat(shares[k]))
+        else:
+            for k in range(order - 1, -1, -1):
+                for j in range(count):
+                    basis[k * count + j] = basis[j] * shares[k]
         count *= order
-    for k in range(count):
-        total += basis[k] * coefficients[k]
-    return total
+    total, whole = splat(0.0), count & -LANES
+    for k in range(0, whole, LANES):
+        total += load(basis + k) * load(coefficients + k)
+    if whole < count:
+        total += simd.load_first(basis + whole, count - whole) * simd.load_first(coefficients + whole, count - whole)
+    product: float = simd.total(total)
+    return product
 
 
 @inline
@@ -145,14 +152,16 @@ def visit(active: Active, count: int, weight: float, surface: Surface, pass_weig
     """Record a sample. Returns how many had been seen near it before, in the term that had seen the fewest."""
     fewest = 1e9  # for an output with no splines
     for cell in range(count):
-        basis, seen = active.basis[active.end[cell] : active.end[cell + 1]], surface.mass[active.start[cell] :]
-        surface.visits[active.cell[cell]] += weight
-        pass_weights[active.cell[cell]] = surface.visits[active.cell[cell]] + EMPTY_WEIGHT
-        strangeness = 0.0
-        for k in range(len(basis)):
-            strangeness += abs(basis[k]) / (seen[k] + NO_MASS)
-            seen[k] += weight * abs(basis[k])
-        fewest = min(fewest, len(basis) / strangeness)
+        own, size = uint64(active.cell[cell]), active.end[cell + 1] - active.end[cell]
+        basis, seen = simd.start(active.basis) + active.end[cell], simd.start(surface.mass) + active.start[cell]
+        surface.visits[own] += weight
+        pass_weights[own] = surface.visits[own] + EMPTY_WEIGHT
+        strangeness = splat(0.0)
+        for k in range(0, size, LANES):
+            share, mass = simd.magnitude(simd.load_first(basis + k, size - k)), simd.load_first(seen + k, size - k)
+            strangeness += share / (mass + splat(NO_MASS))
+            simd.store_first(seen + k, size - k, mass + splat(weight) * share)
+        fewest = min(fewest, size / simd.total(strangeness))
     return fewest
 
 

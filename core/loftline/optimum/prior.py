@@ -32,7 +32,7 @@ class Block(NamedTuple):
 
     parameters: slice
     strengths: slice
-    analysis: list[Floats]  # Kronecker factors
+    analysis: list[Floats]  # by axis
     features: Floats  # (parameters, strengths), scaled so that every strength has a standard normal prior
     log_variance: Floats  # (parameters), with all strengths zero
 
@@ -59,6 +59,15 @@ class Prior:
         log_variance = np.concatenate([block.log_variance for block in self.blocks])
         return Block(slice(0, self.size), slice(0, self.strength_count), [], features, log_variance)
 
+    @cached_property
+    def _analyses(self) -> list[tuple[slice, list[Floats], Floats]]:
+        """Each block's parameters, and the matrix from them to its modes: in the quickest factors, and whole."""
+        found = []
+        for block in self.blocks:
+            dense = along_axes(block.analysis, np.eye(len(block.features)))
+            found.append((block.parameters, [dense] if len(dense) <= SMALL_TERM else block.analysis, dense))
+        return found
+
     def variances(self, block: Block, strengths: Floats) -> Floats:
         log_variance = block.log_variance + block.features @ strengths[block.strengths]
         variances: Floats = np.exp(np.clip(log_variance, *LOG_VARIANCE_RANGE))
@@ -67,9 +76,8 @@ class Prior:
     def add_penalty(self, matrix: Floats, strengths: Floats, weight: float) -> None:
         """Add `weight` times the prior's inverse covariance."""
         stiffness = weight / self.variances(self._whole, strengths)
-        for block in self.blocks:
-            diagonal = np.diag(stiffness[block.parameters])
-            matrix[block.parameters, block.parameters] += _both_sides([a.T for a in block.analysis], diagonal)
+        for own, factors, dense in self._analyses:
+            matrix[own, own] += _times([a.T for a in factors], stiffness[own, None] * dense)
 
     def covariance(self, strengths: Floats) -> Floats:
         matrix = np.zeros((self.size, self.size))
@@ -81,10 +89,9 @@ class Prior:
     def refine(self, strengths: Floats, mean: Floats, covariance: Floats, unit: float) -> Floats:
         """One step up the evidence, from the posterior's mean, and its covariance in multiples of `unit`."""
         amplitudes, left = np.empty((2, self.size))
-        for block in self.blocks:
-            own = block.parameters
-            amplitudes[own] = along_axes(block.analysis, mean[own])
-            left[own] = _both_sides(block.analysis, covariance[own, own]).diagonal()
+        for own, factors, dense in self._analyses:
+            amplitudes[own] = dense @ mean[own]
+            left[own] = np.vecdot(_times(factors, covariance[own, own]), dense)
         refined = strengths + self.step(self._whole, strengths, amplitudes, unit * left)
         refined[0] = max(refined[0], 0.0)  # slopes that are small so far say nothing about those not yet excited
         return refined
@@ -109,10 +116,11 @@ def _term_block(term: Term, previous: Block) -> Block:
     log_variance = np.log(TERM_VARIANCE) + np.log(AXIS_VARIANCE) * varies.sum(axis=1) - roughness.sum(axis=1)
     first, first_strength = previous.parameters.stop, previous.strengths.stop
     strengths = slice(first_strength, first_strength + features.shape[1])
-    analysis = [m.analysis for m in modes]
-    if analysis and size <= SMALL_TERM:
-        analysis = [along_axes(analysis, np.eye(size))]
-    return Block(slice(first, first + size), strengths, analysis, features, log_variance)
+    return Block(slice(first, first + size), strengths, [m.analysis for m in modes], features, log_variance)
+
+
+def _times(factors: list[Floats], matrix: Floats) -> Floats:
+    return factors[0] @ matrix if len(factors) == 1 else along_axes(factors, matrix)
 
 
 def _both_sides(matrices: list[Floats], symmetric: Floats) -> Floats:
