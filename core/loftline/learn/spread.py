@@ -35,7 +35,7 @@ def _count(moments: Floats) -> float:
     return max(float(moments.item(0)), 1.0)
 
 
-def _diagonal(matrices: Floats) -> Floats:
+def _diagonal(matrices: np.ndarray) -> Floats:
     return matrices.diagonal(0, -2, -1)
 
 
@@ -65,7 +65,8 @@ def explored(moments: Floats, separable: Flags) -> Floats:
 
 def whitening(moments: Floats, gains: Floats, neutral: Floats) -> Floats:
     """Maps 1 and the slopes' regressors to 1 and uncorrelated ones. Replay mixes samples with and without the gains."""
-    gained, matrix = np.tile(np.eye(moments.shape[-1]), (2, len(moments), 1, 1))
+    matrix: Floats = np.tile(np.eye(moments.shape[-1]), (len(moments), 1, 1))
+    gained = matrix.copy()
     gained[:, 1:, 1:] *= gains[..., None]
     gained[:, 1:, 0] = (1 - gains) * neutral
     mean, scatter = _centred((moments + gained @ moments @ gained.mT) / 2)

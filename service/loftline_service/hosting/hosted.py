@@ -11,7 +11,8 @@ from loftline.model import Model
 from loftline_service import limits
 from loftline_service.hosting.entries import Entry, Stream, outcome, settle
 from loftline_service.hosting.journal import Journal
-from loftline_service.hosting.learner import Learner, Pool
+from loftline_service.hosting.learner import Learner
+from loftline_service.hosting.pool import Pool
 from loftline_service.problems import Refusal
 from loftline_service.storage.database import Listed
 from loftline_service.storage.records import Bookmark, Command, Record
@@ -19,8 +20,9 @@ from loftline_service.storage.store import Store
 
 # Streamed rows gather, so that a worker seldom wants the GIL. A batch normally ends with the first row that comes after
 # BATCH_SECONDS, which starts the worker just behind a reply, as far as can be from the sender's next request.
-BATCH_SECONDS = 0.015
-LATEST_BATCH_SECONDS = 0.025
+# With many models it ends later, since each batch costs replies about as much as a few rows do.
+BATCH_SECONDS, BATCH_SECONDS_A_MODEL, CROWDED_BATCH_SECONDS = 0.015, 0.0005, 0.025
+OVERDUE_SECONDS = 0.01  # after which it ends without that row
 BUSY_BATCH_SECONDS = 0.1
 STORED_POLL_SECONDS = 0.05
 
@@ -35,10 +37,11 @@ class Hosted:
         self.position = self._stored_position = bookmark.position
         self.gone: Refusal | None = None
         self._streams = {name: Stream(name, seq, seq, seq) for name, seq in bookmark.streams.items()}
-        self._store, self._journal = store, journal
+        self._store, self._journal, self._pool = store, journal, pool
         self._loop = asyncio.get_running_loop()
         self._open: list[Entry] = []
         self._timer: asyncio.TimerHandle | None = None
+        self._batch_end = 0.0
         self._queued_bytes = self._stored_bytes = 0
         self._changed = asyncio.Event()
         self._watchers = 0
@@ -72,8 +75,11 @@ class Hosted:
             entry = stream.open = Entry(Record(name=stream.name), stream=stream)
             self._open.append(entry)
             if self._timer is None:
-                self._timer = self._loop.call_later(LATEST_BATCH_SECONDS, self._seal_when_idle)
-        elif time.monotonic() - entry.arrived > BATCH_SECONDS and not self.learner.queue:
+                wait = min(BATCH_SECONDS + BATCH_SECONDS_A_MODEL * self._pool.gathering, CROWDED_BATCH_SECONDS)
+                self._timer = self._loop.call_later(wait + OVERDUE_SECONDS, self._seal_when_idle)
+                self._batch_end = entry.arrived + wait
+                self._pool.gathering += 1
+        elif time.monotonic() > self._batch_end and not self.learner.queue:
             self._loop.call_soon(self.seal)
         record = entry.record
         assert record is not None
@@ -89,6 +95,7 @@ class Hosted:
         """Pass on the rows gathered so far."""
         if self._timer is not None:
             self._timer.cancel()
+            self._pool.gathering -= 1
         entries, self._open, self._timer = self._open, [], None
         for entry in entries:
             assert entry.stream is not None and entry.record is not None

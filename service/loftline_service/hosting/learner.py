@@ -6,15 +6,14 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from queue import SimpleQueue
 
 from loftline.errors import InputError
 from loftline.model import Model
 from loftline_service import metrics
 from loftline_service.hosting.entries import Entry, settle
+from loftline_service.hosting.pool import Pool
 from loftline_service.live.trace import Trace
 from loftline_service.logs import log
-from loftline_service.priority import stand_back
 from loftline_service.problems import Refusal
 from loftline_service.storage.records import Bookmark, Record
 
@@ -22,26 +21,6 @@ SLICE_ROWS = 512  # learnt in one call, so that a large batch shares its worker 
 TURN_SECONDS = 0.005
 LATE_SECONDS = 0.25  # rows that have waited longer get less replay, in proportion
 LEAST_EFFORT = 0.125
-
-
-class Pool:
-    def __init__(self, workers: int) -> None:
-        self._turns: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._threads = [threading.Thread(target=self._work, name="learner", daemon=True) for _ in range(workers)]
-        self.submit = self._turns.put
-        for thread in self._threads:
-            thread.start()
-
-    def _work(self) -> None:
-        stand_back()
-        while (turn := self._turns.get()) is not None:
-            turn()
-
-    def close(self) -> None:
-        for _ in self._threads:
-            self._turns.put(None)
-        for thread in self._threads:
-            thread.join()
 
 
 class Learner:

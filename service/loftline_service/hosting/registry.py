@@ -22,7 +22,7 @@ from loftline_service import limits
 from loftline_service.hosting.hosted import Hosted
 from loftline_service.hosting.journal import Journal
 from loftline_service.hosting.keeper import Keeper
-from loftline_service.hosting.learner import Pool
+from loftline_service.hosting.pool import Pool
 from loftline_service.logs import log
 from loftline_service.priority import stand_back
 from loftline_service.problems import Refusal
