@@ -102,9 +102,9 @@ class Link:
         deadline = time.monotonic() + session.timeout
         while (answer := session.wait(ticket, deadline)) is None:
             ticket = session.step(rows, packed_x, None, packed_t, "all")
-        if isinstance(answer, wire.Problem):
+        if type(answer) is not wire.Answer or ticket is None:
+            assert isinstance(answer, wire.Problem)
             raise refusal(answer.status, answer.detail)
-        assert isinstance(answer, wire.Answer) and ticket is not None
         return Reply(answer, lead + self._shape, ticket.time)
 
     def send(self, x: ArrayLike, y: ArrayLike | None = None, t: ArrayLike | None = None) -> None:

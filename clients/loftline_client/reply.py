@@ -1,13 +1,16 @@
 """What a link answers."""
 
-import time
 from functools import cached_property
+from time import monotonic
 
 import numpy as np
 from msgspec.structs import replace
+from numpy import ndarray
 
 from loftline import wire
 from loftline.arrays import Flags, Floats
+
+_FLOAT = np.dtype(np.float64)
 
 
 class Reply:
@@ -20,9 +23,9 @@ class Reply:
     def __init__(self, answer: wire.Answer, shape: tuple[int, ...], asked: float) -> None:
         self._answer, self._shape = answer, shape
         self.version = answer.version
-        self.value: Floats = np.ndarray(shape[:-1], np.float64, bytearray(answer.value))
-        self.jacobian: Floats = np.ndarray(shape, np.float64, bytearray(answer.jacobian))
-        self.age = time.monotonic() - asked
+        self.value: Floats = ndarray(shape[:-1], _FLOAT, bytearray(answer.value))
+        self.jacobian: Floats = ndarray(shape, _FLOAT, bytearray(answer.jacobian))
+        self.age = monotonic() - asked
 
     @cached_property
     def x(self) -> Floats:

@@ -122,7 +122,7 @@ class Session:
                 time.sleep(TURN_SECONDS)
                 if self.channel is not None:
                     return None
-            elif self._reading.acquire(timeout=TURN_SECONDS):
+            elif self._reading.acquire(False) or self._reading.acquire(timeout=TURN_SECONDS):
                 try:
                     if not ticket.done and (channel := self.channel) is not None:
                         channel.wait(TICK_SECONDS)
@@ -187,7 +187,7 @@ class Session:
     def _settle(self, ticket: Ticket, reply: wire.Response) -> None:
         self._carrying -= ticket.chunk is not None
         ticket.reply, ticket.done = reply, True
-        if isinstance(reply, wire.Problem):
+        if type(reply) is wire.Problem:
             error = refusal(reply.status, reply.detail)
             if reply.status in FINAL:
                 return self._end(error)
@@ -209,7 +209,8 @@ class Session:
             self.trouble = None
 
     def _note(self, progress: wire.Progress) -> None:
-        self.outbox.forget(progress.stored)
+        if progress.stored != self.marks.stored or type(progress) is not wire.Answer:
+            self.outbox.forget(progress.stored)
         self.marks = progress
         if progress.events:
             self.events += progress.events

@@ -44,7 +44,7 @@ def brief_slices(rows: int) -> Iterator[slice]:
 
 
 def allocating_kernel(function: Function) -> Function:
-    """Compile a kernel that creates arrays. Only other allocating kernels may call it."""
+    """Compile a kernel that creates arrays. Only another allocating kernel may be given them."""
     return _compile(function, _nrt=True)
 
 

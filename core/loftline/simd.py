@@ -8,11 +8,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import from_dtype, types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.core.typing.templates import ConcreteTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
+from numba.np.arrayobj import populate_array
 
 from loftline.arrays import Floats, Ints
 from loftline.jit import inline
@@ -24,6 +27,7 @@ Value = Any
 
 LANES = 4
 ALL_LANES = (1 << LANES) - 1  # as `at_most` reports them
+STACK_SPACE = 1 << 13  # bytes: enough for a few points of most models, and little for any thread
 
 _I32, _I64, _VECTOR = ir.IntType(32), ir.IntType(64), ir.VectorType(ir.DoubleType(), LANES)
 _LANE_NUMBERS = ir.Constant(ir.VectorType(_I64, LANES), list(range(LANES)))
@@ -80,6 +84,24 @@ def floats_at(builder: Builder, address: Value) -> Value:
 def start(array: Floats | Ints) -> Pointer:
     """Of a C-ordered array. For one of integers, take `as_integers` of it."""
     return floats_at(array.ctypes.data)
+
+
+def array_maker(dtype: np.dtype[Any]) -> Any:
+    """An instruction that takes an address and a length, and gives a flat array of this dtype."""
+    kind = types.Array(from_dtype(dtype), 1, "C")
+
+    def array_at(builder: Builder, at: Value, length: Value) -> Value:
+        array, step = cpu_target.target_context.make_array(kind)(cpu_target.target_context, builder), dtype.itemsize
+        populate_array(array, builder.inttoptr(at, array.data.type), [length], [_I64(step)], step, meminfo=None)
+        return array._getvalue()
+
+    return instruction(kind(integer, integer))(array_at)
+
+
+@instruction(integer())
+def stack_space(builder: Builder) -> Value:
+    """The address of STACK_SPACE bytes that last as long as the calling kernel."""
+    return builder.ptrtoint(cgutils.alloca_once(builder, ir.DoubleType(), STACK_SPACE // 8), _I64)
 
 
 @instruction(vector(floats))

@@ -6,7 +6,9 @@ the GIL almost at once and is not interrupted in mid-reply. Other threads still 
 """
 
 import ctypes
+import os
 import sys
+from contextlib import suppress
 
 SWITCH_SECONDS = 2e-5 if sys.platform == "linux" else 1e-4  # Python's own 5 ms is many round trips
 REPLY_SLACK_NS, BACKGROUND_SLACK_NS = 1, 1_000_000
@@ -22,6 +24,11 @@ def put_first() -> None:
 def stand_back() -> None:
     """Call on every thread that the event loop starts. Threads that those start inherit it."""
     _set_slack(BACKGROUND_SLACK_NS)
+    if sys.platform == "linux":
+        # A batch thread keeps its share of the cores, but on waking it waits for whatever is running. A lower priority
+        # would be quicker still, until a busy machine starved it while it held the GIL.
+        with suppress(OSError):  # some sandboxes refuse
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _set_slack(nanoseconds: int) -> None:

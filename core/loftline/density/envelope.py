@@ -4,18 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loftline import simd
 from loftline.arrays import Flags, Floats, as_floats
 from loftline.density.neighbours import Singles, nearest, whiten, write_column
 from loftline.density.relief import Relief, density_factor, shaped_distance
-from loftline.jit import EntryPoint, allocating_kernel, brief, brief_slices, inline, kernel
+from loftline.jit import EntryPoint, brief, brief_slices, inline, kernel
 
-CAPACITY = 1024  # landmarks; a scan of 9 inputs stays in the first-level cache
+CAPACITY = 1024  # landmarks; a scan of 9 inputs stays in the first-level cache, and its distances fit on the stack
 HORIZON = 8  # half-ranges from the centre; anything farther is a glitch, and never counts as flown
 BINS_PER_HALF_RANGE = 32
 BINS = 2 * HORIZON * BINS_PER_HALF_RANGE
 MAX_SPACING = 0.7  # reaches; the reach is stretched to keep flown places this near to a landmark
 SURE_DISTANCE = 0.75  # reaches; a little more, because a landmark that spoke for a place can be thinned out in turn
 INPUT_REACH = 0.25  # half-ranges: how far one input may be from every value that it has had, for half the coverage
+
+_singles = simd.array_maker(np.dtype(np.float32))
 
 
 class Envelope(NamedTuple):
@@ -117,11 +120,12 @@ def _gap_to_visited(visited: Flags, axis: int, coordinate: float) -> float:
 
 @EntryPoint
 @brief
-@allocating_kernel
+@kernel
 def _cover(envelope: Envelope, rows: Floats, out: Floats) -> None:
     frame, whitening, _, whitened, visited, count, (anchors, shapes, standardise, tree, coefficients) = envelope
     inputs = frame.shape[1]
-    point, white, squares = np.empty(inputs, np.float32), np.empty(inputs, np.float32), np.empty(count, np.float32)
+    scratch = _singles(simd.stack_space(), 2 * inputs + count)
+    point, white, squares = scratch[:inputs], scratch[inputs : 2 * inputs], scratch[2 * inputs :]
     for row in range(len(rows)):
         if not (count and _scale(rows, row, frame, point)):
             out[row] = 0.0

@@ -31,7 +31,7 @@ INSIDE, OUTSIDE, OVERFLOW, REFUSED, NO_MEMORY = range(5)
 LONG_CALL = 1 << 17
 CACHE_LINE = 64  # bytes
 
-_sizes, _ranges, _slots, _pieces = map(objects.array_maker, (SIZES, RANGE, SLOT, PIECE))
+_sizes, _ranges, _slots, _pieces = map(simd.array_maker, (SIZES, RANGE, SLOT, PIECE))
 
 
 @inline
@@ -117,7 +117,7 @@ def _evaluate(
     )
     size = min(sizes.block, (rows + LANES - 1) & -LANES)
     needed = 8 * (size * sizes.scratch + len(source.slots)) + CACHE_LINE
-    memory = objects.stack_space() if needed <= objects.STACK_SPACE else objects.allocate(needed)
+    memory = simd.stack_space() if needed <= simd.STACK_SPACE else objects.allocate(needed)
     if not memory:
         return NO_MEMORY
     scratch = floats_at((memory + CACHE_LINE) & -CACHE_LINE)
@@ -150,7 +150,7 @@ def _evaluate(
         objects.take_gil(thread)
 
     ending = OVERFLOW if not finite else OUTSIDE if alone and not flags[0] else INSIDE
-    if needed > objects.STACK_SPACE:
+    if needed > simd.STACK_SPACE:
         objects.free(memory)
     return ending
 

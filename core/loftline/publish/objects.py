@@ -10,11 +10,8 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import from_dtype, types
-from numba.core import cgutils
-from numba.core.registry import cpu_target
+from numba import types
 from numba.extending import NativeValue, models, register_model, unbox
-from numba.np.arrayobj import populate_array
 
 from loftline.jit import inline
 from loftline.simd import Builder, Pointer, Value, call, instruction, integer, integers
@@ -25,8 +22,6 @@ Object = Any
 _BODY = object.__basicsize__ // 8
 _TYPE, _DATA, _NDIM, _SHAPE, _DTYPE, _FLAGS = _BODY - 1, _BODY, _BODY + 1, _BODY + 2, _BODY + 5, _BODY + 6
 _DTYPE_CODES = _BODY + 1  # a dtype's kind, char and byteorder, a byte each
-
-STACK_SPACE = 1 << 13  # bytes: enough for a few points of most models, and little for any thread
 
 READABLE = 0x001 | 0x100  # C_CONTIGUOUS and ALIGNED
 WRITABLE = READABLE | 0x400
@@ -60,27 +55,10 @@ integers_at = _pointer_to(_I64, integers)
 flags_at = _pointer_to(ir.IntType(8), types.CPointer(types.uint8))
 
 
-def array_maker(dtype: np.dtype[Any]) -> Any:
-    """An instruction that takes an address and a length, and gives a flat array of this dtype."""
-    kind = types.Array(from_dtype(dtype), 1, "C")
-
-    def array_at(builder: Builder, at: Value, length: Value) -> Value:
-        array, step = cpu_target.target_context.make_array(kind)(cpu_target.target_context, builder), dtype.itemsize
-        populate_array(array, builder.inttoptr(at, array.data.type), [length], [_I64(step)], step, meminfo=None)
-        return array._getvalue()
-
-    return instruction(kind(integer, integer))(array_at)
-
-
 @instruction(integer(borrowed, integer))
 def item(builder: Builder, sequence: Value, index: Value) -> Value:
     """The address of a tuple's item."""
     return address(builder, call(builder, "PyTuple_GetItem", _BYTES, sequence, index))
-
-
-@instruction(integer())
-def stack_space(builder: Builder) -> Value:
-    return address(builder, cgutils.alloca_once(builder, ir.IntType(8), STACK_SPACE))
 
 
 @instruction(integer(integer))

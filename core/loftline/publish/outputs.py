@@ -8,12 +8,11 @@ from loftline import simd
 from loftline.arrays import Records
 from loftline.basis.row import gain_weight
 from loftline.jit import inline
-from loftline.publish import objects
 from loftline.publish.block import PARTIALS, SEARCH_WIDTH, Block, locate, read_points, start_output, write_output
 from loftline.publish.tiles import add_piece
 from loftline.simd import LANES, Pointer, splat, store
 
-_floats = objects.array_maker(np.dtype(float))
+_floats = simd.array_maker(np.dtype(float))
 
 
 class Source(NamedTuple):

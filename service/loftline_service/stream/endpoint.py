@@ -3,10 +3,12 @@
 import asyncio
 import time
 from collections.abc import Callable
+from typing import Any
 
 import msgspec
 from starlette.websockets import WebSocket, WebSocketDisconnect
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.frames import BINARY, Frame
 
 from loftline import wire
 from loftline.errors import InputError
@@ -67,32 +69,19 @@ async def _converse(websocket: WebSocket, conversation: Conversation) -> None:
 class ShortCut(WebSocketsSansIOProtocol):
     """Answers a step where it is read, with no queue and no task switch, when nothing is ahead of it."""
 
-    _first = False
     _count = 0
 
-    def data_received(self, data: bytes) -> None:
-        self._first = True
-        super().data_received(data)
-
-    def send_receive_event_to_app(self) -> None:
-        first, self._first = self._first, False
-        answer: Callable[[bytes], wire.Response | None] | None = self.scope["state"].get(IDLE)
-        whole = len(self.frames) == 1 and self.curr_msg_data_type == "bytes"
-        if (
-            first
-            and answer
-            and whole
-            and self.queue.empty()
-            and self.writable.is_set()
-            and self.conn.close_sent is None
-        ):
-            start = time.perf_counter()
-            if (reply := answer(self.frames[0])) is not None:
-                self.conn.send_binary(_encode(reply))
-                self.transport.write(b"".join(self.conn.data_to_send()))
-                self.frames = []
+    def handle_events(self) -> None:
+        connection, events = self.conn, self.conn.events
+        if len(events) == 1 and type(frame := events[0]) is Frame and frame.opcode is BINARY and frame.fin:
+            answer: Callable[[Any], wire.Response | None] | None = self.scope["state"].get(IDLE)
+            if answer and self.queue.empty() and self.writable.is_set() and connection.close_sent is None:
                 self._count += 1
-                if self._count % TIMED_EVERY == 1:
-                    _LATENCY.observe(time.perf_counter() - start)
-                return
-        super().send_receive_event_to_app()
+                start = self._count % TIMED_EVERY == 1 and time.perf_counter()
+                if (reply := answer(frame.data)) is not None:
+                    events.clear()
+                    connection.send_binary(_encode(reply))
+                    if start:
+                        _LATENCY.observe(time.perf_counter() - start)
+                    return self.transport.write(b"".join(connection.data_to_send()))
+        super().handle_events()
