@@ -5,13 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
-from numpy import uint64
 
 from benchmarks.timing import alternate, print_table
 from loftline import dab
-from loftline.cuda.parts import ABSENT, LOCAL, headers, parts
-from loftline.dab.indices import CUBIC_LINE
-from loftline.dab.vertices import expand_axis, reduce_axis
+from loftline.dab.cubic import project_cubic
 from loftline.jit import kernel
 from loftline.spec import Axis
 
@@ -62,47 +59,44 @@ def other_shapes(rank, cells, degree, continuity, rounds):
 
 
 @kernel
-def pass_by_table(local, origins, offsets, rank, scratch):
-    """The product's steps on inner vertices, in whatever coefficient order `offsets` describes."""
-    for origin in origins:
-        block, spare, size = (scratch[0], scratch[1]), (scratch[2], scratch[3]), len(offsets)
-        for i in range(size):
-            block[0][i], block[1][i] = local[uint64(origin + offsets[i])], 1.0
-        for _ in range(rank):
-            reduce_axis(CUBIC_LINE, 0.5, 0.5, size // 4, block, spare)
-            block, spare, size = spare, block, size // 2
-        values, other = block[0], spare[0]
-        for _ in range(rank):
-            expand_axis(CUBIC_LINE, 0.5, 0.5, size // 2, values, other)
-            values, other, size = other, values, size * 2
-        for i in range(size):
-            local[uint64(origin + offsets[i])] = values[i]
+def pass_in_order(plan, local, weights, vertices, reduced, scratch, order):
+    """The product's own kernel, on coefficients that lie in this order within each cell."""
+    for vertex in vertices:
+        project_cubic(plan.splines[0], plan.widths, vertex, local, weights, reduced, True, scratch, order)
 
 
 def coefficient_orders(rank, cells, rounds):
-    spline, block = Spline(rank, cells), 4**rank
-    axes = spline.plan.splines["axes"][0, :rank]
-    rows, offsets = headers(axes, spline.vertices), parts(axes)[0].offsets
-    origins = rows[rows[:, ABSENT] == 0, LOCAL]
+    spline, block, rng = Spline(rank, cells), 4**rank, np.random.default_rng(0)
     # Corner by corner, a cell is (side along each axis, place within the corner along each axis).
-    order = np.arange(block).reshape((2, 2) * rank).transpose(*range(0, 2 * rank, 2), *range(1, 2 * rank, 2)).ravel()
-    plain, cornered = spline.local.ravel(), spline.local.reshape(-1, block)[:, order].ravel()
-    layouts = (plain, offsets), (cornered, offsets - offsets % block + order.argsort()[offsets % block])
+    places = np.arange(block).reshape((2, 2) * rank).transpose(*range(0, 2 * rank, 2), *range(1, 2 * rank, 2)).ravel()
+    plain, cornered = spline.local.ravel(), spline.local.reshape(-1, block)[:, places].ravel()
+    layouts = (plain, (((1 << 2 * rank) - 16) // 3, 4, 2, 4)), (cornered, (2**rank - 4, 2, 2**rank, 2))
 
-    def run(local, table, shares):
-        list(pool.map(lambda share: pass_by_table(local, share, table, rank, np.empty((4, block))), shares))
+    def run(local, order, shares):
+        state = spline.plan, local, spline.weights.ravel()
+        list(
+            pool.map(
+                lambda own: pass_in_order(*state, own, spline.reduced, dab.new_scratch(spline.plan), order), shares
+            )
+        )
 
-    scattered = np.random.default_rng(0).permutation(origins)
+    def as_learnt():
+        """Many passes, each over the vertices of the scattered cells that one block's replay leaves."""
+        seen, out = np.zeros(len(spline.vertices), np.bool_), np.empty_like(spline.vertices)
+        for _ in range(1 + cells**rank // 2000):
+            yield out[: dab.vertices_of_cells(spline.plan, rng.integers(cells**rank, size=85), seen, out)].copy()
+
     patterns = {
-        "in order": [origins],
-        "at random": [scattered],
-        "two workers, a half each": np.array_split(origins, 2),
-        "two workers, alternate vertices": [origins[::2].copy(), origins[1::2].copy()],
+        "as learning visits them": [np.concatenate(list(as_learnt()))],
+        "in order": [spline.vertices],
+        "at random": [rng.permutation(spline.vertices)],
+        "two workers, a half each": np.array_split(spline.vertices, 2),
+        "two workers, alternate vertices": [spline.vertices[::2].copy(), spline.vertices[1::2].copy()],
     }
     with ThreadPoolExecutor(2) as pool:
         for name, shares in patterns.items():
             times = alternate(*(partial(run, *layout, shares) for layout in layouts), rounds=rounds)
-            assert np.array_equal(plain.reshape(-1, block)[:, order].ravel(), cornered)
+            assert np.array_equal(plain.reshape(-1, block)[:, places].ravel(), cornered)
             yield f"{rank}-D, {cells}", name, 1e3 * times[0], 1e3 * times[1], times[0] / times[1]
 
 
@@ -132,11 +126,11 @@ def main():
         (other_shapes(rank, 2 if quick else cells, *rest, rounds) for rank, cells, *rest in shapes),
     )
     print_table(
-        "Coefficient order, on inner vertices",
+        "Coefficient order",
         ("Cells an axis", "vertices", "plain, ms", "corner by corner, ms", "its gain"),
         (
             row
-            for size in ([(3, 3)] if quick else [(3, 8), (4, 8), (5, 4), (5, 8)])
+            for size in ([(3, 3)] if quick else [(3, 8), (3, 40), (4, 8), (5, 4), (5, 8)])
             for row in coefficient_orders(*size, rounds)
         ),
     )
