@@ -187,7 +187,7 @@ class Session:
     def _settle(self, ticket: Ticket, reply: wire.Response) -> None:
         self._carrying -= ticket.chunk is not None
         ticket.reply, ticket.done = reply, True
-        if type(reply) is wire.Problem:
+        if isinstance(reply, wire.Problem):
             error = refusal(reply.status, reply.detail)
             if reply.status in FINAL:
                 return self._end(error)

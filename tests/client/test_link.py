@@ -74,6 +74,10 @@ def test_bad_input_is_a_value_error_and_changes_nothing(service, name):
         (([0, 0], [0, 0], [1, 2]), "t has 2"),
         (([0, 0], [0, 0], np.nan), "t is nan"),
         ((["0", "0"],), "real numbers"),
+        ((np.zeros(2), np.array([0, np.inf]), 1.0), r"column 1 \(z\)"),
+        ((np.zeros(3), np.zeros(1), 1.0), "a, u"),
+        ((np.zeros(2), np.zeros(2), np.nan), "t is nan"),
+        ((np.zeros((2, 1)), np.zeros(2), 1.0), "a, u"),
     ]
     with connect(service, name, SPEC) as link:
         for arguments, cause in bad:

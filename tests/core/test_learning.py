@@ -44,6 +44,7 @@ def test_how_rows_are_split_into_calls_does_not_matter(polish):
         pieces.learn(x[rows], y[rows])
     assert whole.events == pieces.events != ()
     np.testing.assert_allclose(pieces.evaluate(ENVELOPE).jacobian, whole.evaluate(ENVELOPE).jacobian, atol=1e-11)
+    np.testing.assert_allclose(pieces.assess(ENVELOPE).jacobian_std, whole.assess(ENVELOPE).jacobian_std, atol=1e-11)
 
 
 def test_a_large_model_publishes_every_change_and_shared_passes_agree():

@@ -7,9 +7,12 @@ import pytest
 
 import loftline
 from loftline import ModelFileError
+from loftline.model_file import FORMAT_VERSION
 from tests.core.systems import ENVELOPE, SPEC, both_engines, control_error, flight, measured, new_model, trained
 
 FILTERED = SPEC | {"conditioning": {"cutoff_hz": 15}}
+
+FORMATS = Path(__file__).with_name("formats")
 
 
 def assert_same(model, other):
@@ -114,9 +117,10 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
         loftline.load(rewritten(tmp_path / "model", "header.json", newer))
 
 
-def test_a_file_of_format_1_opens_whole_and_goes_on_learning():
+@pytest.mark.parametrize("format_version", range(1, FORMAT_VERSION + 1))
+def test_a_file_of_each_format_opens_whole_and_goes_on_learning(format_version):
     """It was saved 300 rows after `left` was reversed, with a checkpoint from just before."""
-    model, x = loftline.load(Path(__file__).with_name("formats") / "1.loftline"), flight(2, 1000)
+    model, x = loftline.load(FORMATS / f"{format_version}.loftline"), flight(2, 1000)
     assert (model.samples, model.checkpoints, model.notes) == (4300, ("healthy",), {"aircraft": "test"})
     assert [event.outputs for event in model.events] == [("m",)]
     assert control_error(model, (-1, 1)) < 0.03
@@ -125,3 +129,16 @@ def test_a_file_of_format_1_opens_whole_and_goes_on_learning():
     assert len(model.events) == 1
     model.rollback("healthy")
     assert control_error(model) < 0.03
+
+
+def test_an_unpolished_file_of_format_1_opens_whole_and_saves_as_the_present_format(tmp_path):
+    """It was saved between two passes, with a checkpoint from 1,003 rows before."""
+    model, x = loftline.load(FORMATS / "1-adam.loftline"), flight(2, 1000)
+    assert model.evaluate(ENVELOPE[0]).value == pytest.approx(-0.6643173920431162, rel=1e-12)  # as its release gave
+    model.save(tmp_path / "again")
+    for learning in (model, again := loftline.load(tmp_path / "again")):
+        learning.learn(x, measured(x))
+    assert control_error(model) == control_error(again) < 0.03
+    assert model.assess(ENVELOPE).identified.mean() > 0.8
+    again.rollback("young")
+    assert control_error(again) == pytest.approx(0.04861991350043299, rel=1e-6)

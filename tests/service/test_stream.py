@@ -49,13 +49,15 @@ def test_a_bad_frame_names_its_cause_and_leaves_the_connection_usable(service, c
         (step(np.zeros((wire.MAX_FRAME_ROWS + 1, 2))), "4,096"),
     ]
     with raw_stream(service, name) as ask:
-        for frame, cause in bad:
-            problem = ask(frame)
-            assert problem["type"] == "problem" and cause in problem["detail"]
-        assert ask(step([0, 0], [0, 0]))["accepted"] == 1
+        for count in (1, 3):  # the second time, sound frames of the same sizes have gone before
+            for frame, cause in bad:
+                problem = ask(frame)
+                assert problem["type"] == "problem" and cause in problem["detail"]
+            assert ask(step([0, 0], [0, 0]))["accepted"] == count
+            assert ask(step([0, 0], [0, 0], t=np.array(1.0).tobytes()))["accepted"] == count + 1
         with pytest.raises(ConnectionClosed):
             ask(bytes(wire.MAX_FRAME_BYTES + 1))
-    assert client.status(name).samples == 1
+    assert client.status(name).samples == 4
 
 
 def test_a_stream_to_no_model_is_refused_with_the_cause(service, name):

@@ -9,6 +9,7 @@ from loftline.jit import inline
 from loftline.learn.adam import step
 from loftline.learn.replay import draw
 from loftline.learn.state import (
+    BLOCK_SAMPLES,
     UNPUBLISHED,
     UNSMOOTHED,
     Memory,
@@ -18,6 +19,9 @@ from loftline.learn.state import (
 from loftline.learn.surface import Surface, predict
 
 RECENT_REPLAYS = 0.3  # the share of replays drawn from the last second or two
+# In a grid of this many cells, each replayed sample costs a pass over vertices of its own. So fewer are drawn, and each
+# takes up to this many steps.
+LARGE_GRID, MOST_REPEATS = 4096, 4
 MAX_ERROR = 8.0  # in noise deviations: a larger residual pulls no harder
 
 
@@ -64,16 +68,18 @@ def mark(dirty: Flags, passes: Passes, which: int, cell: int) -> None:
 
 
 @inline
-def replay(design: Design, memory: Memory, passes: Passes, scratch: Scratch, draws: int) -> None:
-    clock = memory.clock[0]
-    for number in range(draws):
+def replay(design: Design, memory: Memory, passes: Passes, scratch: Scratch, steps: int) -> None:
+    clock, repeats = memory.clock[0], 1
+    if len(passes.all_cells) >= LARGE_GRID:
+        repeats = min(clock.pass_every // BLOCK_SAMPLES // 2, MOST_REPEATS)  # the first is half of a cell's vertices
+    for number in range(steps // repeats):
         recent = clock.stored == 0 or (number * RECENT_REPLAYS) % 1.0 < RECENT_REPLAYS
         samples = memory.held if recent else memory.store.samples
         row = draw(memory.seed, clock.held if recent else clock.stored)
         locate(design.tables, samples.x[row], scratch.point)
         for output in range(len(memory.levels)):
             weight, gains = samples.weight[row, output], samples.gains[row, output]
-            if weight > 0.0 and not memory.kalman.places[output].size:
+            for _ in range(repeats if weight > 0.0 and not memory.kalman.places[output].size else 0):
                 value, count = predict_with(design, memory.surface, scratch, output, samples.x[row], gains, False)
                 descend(
                     design, memory, passes, scratch, output, count, weight * (samples.target[row, output] - value), 1.0

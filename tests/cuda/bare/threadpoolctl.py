@@ -1,10 +1,7 @@
 class ThreadpoolController:
     """Leaves BLAS with as many threads as it has."""
 
+    lib_controllers = ()
+
     def select(self, **options):
         return self
-
-    limit = select
-
-    def restore_original_limits(self):
-        pass

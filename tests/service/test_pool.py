@@ -1,0 +1,32 @@
+import threading
+import time
+from contextlib import closing
+
+import pytest
+
+from loftline_service.hosting.pool import Pool
+
+
+@pytest.mark.parametrize("workers", [2, 4])
+def test_slow_turns_hold_up_nothing_while_a_worker_is_left(workers):
+    with closing(Pool(workers)) as pool:
+        for _ in range(3):  # from rest each time
+            together = threading.Barrier(workers + 1)
+            for _ in range(workers):
+                pool.submit(lambda together=together: together.wait(20))
+            together.wait(20)
+            time.sleep(0.05)
+
+
+def test_a_queue_that_never_empties_brings_in_another_worker():
+    seen, both = set(), threading.Event()
+
+    def turn():
+        seen.add(threading.get_ident())
+        time.sleep(0.001)
+        both.set() if len(seen) > 1 else pool.submit(turn)
+
+    with closing(Pool(2)) as pool:
+        pool.submit(turn)
+        pool.submit(turn)
+        assert both.wait(20)
