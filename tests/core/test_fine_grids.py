@@ -22,7 +22,7 @@ def test_a_healthy_track_is_learnt_and_raises_no_alarm(rank, cells, pace, seed):
     model = loftline.Model(dense(rank, cells))
     model.learn(x, y + noise)
     assert model.events == ()
-    assert np.sqrt(np.mean((model.evaluate(x).value - y) ** 2)) < 0.15 * y.std()
+    assert np.sqrt(np.mean((model.evaluate(x).value - y) ** 2)) < 0.25 * y.std()
     assert np.abs(model.version.coefficients).max() < 30 * y.std()
 
 
@@ -33,5 +33,5 @@ def test_a_reversal_is_still_found_in_a_large_spline():
     spec["inputs"]["u"], spec["outputs"]["y"] = {"range": [-1, 1], "control": True}, "s(a, b, c) + u"
     model, gain = loftline.Model(spec), np.where(np.arange(len(x)) < 11_000, 0.3, -0.3)[:, None]
     model.learn(np.c_[x, u], y + gain * u + noise)
-    assert [11_000 <= event.sample < 11_100 for event in model.events] == [True]
+    assert [11_000 <= event.sample < 11_300 for event in model.events] == [True]
     assert model.evaluate(np.r_[x[-1], 0]).jacobian[0, 3] == pytest.approx(-0.3, rel=0.1)

@@ -17,7 +17,7 @@ from loftline.learn.detector import (
     close_block,
 )
 from loftline.learn.kalman import MAX_PENDING, MAX_SURPRISE, measure, update
-from loftline.learn.levels import FAMILIAR_VISITS, UNSCREENED, add_to_noise, familiarity
+from loftline.learn.levels import FAMILIAR_VISITS, STEADY_VISITS, UNSCREENED, add_to_noise, familiarity
 from loftline.learn.replay import copy
 from loftline.learn.state import (
     BLOCK_SAMPLES,
@@ -57,10 +57,12 @@ def end_block(design: Design, memory: Memory, passes: Passes, scratch: Scratch, 
         elif track.weight == 0.0 and not status.settling:
             level.leverage = 0.0
         credit = 1.0 / (1.0 + LEVERAGE_MARGIN * level.leverage)
-        learning = block.learnt > 0.0
+        learning, steadiness = block.learnt > 0.0, 1.0
         if learning:
             level.usual_visits += VISITS_RATE * (block.visits - level.usual_visits)
-            credit *= familiarity(level, block.visits, kalman.places[output].size > 0)
+            credit *= familiarity(level, block.visits, 0.0)
+            if not kalman.places[output].size:
+                steadiness = familiarity(level, block.visits, STEADY_VISITS)
         credit *= level.exploring == 0.0
         if level.exploring > 0.0 and clock.seen > UNSCREENED and kalman.places[output].size:
             track.surprise = MAX_SURPRISE  # so that the polish soon solves again
@@ -75,7 +77,8 @@ def end_block(design: Design, memory: Memory, passes: Passes, scratch: Scratch, 
         level.yardstick = max(level.variance, effects)
         if not kalman.places[output].size:
             level.yardstick *= UNPOLISHED_MARGIN**2 / max(np.sqrt(max(level.lasting_credit, credit / 8)), 0.05)
-        alarm = close_block(memory.detector, output, level, 1 + space.slopes)
+        alarm = close_block(memory.detector, output, level, 1 + space.slopes, steadiness)
+        level.credit = min(credit, steadiness)
         if alarm != NO_CHANGE:
             status.alarm, clock.chores_due = SUDDEN if alarm < SHORT_WINDOWS else GRADUAL, clock.seen
         elif learning and block.noise_weight > 0.0:

@@ -23,6 +23,9 @@ LEAST_GAIN_CHANGE, MAX_GAIN_CHANGE = (0.4, 0.25, 0.15, 0.1), 3.0
 # control's effect may be far above the noise, and yet small beside what other inputs do.
 CLEAR_OF_ERROR, CLEAR_SHARE = (np.inf, 12.0, 8.0, 4.0), 0.5
 CLEAR_CREDIT = 0.5  # that usual error says nothing of a strange place
+# With no polish, a sparse grid's usual errors would hide even a reversal. So in this window, a change of gain this
+# large is enough if it explains that share, and this many output deviations, in samples with this much credit.
+PLAIN_WINDOW, PLAIN_GAIN_CHANGE, PLAIN_SIZE, PLAIN_CREDIT = 1, 0.7, 0.1, 0.3
 VIGILANT_SAMPLES, VIGILANT_SHARE = 12_000.0, 0.5  # after a drift, the longest window reports this share of that
 SHORT_WINDOWS = 2  # these find sudden changes. The others skip cruise, where one place's error would pass for drift
 SWING_MEMORY = 1e5  # samples
@@ -76,14 +79,18 @@ def observe(block: Record, sums: Floats, regressors: Floats, residual: float, we
 
 
 @kernel
-def close_block(detector: Detector, output: int, level: Record, first_gain: int) -> int:
-    """Move the open block into the windows, weighted by the level's credit. Returns the shortest one in alarm."""
+def close_block(detector: Detector, output: int, level: Record, first_gain: int, steadiness: float) -> int:
+    """Move the open block into the windows, weighted by the level's credit. Returns the shortest one in alarm.
+
+    `steadiness` falls from 1 to 0 where the model's own cells may jump, which looks like any change but a gain's.
+    """
     block, sums, alarm = detector.blocks[output], detector.block_sums[output], NO_CHANGE
     weight, noise = sums[Z, 0], max(level.noise, LEAST_TYPICAL**2 * level.variance, 1e-300)
     for number in range(len(MEMORY) if block.moved else SHORT_WINDOWS):
         window, totals = detector.windows[output, number], detector.window_sums[output, number]
         kept = max(0.0, 1.0 - weight / MEMORY[number])
         credit = level.credit if number < SHORT_WINDOWS else level.lasting_credit
+        credit = min(credit, steadiness) if number == 0 else credit
         for row in range(3):
             for k in range(sums.shape[1]):
                 totals[row, k] = kept * totals[row, k] + credit * sums[row, k] + 1e-300  # never subnormal
@@ -99,13 +106,15 @@ def close_block(detector: Detector, output: int, level: Record, first_gain: int)
         least = MEMORY[number] * level.yardstick
         if number == len(MEMORY) - 1 and level.vigilance > 0.0:
             least *= VIGILANT_SHARE**2
-        large = energy > least * LEAST_CHANGE[number] ** 2 or by_gain > least * LEAST_BY_GAIN[number] ** 2
         varying = window.squares - totals[Z_RESIDUAL, 0] ** 2 / totals[Z, 0]
+        large = steadiness * energy > least * LEAST_CHANGE[number] ** 2
+        large |= by_gain > max(least * LEAST_BY_GAIN[number] ** 2, (1 - steadiness) * CLEAR_SHARE * varying)
         error = MEMORY[number] * (level.slow_error + 1e-300)
         large |= level.lasting_credit > CLEAR_CREDIT and by_gain > max(
             CLEAR_SHARE * varying, CLEAR_OF_ERROR[number] ** 2 * error
         )
-        if trained and clear and distinct and large:
+        plain = number == PLAIN_WINDOW and steadiness < 1.0 and _is_plain_gain(totals, first_gain, varying, level)
+        if trained and (plain or (clear and distinct and large)):
             alarm = number if alarm == NO_CHANGE else alarm
         elif block.learnt > 0.0 and level.noise > 0.0:
             credited = weight * min(totals[Z, 0] / window.length, 1.0)
@@ -120,6 +129,13 @@ def close_block(detector: Detector, output: int, level: Record, first_gain: int)
             swing += (totals[Z_SQUARED, k] - totals[Z, k] ** 2 / totals[Z, 0]) / MEMORY[-1]
         detector.swing[output] = max(swing, detector.swing[output] * (1 - weight / SWING_MEMORY))
     return alarm
+
+
+@inline
+def _is_plain_gain(totals: Floats, first_gain: int, varying: float, level: Record) -> bool:
+    least = max(CLEAR_SHARE * varying, MEMORY[PLAIN_WINDOW] * PLAIN_SIZE**2 * level.variance)
+    credited = totals[Z, 0] > PLAIN_CREDIT * MEMORY[PLAIN_WINDOW]
+    return bool(credited and _explained(totals, first_gain, PLAIN_GAIN_CHANGE)[1] > least)
 
 
 @inline

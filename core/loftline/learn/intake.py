@@ -9,7 +9,7 @@ from loftline.learn.changes import track
 from loftline.learn.descent import descend, predict_with
 from loftline.learn.detector import observe
 from loftline.learn.kalman import add_row
-from loftline.learn.levels import RECENT, add_to_scale, familiarity, screen
+from loftline.learn.levels import RECENT, STEADY_VISITS, add_to_scale, familiarity, screen
 from loftline.learn.replay import copy
 from loftline.learn.state import (
     BLOCK_SAMPLES,
@@ -83,8 +83,8 @@ def take_sample(
         block.learnt += weight
         block.moved = 1.0
         share = 1.0
-        if not memory.kalman.places[output].size:  # ADAM's cells jump between passes, and a strange one the most
-            level.credit = min(level.credit, familiarity(level, block.visits, False))
+        if not memory.kalman.places[output].size:  # the step on entering a strange cell is no fault
+            level.credit = min(level.credit, familiarity(level, block.visits, STEADY_VISITS))
         elif weight > 0.0:
             length = output_row(design, output, calm, gains, scratch.point, VALUE, scratch.row)
             add_row(memory.kalman, output, scratch.row, length, value + residual, weight)

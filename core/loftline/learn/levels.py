@@ -21,7 +21,7 @@ LEAST_CORRELATION = 0.25
 LOCAL_SPAN, CLEAR_POWER = 2, 1.2  # the running mean that corrects the served value, if it has more power than this
 # Where a term has seen fewer samples than this, and than this share of its usual, its errors are no surprise.
 FAMILIAR_VISITS, USUAL_SHARE = 250.0, 1 / 3
-UNPOLISHED_VISITS = 50.0  # nor where it has seen fewer than this, if there is no covariance to say so
+STEADY_VISITS = 50.0  # with fewer, a cell that only ADAM has taught may be far from its neighbour until the next pass
 
 LEVEL = np.dtype(
     [
@@ -80,9 +80,9 @@ def weight_among_recent(level: Record, residual: float) -> float:
 
 
 @inline
-def familiarity(level: Record, visits: float, polished: bool) -> float:
+def familiarity(level: Record, visits: float, least: float) -> float:
     """From 0 in a strange place to 1 in a well-known one."""
-    familiar = max(min(FAMILIAR_VISITS, USUAL_SHARE * level.usual_visits), 0.0 if polished else UNPOLISHED_VISITS)
+    familiar = max(min(FAMILIAR_VISITS, USUAL_SHARE * level.usual_visits), least)
     share: float = (visits**2 + 1e-9) / (visits**2 + familiar**2 + 1e-9)
     return share
 
