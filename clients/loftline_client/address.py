@@ -7,7 +7,7 @@ from functools import cached_property
 from urllib.parse import urlsplit
 
 from loftline.errors import InputError
-from loftline.wire import check_name
+from loftline.wire import TOKEN_PATTERN, TOKEN_RULE, check_name
 
 _SECURE = {"http": False, "ws": False, "https": True, "wss": True}
 
@@ -24,8 +24,8 @@ class Address:
         self.secure, self._rest = _SECURE[parts.scheme], f"://{parts.netloc}{parts.path.rstrip('/')}"
         self.http = ("https" if self.secure else "http") + self._rest
         token = (os.environ.get("LOFTLINE_TOKEN", "") if token is None else token).strip()
-        if not re.fullmatch("[!-~]*", token):
-            raise InputError("the token must be printable ASCII with no space or line break")
+        if not re.fullmatch(TOKEN_PATTERN, token):
+            raise InputError(f"the token must be {TOKEN_RULE}")
         self.headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._ca = ca
 

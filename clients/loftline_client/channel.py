@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from websockets.client import ClientProtocol
 from websockets.exceptions import WebSocketException
-from websockets.frames import Frame, Opcode
+from websockets.frames import CloseCode, Frame, Opcode
 from websockets.http11 import Response
 from websockets.protocol import State
 from websockets.typing import Subprotocol
@@ -22,7 +22,7 @@ from loftline_client.address import Address
 from loftline_client.errors import http_refusal
 
 READ_BYTES = 1 << 16  # above a TLS record, so that none is left half read where a selector cannot see it
-WRITE_POLL_SECONDS = 0.001
+WRITE_POLL_SECONDS = 0.001  # while bytes wait to be written: the selector watches only for reading
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
@@ -104,7 +104,7 @@ class Channel:
 
     def close(self) -> None:
         with suppress(OSError, WebSocketException):
-            self._engine.send_close(1000)
+            self._engine.send_close(CloseCode.NORMAL_CLOSURE)
             self._write()
         self._selector.close()
         self._socket.close()

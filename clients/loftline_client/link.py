@@ -23,6 +23,8 @@ from loftline_client.reply import Reply, last_row
 from loftline_client.rest import Client
 from loftline_client.session import TICK_SECONDS, TURN_SECONDS, Session
 
+FAILING_CLOSE_SECONDS = 1.0  # the timeout of a close while an exception is on its way out
+
 
 def connect(
     url: str,
@@ -200,7 +202,7 @@ class Link:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
-            self.close(None if error is None else 1.0)
+            self.close(None if error is None else FAILING_CLOSE_SECONDS)
         except (Disconnected, ServiceError) as second:
             if error is None:
                 raise

@@ -44,13 +44,13 @@ class Packer:
             if times != rows:
                 raise InputError(f"t has {times} values; it needs one for each of the {rows} rows of x")
         elif self._lagged or (y is not None and self._welcome.needs_time):
-            raise InputError("t is missing: this spec conditions its signals, so each row needs its time in s")
+            raise InputError(wire.TIME_MISSING)
         if y is not None:
             _, count, packed_y = pack_rows(y, "y", self._outputs)
             if count != rows:
                 raise InputError(f"y has {count} rows; it needs one for each of the {rows} rows of x")
             if not self._welcome.may_write:
-                raise refusal(403, "this token is read-only")
+                raise refusal(403, wire.READ_ONLY)
         return lead, rows, packed_x, packed_y, packed_t
 
 

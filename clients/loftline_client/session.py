@@ -190,7 +190,8 @@ class Session:
         if isinstance(reply, wire.Problem):
             error = refusal(reply.status, reply.detail)
             if reply.status in FINAL:
-                return self._end(error)
+                self._end(error)
+                return
             if ticket.chunk is not None:
                 self.outbox.drop(ticket.chunk)
             if not ticket.awaited:

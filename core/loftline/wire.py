@@ -16,6 +16,9 @@ MSGPACK = "application/msgpack"
 PROBLEM = "application/problem+json"
 FLOAT_BYTES = 8
 STARTING = "the server is starting: it is compiling kernels or loading models"  # the detail of that 503
+# Refusals that a link makes for itself, in the service's words.
+READ_ONLY = "this token is read-only"
+TIME_MISSING = "t is missing: this spec conditions its signals, so each row needs its time in s"
 
 MAX_FRAME_BYTES = 8 << 20  # holds the most rows of the widest spec
 MAX_FRAME_ROWS = 4096
@@ -26,6 +29,8 @@ MAX_SEQ = 1 << 53  # exact in a language whose only number is a double
 SYNC_SECONDS = 0.1  # the longest that a `sync` holds up the frames behind it
 
 NAME_PATTERN = "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+TOKEN_PATTERN = "[!-~]*"  # it travels in a header
+TOKEN_RULE = "printable ASCII with no space or line break"
 
 StreamName = Annotated[str, Meta(max_length=MAX_STREAM_NAME)]
 Count = Annotated[int, Meta(ge=0, le=MAX_SEQ)]

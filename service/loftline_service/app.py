@@ -21,7 +21,7 @@ from loftline_service.live import routes as live
 from loftline_service.live.files import page_routes
 from loftline_service.logs import log
 from loftline_service.problems import Refusal, refusal_response
-from loftline_service.routes import health, models, queries
+from loftline_service.routes import health, models, queries, samples
 from loftline_service.routes.table import MODEL, install
 from loftline_service.stream.endpoint import stream
 
@@ -49,7 +49,7 @@ def create_app(registry: Registry) -> ASGIApp:
     )
     app.state.registry, app.state.budget = registry, Budget()
     built_in = len(app.router.routes)
-    install(app, queries.ROUTES + models.ROUTES + health.ROUTES + live.ROUTES)
+    install(app, queries.ROUTES + samples.ROUTES + models.ROUTES + health.ROUTES + live.ROUTES)
     app.router.add_websocket_route(MODEL + "/stream", stream)
     app.router.routes += page_routes()
     # Routes are tried in order, so the documentation's go last.

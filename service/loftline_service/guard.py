@@ -55,7 +55,7 @@ class Guard:
             raise Refusal(401, "this server needs its token, in the header 'Authorization: Bearer <token>'")
         method, parts = scope.get("method", "GET"), scope["path"].split("/")
         if method != "GET" and (method, parts[4:]) != ("POST", ["evaluate"]):
-            raise Refusal(403, "this token is read-only")
+            raise Refusal(403, wire.READ_ONLY)
         return False
 
     def _check_site(self, headers: dict[bytes, bytes]) -> bool:

@@ -12,7 +12,7 @@ from contextlib import suppress
 
 SWITCH_SECONDS = 2e-5 if sys.platform == "linux" else 1e-4  # Python's own 5 ms is many round trips
 REPLY_SLACK_NS, BACKGROUND_SLACK_NS = 1, 1_000_000
-PR_SET_TIMERSLACK = 29
+PR_SET_TIMERSLACK = 29  # from linux/prctl.h
 
 
 def put_first() -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 import platformdirs
 
 from loftline.errors import LoftlineError
+from loftline.wire import TOKEN_PATTERN, TOKEN_RULE
 
 MEMORY_SHARE = 0.75  # of the machine or container; the rest is for the interpreter, requests and replies
 UNKNOWN_MEMORY = 8 << 30  # bytes, assumed where the system does not say
@@ -69,8 +70,8 @@ class Settings:
         if self.read_token and self.token in (None, "", self.read_token):
             raise StartError("LOFTLINE_READ_TOKEN needs LOFTLINE_TOKEN to be set too, and to differ from it")
         for variable, token in (("LOFTLINE_TOKEN", self.token), ("LOFTLINE_READ_TOKEN", self.read_token)):
-            if not re.fullmatch("[!-~]*", token or ""):
-                raise StartError(f"{variable} must be printable ASCII with no space or line break")
+            if not re.fullmatch(TOKEN_PATTERN, token or ""):
+                raise StartError(f"{variable} must be {TOKEN_RULE}")
         if self.tls_key and not self.tls_cert:
             raise StartError("--tls-key needs --tls-cert")
         for path in (self.tls_cert, self.tls_key):

@@ -14,7 +14,7 @@ def test_slow_turns_hold_up_nothing_while_a_worker_is_left(workers):
             together = threading.Barrier(workers + 1)
             for _ in range(workers):
                 pool.submit(lambda together=together: together.wait(20))
-            together.wait(20)
+            together.wait(20)  # raises unless every turn is running at once
             time.sleep(0.05)
 
 
@@ -24,7 +24,10 @@ def test_a_queue_that_never_empties_brings_in_another_worker():
     def turn():
         seen.add(threading.get_ident())
         time.sleep(0.001)
-        both.set() if len(seen) > 1 else pool.submit(turn)
+        if len(seen) > 1:
+            both.set()
+        else:
+            pool.submit(turn)
 
     with closing(Pool(2)) as pool:
         pool.submit(turn)

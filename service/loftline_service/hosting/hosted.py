@@ -23,8 +23,8 @@ from loftline_service.storage.store import Store
 # With many models it ends later, since each batch costs replies about as much as a few rows do.
 BATCH_SECONDS, BATCH_SECONDS_A_MODEL, CROWDED_BATCH_SECONDS = 0.015, 0.0005, 0.025
 OVERDUE_SECONDS = 0.01  # after which it ends without that row
-BUSY_BATCH_SECONDS = 0.1
-STORED_POLL_SECONDS = 0.05
+BUSY_BATCH_SECONDS = 0.1  # the longest that a batch grows while the learner is busy
+STORED_POLL_SECONDS = 0.05  # between a rebuilding worker's looks at how far the journal has got
 
 
 class Hosted:

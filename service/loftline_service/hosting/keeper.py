@@ -10,7 +10,7 @@ from loftline_service.storage.store import Store
 
 EVERY_SECONDS = 60.0  # for a model that has changed at all
 REST_FACTOR = 10  # a model spends at most a tenth of its time being saved
-RETRY_SECONDS = 5.0
+RETRY_SECONDS = 5.0  # after a failed checkpoint
 
 
 class Keeper:

@@ -18,9 +18,9 @@ from loftline_service.problems import Refusal
 from loftline_service.storage.records import Bookmark, Record
 
 SLICE_ROWS = 512  # learnt in one call, so that a large batch shares its worker with other models
-TURN_SECONDS = 0.005
+TURN_SECONDS = 0.005  # after which a model starts nothing more, and queues behind the others
 LATE_SECONDS = 0.25  # rows that have waited longer get less replay, in proportion
-LEAST_EFFORT = 0.125
+LEAST_EFFORT = 0.125  # of the usual replay, however late they are
 
 
 class Learner:

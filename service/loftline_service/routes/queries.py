@@ -1,4 +1,4 @@
-"""Routes that feed a model and ask it questions."""
+"""Routes that ask a model questions."""
 
 import asyncio
 from typing import Any
@@ -17,15 +17,10 @@ from loftline.publish import Version
 from loftline_service import limits
 from loftline_service.bodies import body_codec, by_size, read_body, respond
 from loftline_service.problems import Refusal
-from loftline_service.routes.table import MODEL, Route, hosted_of, options
+from loftline_service.routes.table import MODEL, Route, Rows, hosted_of, options
 
 INLINE_ROWS = 16  # fewer are quicker to evaluate than to hand to a thread
 LISTED_FAULTS = 8  # in the refusal of a point
-Rows = list[list[float] | float]
-
-
-class SamplesQuery(msgspec.Struct):
-    wait: bool = False
 
 
 class EvaluateQuery(msgspec.Struct):
@@ -46,26 +41,10 @@ class FrontierQuery(msgspec.Struct):
     count: int = 10
 
 
-class Samples(msgspec.Struct, forbid_unknown_fields=True):
-    """Rows in the spec's column order, or one bare row. `seq` numbers the first row, and makes a retry safe."""
-
-    x: Rows
-    y: Rows
-    t: list[float] | float | None = None
-    stream: wire.StreamName = ""
-    seq: wire.Seq | None = None
-
-
 class Points(msgspec.Struct, forbid_unknown_fields=True):
     """Rows in the spec's column order, or one bare row."""
 
     x: Rows
-
-
-class _RawSamples(Samples):
-    x: msgspec.Raw  # type: ignore[assignment]
-    y: msgspec.Raw  # type: ignore[assignment]
-    t: msgspec.Raw = msgspec.Raw()  # type: ignore[assignment]
 
 
 class _RawPoints(Points):
@@ -82,27 +61,6 @@ class Estimates(msgspec.Struct):
     jacobian_std: list[Any] = []
     identified: list[Any] = []
     coverage: list[float] | float = []
-
-
-async def add_samples(request: Request) -> Response:
-    """Store rows and queue them for learning. With `wait`, reply once they are in a published version."""
-    hosted, codec, wait = hosted_of(request), body_codec(request), options(request, SamplesQuery).wait
-    body = await read_body(request)
-
-    def check() -> tuple[Floats, Floats, Floats | None, str, int | None]:
-        samples = codec.decode(body, _RawSamples)
-        x = codec.rows(samples.x, "x", hosted.spec.input_names)[0]
-        y = codec.rows(samples.y, "y", hosted.spec.output_names)[0]
-        t = codec.rows(samples.t, "t", ("t",))[0].ravel() if codec.is_given(samples.t) else None
-        if samples.seq and samples.seq + len(x) > wire.MAX_SEQ:
-            raise InputError(f"seq is {samples.seq}; the last row's number must be below {wire.MAX_SEQ}")
-        x, y, checked_t = hosted.learner.model.check(x, y, t)
-        return x, y, None if t is None else checked_t, samples.stream, samples.seq
-
-    checked = await by_size(body, check)
-    new = await hosted.post(*checked, wait)
-    version = hosted.learner.model.version.number
-    return respond(request, wire.Receipt(new, len(checked[0]) - new, hosted.samples, version))
 
 
 def _estimates(version: Version, x: Floats, assess: bool) -> dict[str, Any]:
@@ -176,7 +134,6 @@ async def frontier(request: Request) -> Response:
 ROUTES = [
     Route("GET", MODEL + "/jacobian", jacobian, Estimates),
     Route("POST", MODEL + "/evaluate", evaluate, Estimates, body=Points, query=EvaluateQuery),
-    Route("POST", MODEL + "/samples", add_samples, wire.Receipt, body=Samples, query=SamplesQuery),
     Route("GET", MODEL + "/events", events, wire.Events, query=EventsQuery),
     Route("GET", MODEL + "/coverage", coverage_map, dict[str, Any], query=MapQuery),
     Route("GET", MODEL + "/frontier", frontier, dict[str, Any], query=FrontierQuery),

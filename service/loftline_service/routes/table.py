@@ -17,6 +17,7 @@ from loftline_service.hosting.registry import Registry
 from loftline_service.problems import Document
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+Rows = list[list[float] | float]  # many rows, or one bare row
 Query = TypeVar("Query", bound=msgspec.Struct)
 
 MODEL = "/v1/models/{name}"

@@ -45,10 +45,10 @@ class StepChecks:
             _check_block(step.t, rows, "t", ("t",))
         if step.y is not None:
             if not self._may_write:
-                raise Refusal(403, "this token is read-only")
+                raise Refusal(403, wire.READ_ONLY)
             _check_block(step.y, rows, "y", self._spec.output_names)
             if step.t is None and self._spec.needs_time:
-                raise InputError("t is missing: this spec conditions its signals, so each row needs its time in s")
+                raise InputError(wire.TIME_MISSING)
         return rows
 
 

@@ -35,7 +35,8 @@ async def stream(websocket: WebSocket) -> None:
             raise Refusal(503, f"the server has {registry.streams} streams open, which is its limit")
         conversation = Conversation(hosted_of(websocket), websocket.scope[MAY_WRITE])
     except (Refusal, InputError) as error:
-        return await websocket.send_denial_response(refusal_response(error))
+        await websocket.send_denial_response(refusal_response(error))
+        return
     registry.streams += 1
     try:
         with metrics.STREAMS.track_inprogress():
@@ -77,11 +78,12 @@ class ShortCut(WebSocketsSansIOProtocol):
             answer: Callable[[Any], wire.Response | None] | None = self.scope["state"].get(IDLE)
             if answer and self.queue.empty() and self.writable.is_set() and connection.close_sent is None:
                 self._count += 1
-                start = self._count % TIMED_EVERY == 1 and time.perf_counter()
+                start = time.perf_counter() if self._count % TIMED_EVERY == 1 else None
                 if (reply := answer(frame.data)) is not None:
                     events.clear()
                     connection.send_binary(_encode(reply))
-                    if start:
+                    if start is not None:
                         _LATENCY.observe(time.perf_counter() - start)
-                    return self.transport.write(b"".join(connection.data_to_send()))
+                    self.transport.write(b"".join(connection.data_to_send()))
+                    return
         super().handle_events()
