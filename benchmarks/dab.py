@@ -1,14 +1,14 @@
 """The DAB pass beside a copy of its array, and the paper's corner-by-corner coefficient order beside the plain one."""
 
-import argparse
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 
+from benchmarks.options import is_quick
 from benchmarks.timing import alternate, print_table
 from loftline import dab
-from loftline.dab.cubic import project_cubic
+from loftline.dab.cubic import plain_order, project_cubic
 from loftline.jit import kernel
 from loftline.spec import Axis
 
@@ -70,7 +70,7 @@ def coefficient_orders(rank, cells, rounds):
     # Corner by corner, a cell is (side along each axis, place within the corner along each axis).
     places = np.arange(block).reshape((2, 2) * rank).transpose(*range(0, 2 * rank, 2), *range(1, 2 * rank, 2)).ravel()
     plain, cornered = spline.local.ravel(), spline.local.reshape(-1, block)[:, places].ravel()
-    layouts = (plain, (((1 << 2 * rank) - 16) // 3, 4, 2, 4)), (cornered, (2**rank - 4, 2, 2**rank, 2))
+    layouts = (plain, plain_order.py_func(rank)), (cornered, (2**rank - 4, 2, 2**rank, 2))
 
     def run(local, order, shares):
         state = spline.plan, local, spline.weights.ravel()
@@ -101,9 +101,7 @@ def coefficient_orders(rank, cells, rounds):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it runs")
-    quick = parser.parse_args().quick
+    quick = is_quick(__doc__, "tiny sizes, to see that it runs")
     rounds = 1 if quick else 7
     header = "copy, ms", "project, ms", "copies", "target", "times faster than the paper", "gain on two workers"
     print_table(

@@ -1,6 +1,5 @@
 """The speed and memory of learning, and of the calls around it, on one thread."""
 
-import argparse
 import tempfile
 import tracemalloc
 from itertools import count
@@ -11,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 import loftline
 from benchmarks import sorties
+from benchmarks.options import is_quick
 from benchmarks.rls import spline_rls
 from benchmarks.timing import alternate, print_table
 
@@ -98,9 +98,7 @@ def _measure(spec, x, y, path, rounds):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a short sortie and one round")
-    seconds, rounds = (20, 1) if parser.parse_args().quick else (600, 3)
+    seconds, rounds = (20, 1) if is_quick(__doc__, "a short sortie and one round") else (600, 3)
     x = sorties.sortie(0, seconds)
     y = sorties.truth(x)
     y += 0.1 * y.std(axis=0) * np.random.default_rng(0).standard_normal(y.shape)

@@ -17,7 +17,7 @@ from loftline import Model, read_spec
 from loftline.arrays import Floats
 from loftline.basis.extraction import knot_vector
 from loftline.logs.draft import draft_spec
-from loftline.logs.fitting import Fitted, fit_samples
+from loftline.logs.fitting import LogFit, fit_log
 from loftline.logs.options import LogOptions
 from loftline.logs.samples import read_samples
 from loftline.logs.survey import survey
@@ -41,21 +41,21 @@ def quadrotor(low: float, high: float, splines: bool = False, **conditioning: fl
     }
 
 
-def fit(mapping: dict[str, Any], log: Path, options: LogOptions | None = None) -> Fitted:
+def fit(mapping: dict[str, Any], log: Path, options: LogOptions | None = None) -> LogFit:
     spec = read_spec(mapping)
-    return fit_samples(spec, read_samples(spec, [log], options))
+    return fit_log(spec, read_samples(spec, [log], options))
 
 
-def r2s(fitted: Fitted) -> str:
+def r2s(fitted: LogFit) -> str:
     return ", ".join(f"{score.r2:.3f}" for score in fitted.scores)
 
 
-def signs(fitted: Fitted) -> str:
+def signs(fitted: LogFit) -> str:
     marks = "".join("?" if one.reason else "+-"[one.value < 0] for one in fitted.derivatives)
     return f"`{marks[:4]}`, `{marks[4:]}`"
 
 
-def against_a_line(fitted: Fitted) -> str:
+def against_a_line(fitted: LogFit) -> str:
     return ", ".join(f"{score.rms / (score.linear_rms or np.nan):.3f}" for score in fitted.scores)
 
 

@@ -3,7 +3,6 @@
 Storage is on, every reply carries its assessment, and the samples are an F-16 sortie.
 """
 
-import argparse
 import multiprocessing
 import tempfile
 import time
@@ -16,6 +15,7 @@ import msgspec
 import numpy as np
 
 from benchmarks import echo, sorties
+from benchmarks.options import is_quick
 from benchmarks.timing import print_table
 from loftline import wire
 from loftline_client import Client, connect
@@ -163,9 +163,7 @@ def start_up(rounds):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="only check that it runs")
-    rounds, size = (1, 100) if parser.parse_args().quick else (5, 2000)
+    rounds, size = (1, 100) if is_quick(__doc__) else (5, 2000)
     x = sorties.sortie(0, (rounds + 1) * size * sorties.STEP)
     y = sorties.truth(x)
     y = y + 0.1 * y.std(0) * np.random.default_rng(0).normal(size=y.shape)

@@ -19,7 +19,7 @@ def fit(
     options: LogOptions,
 ) -> None:
     """Fit a model to logs, and say how far it can be trusted."""
-    from loftline.logs.fitting import fit_samples
+    from loftline.logs.fitting import fit_log
     from loftline.logs.record import remember
     from loftline.logs.samples import read_samples
     from loftline.logs.verdict import derivative_table, lag_lines, score_table
@@ -29,7 +29,7 @@ def fit(
     checked = read_spec(spec)
     with stages(logs) as stage:
         samples = read_samples(checked, logs, options, stage("Reading"))
-        fitted = fit_samples(checked, samples, stage)
+        fitted = fit_log(checked, samples, stage)
     remember(fitted.model, logs, options, fitted.scores)
     fitted.model.save(out)
     say(*(line for reading in samples.readings for line in reading.lines()))

@@ -16,7 +16,7 @@ from loftline.spec import Spec, read_spec
 
 
 @dataclass(frozen=True)
-class Fitted:
+class LogFit:
     model: Model
     lags: list[FoundLag]
     rejected: dict[str, int]  # wild rows by output, which are neither fitted nor scored
@@ -25,7 +25,7 @@ class Fitted:
     warnings: list[str]
 
 
-def fit_samples(spec: Spec, samples: Samples, stage: Callable[[str], Progress] = lambda name: lambda _: None) -> Fitted:
+def fit_log(spec: Spec, samples: Samples, stage: Callable[[str], Progress] = lambda name: lambda _: None) -> LogFit:
     """`stage` is told as each step starts, and returns what follows its progress."""
     x, y, t = samples.x, samples.y, samples.t
     lags = find_lags(spec, x, y, t, stage("Finding lags")) if spec.unknown_lags and t is not None else []
@@ -44,7 +44,7 @@ def fit_samples(spec: Spec, samples: Samples, stage: Callable[[str], Progress] =
     if stalled := [name for name, done in zip(spec.output_names, own.converged, strict=True) if not done]:
         doubts.append(f"The solver stopped short of the optimum for {', '.join(stalled)}: use fewer cells.")
     rejected = {name: count for name, count in zip(spec.output_names, own.rejected.tolist(), strict=True) if count}
-    return Fitted(model, lags, rejected, scores, derivatives, doubts)
+    return LogFit(model, lags, rejected, scores, derivatives, doubts)
 
 
 def linear_spec(spec: Spec) -> Spec:
