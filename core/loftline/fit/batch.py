@@ -13,8 +13,8 @@ from loftline.errors import InputError
 from loftline.fit.cost import refuse_too_large
 from loftline.fit.output import Solution, fit_output
 from loftline.fit.problem import Problem
+from loftline.optimum.blas_threads import one_blas_thread
 from loftline.optimum.information import Samples
-from loftline.optimum.lapack import one_blas_thread
 
 Progress = Callable[[float], None]  # told the share of the work that is done
 

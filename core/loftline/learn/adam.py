@@ -13,9 +13,9 @@ from loftline.learn.surface import Active
 SPLINE_RATE, DECAY_STEPS = 0.025, 16_000.0
 # A cell's first steps are longer by this factor, which halves over this many. A fine grid's cells get few.
 YOUNG_GAIN, YOUNG_STEPS = 10.0, 10.0
-AFFINE_RATE, AFFINE_DECAY_STEPS = 0.005, 1000.0
+AFFINE_RATE, AFFINE_DECAY_STEPS = 0.005, 1000.0  # as SPLINE_RATE and DECAY_STEPS, counted in each output
 FIRST_MOMENT_RATE = 0.5  # replayed samples are unrelated, so a longer momentum gains nothing
-SECOND_MOMENT_RATE = 0.001
+SECOND_MOMENT_RATE = 0.001  # a step, once the plain mean's rate has fallen to it
 EPSILON = 0.16  # over the coefficients in a cell, since its basis sums to one
 AFFINE_EPSILON = 0.01
 MAX_CORRECTION = 1.0  # of the residual: a step never overshoots its own sample, whatever the spec

@@ -7,27 +7,11 @@ from loftline.basis.design import Design
 from loftline.basis.row import Record
 from loftline.dab import expand_cells
 from loftline.jit import EntryPoint, inline, kernel
-from loftline.learn.detector import (
-    NO_CHANGE,
-    SHORT_WINDOWS,
-    Z_RESIDUAL,
-    Z_SQUARED,
-    Z,
-    clear_block,
-    close_block,
-)
+from loftline.learn.detector import NO_CHANGE, SHORT_WINDOWS, Z_RESIDUAL, Z_SQUARED, Z, clear_block, close_block
 from loftline.learn.kalman import MAX_PENDING, MAX_SURPRISE, measure, update
 from loftline.learn.levels import FAMILIAR_VISITS, STEADY_VISITS, UNSCREENED, add_to_noise, familiarity
 from loftline.learn.replay import copy
-from loftline.learn.state import (
-    BLOCK_SAMPLES,
-    GRADUAL,
-    SUDDEN,
-    Memory,
-    Passes,
-    Scratch,
-    Work,
-)
+from loftline.learn.state import BLOCK_SAMPLES, GRADUAL, SUDDEN, Memory, Passes, Scratch, Work
 from loftline.learn.surface import Surface
 from loftline.packed import Packed, unpack
 
@@ -40,6 +24,8 @@ LEVERAGE_MARGIN = 4.0  # the model's variance is taken as this much larger when 
 # more: where those largely cancel, or have changed, the model's errors follow them.
 SWING_SHARE = 0.33
 UNPOLISHED_MARGIN = 1.3  # ADAM alone errs more, so a change must be this much larger, and more in a strange place
+# How strange goes by the root of the lasting credit, or of the present one over this if that is more, down to a floor.
+FRESH_DISCOUNT, LEAST_ROOT_CREDIT = 8, 0.05
 
 
 @inline
@@ -76,7 +62,8 @@ def end_block(design: Design, memory: Memory, passes: Passes, scratch: Scratch, 
         level.credit, level.lasting_credit = credit, min(credit, level.lasting_credit + CREDIT_RECOVERY)
         level.yardstick = max(level.variance, effects)
         if not kalman.places[output].size:
-            level.yardstick *= UNPOLISHED_MARGIN**2 / max(np.sqrt(max(level.lasting_credit, credit / 8)), 0.05)
+            root_credit = np.sqrt(max(level.lasting_credit, credit / FRESH_DISCOUNT))
+            level.yardstick *= UNPOLISHED_MARGIN**2 / max(root_credit, LEAST_ROOT_CREDIT)
         alarm = close_block(memory.detector, output, level, 1 + space.slopes, steadiness)
         level.credit = min(credit, steadiness)
         if alarm != NO_CHANGE:

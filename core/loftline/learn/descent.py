@@ -8,14 +8,7 @@ from loftline.basis.row import locate
 from loftline.jit import inline
 from loftline.learn.adam import step
 from loftline.learn.replay import draw
-from loftline.learn.state import (
-    BLOCK_SAMPLES,
-    UNPUBLISHED,
-    UNSMOOTHED,
-    Memory,
-    Passes,
-    Scratch,
-)
+from loftline.learn.state import BLOCK_SAMPLES, UNPUBLISHED, UNSMOOTHED, Memory, Passes, Scratch
 from loftline.learn.surface import Surface, predict
 
 RECENT_REPLAYS = 0.3  # the share of replays drawn from the last second or two

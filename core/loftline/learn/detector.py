@@ -96,10 +96,8 @@ def close_block(detector: Detector, output: int, level: Record, first_gain: int,
                 totals[row, k] = kept * totals[row, k] + credit * sums[row, k] + 1e-300  # never subnormal
         window.squares = kept * window.squares + credit * block.squares
         window.length = kept * window.length + weight + 1e-300
-        (energy, by_gain), usual = (
-            _explained(totals, first_gain, LEAST_GAIN_CHANGE[number]),
-            max(window.usual, WHITE_ENERGY),
-        )
+        energy, by_gain = _explained(totals, first_gain, LEAST_GAIN_CHANGE[number])
+        usual = max(window.usual, WHITE_ENERGY)
         trained = window.age > TRAINING * MEMORY[number]
         clear = energy > ALARM_RATIO * usual * (max(noise, level.local_noise) if number == 0 else noise)
         distinct = energy * window.length > MIN_SIGNIFICANCE * (window.squares - energy)

@@ -9,16 +9,7 @@ from loftline.learn.fairing import fair
 from loftline.learn.gate import IGNORED, MOVING, Gate, admit
 from loftline.learn.intake import take_sample
 from loftline.learn.served import served_affine
-from loftline.learn.state import (
-    BLOCK_SAMPLES,
-    PASSED,
-    UNPUBLISHED,
-    UNSMOOTHED,
-    VERTICES,
-    Memory,
-    Passes,
-    Work,
-)
+from loftline.learn.state import BLOCK_SAMPLES, PASSED, UNPUBLISHED, UNSMOOTHED, VERTICES, Memory, Passes, Work
 from loftline.packed import Packed, unpack
 
 REPLAYS = 16  # for each new sample, at full effort

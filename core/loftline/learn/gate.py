@@ -21,9 +21,10 @@ WAKING_STEP, WAKING_SAMPLES = 5.0, 50
 DWELL_SAMPLES = 200  # learnt at one place. More would add nothing but weight
 # A row this many half ranges from the centre is believed only if most recent rows were as far out.
 FAR, FAR_VOTES = 3.0, 8
-TOO_FAR = 1e4
+TOO_FAR = 1e4  # half ranges: such a row is never believed
 
 IGNORED, DWELLING, MOVING = range(3)
+CONTROL = 2  # among `roles`
 
 STREAM = np.dtype([(name, "f8") for name in ("rows", "time", "dwell", "far_votes")])
 
@@ -52,7 +53,7 @@ def quiet_levels(deviations: Floats, resolutions: Floats) -> Floats:
 def admit(gate: Gate, inputs: Records, roles: Floats, quiet: Floats, x: Floats, t: float, calm: Floats) -> int:
     """Judge a row. `calm` gets x, with each quiet control at its recent mean: its jitter is then no evidence.
 
-    `roles` is 0 for an input that no formula names, 2 for a control, and otherwise 1.
+    `roles` is 0 for an input that no formula names, CONTROL for a control, and otherwise 1.
     """
     stream, farthest = gate.stream[0], 0.0
     for i in range(len(x)):
@@ -73,7 +74,7 @@ def admit(gate: Gate, inputs: Records, roles: Floats, quiet: Floats, x: Floats, 
             if away * away > max(WAKING_STEP**2 * gate.variance[i], (quiet[i] / 2) ** 2):
                 gate.woken[i] = stream.rows
             lively = gate.variance[i] > quiet[i] ** 2 or stream.rows < gate.woken[i] + WAKING_SAMPLES
-            if roles[i] == 2 and not lively:
+            if roles[i] == CONTROL and not lively:
                 calm[i] = inputs[i].centre + gate.mean[i] * inputs[i].half_range
             gate.mean[i] += rate * away
             gate.variance[i] = (1 - rate) * (gate.variance[i] + rate * away * away) + 1e-200  # never subnormal

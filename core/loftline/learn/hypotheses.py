@@ -17,6 +17,7 @@ GAIN_DEVIATION = 1.2  # of a change in gain: dead and reversed surfaces are both
 # Log odds against freeing each gain, the bias, and the slopes. A bias comes first: while a control holds still it
 # explains as much as that control's gain, and leaves the Jacobian alone.
 GAIN_COST, BIAS_COST, SLOPES_COST = 1.0, 0.0, 8.0
+COSTED_GAINS = 3  # freeing more costs no more
 # But a failed surface cannot wait until it has moved enough to show. So in the first moments of a step, a gain alone
 # gets these log odds more, if it ends within this size: weakened, dead, reversed or repaired.
 FAILURE_ODDS, LARGEST_FAILED_GAIN = 8.0, 2.0
@@ -128,5 +129,5 @@ def _hypotheses(slopes: int, controls: int) -> tuple[Flags, Floats]:
     for affine, affine_cost in ((0, 0.0), (1, BIAS_COST), (1 + slopes, SLOPES_COST)):
         for subset in subsets:
             free.append([k < affine for k in range(1 + slopes)] + [k in subset for k in range(controls)])
-            cost.append(affine_cost + GAIN_COST * min(len(subset), 3))
+            cost.append(affine_cost + GAIN_COST * min(len(subset), COSTED_GAINS))
     return np.array(free), np.array(cost)

@@ -11,13 +11,7 @@ from loftline.learn.detector import observe
 from loftline.learn.kalman import add_row
 from loftline.learn.levels import RECENT, STEADY_VISITS, add_to_scale, familiarity, screen
 from loftline.learn.replay import copy
-from loftline.learn.state import (
-    BLOCK_SAMPLES,
-    SUSPECTED,
-    Memory,
-    Passes,
-    Scratch,
-)
+from loftline.learn.state import BLOCK_SAMPLES, SUSPECTED, Memory, Passes, Scratch
 from loftline.learn.steps import STEP_SPAN, sees_step
 from loftline.learn.surface import Active, offset_at, visit
 

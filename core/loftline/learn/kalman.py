@@ -9,7 +9,8 @@ from loftline.basis.row import Row
 from loftline.jit import inline, kernel
 
 MAX_PENDING = 32  # updates kept beside a covariance before they are folded into it
-MAX_SURPRISE = 1e3
+MAX_SURPRISE = 1e3  # a surprise is an innovation's square over its expected variance
+SURPRISE_KEPT, SURPRISE_RATE = 0.9, 0.1  # a block, in its running mean
 LEAST_LEVERAGE = 0.02  # a block that would move the fit less waits for the next exact solve
 
 # `size` is the polished parameters, or 0. The others are offsets in `Kalman`'s arrays and in the covariances.
@@ -92,7 +93,7 @@ def update(kalman: Kalman, output: int, leverage: float, innovation: float, gain
     place, track = kalman.places[output], kalman.tracks[output]
     variance = (1.0 + leverage) / track.weight
     surprise = innovation * innovation / (variance * track.unit)
-    track.surprise = 0.9 * track.surprise + 0.1 * min(surprise, MAX_SURPRISE)
+    track.surprise = SURPRISE_KEPT * track.surprise + SURPRISE_RATE * min(surprise, MAX_SURPRISE)
     if leverage * max(1.0, surprise) < LEAST_LEVERAGE:
         return False
     mean, pending = kalman.mean[place.vector :], kalman.pending[track.pending, place.vector :]

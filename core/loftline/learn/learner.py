@@ -18,7 +18,7 @@ from loftline.learn.mirror import mirror_matrix
 from loftline.learn.served import served_affine
 from loftline.learn.state import SUDDEN, VERTICES, Work, new_memory, new_passes, new_scratch
 from loftline.learn.trust import Spare, Trust
-from loftline.optimum.lapack import one_blas_thread
+from loftline.optimum.blas_threads import one_blas_thread
 from loftline.optimum.setting import nominal_parameters
 from loftline.packed import Packed
 from loftline.saved import Arrays, flatten

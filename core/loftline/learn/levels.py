@@ -8,17 +8,20 @@ from loftline.jit import inline, kernel
 RECENT = 15  # residuals kept: a burst of up to half as many is taken for spikes, a longer one for a change
 WILD = 4.0  # residuals beyond this many typical ones lose weight as their square
 ABSURD, ABSURD_VOTES = 100.0, 30  # beyond this many output deviations, it takes this many to be believed
-MEDIAN_TO_DEVIATION = 1.5
+MEDIAN_TO_DEVIATION = 1.5  # normal noise's deviation over its median size
 LEAST_TYPICAL = 0.02  # of the output's deviation: without noise, the model's own errors are no spikes
 UNSCREENED = 20  # samples at the start, when nothing is typical yet. They are judged in hindsight
 SCALE_MEMORY = 100_000.0  # samples
-SWING_SAMPLES = 4
+SWING_SAMPLES = 4  # between two residuals whose difference measures the local noise
 LOCAL_MEMORY = 30.0  # samples. Noise on a coefficient swells within seconds as dynamic pressure falls
 NOISE_MEMORY = 2000.0  # samples, or a fifth of all so far
 SPANS = (5.0, 15.0, 45.0, 135.0, 405.0, 1215.0)  # in samples, of the running means that measure correlation
 SPANS_PER_CORRELATION = 2.0  # a span measures a correlation only if it is this much longer
-LEAST_CORRELATION = 0.25
+LEAST_CORRELATION = 0.25  # samples that are worth one
 LOCAL_SPAN, CLEAR_POWER = 2, 1.2  # the running mean that corrects the served value, if it has more power than this
+SLOW_POWER = 3.0  # in the shortest span: the noise is then itself slow, and nothing is corrected
+# One block moves the slow error as if it were at most this many times larger, plus this share of the noise.
+SLOW_ERROR_RISE, SLOW_ERROR_START = 4, 0.01
 # Where a term has seen fewer samples than this, and than this share of its usual, its errors are no surprise.
 FAMILIAR_VISITS, USUAL_SHARE = 250.0, 1 / 3
 STEADY_VISITS = 50.0  # with fewer, a cell that only ADAM has taught may be far from its neighbour until the next pass
@@ -110,7 +113,8 @@ def add_to_noise(level: Record, mean: float, mean_square: float, weight: float) 
         level.smoothed[k] += 2 * weight / (SPANS[k] + SPANS[0]) * (mean - level.smoothed[k])
         level.power[k] += rate * level.lasting_credit / (1 + k) * (SPANS[k] * level.smoothed[k] ** 2 - level.power[k])
     error = max(level.power[LOCAL_SPAN] - 1, 0.0) * level.noise / SPANS[LOCAL_SPAN]
-    level.slow_error += rate / 2 * (min(error, 4 * level.slow_error + 0.01 * level.noise) - level.slow_error)
+    error = min(error, SLOW_ERROR_RISE * level.slow_error + SLOW_ERROR_START * level.noise)
+    level.slow_error += rate / 2 * (error - level.slow_error)
 
 
 def noise_correlation(level: Record) -> float:
@@ -132,7 +136,7 @@ def local_error(level: Record) -> float:
     """
     if level.power[LOCAL_SPAN] <= CLEAR_POWER:
         return 0.0
-    whiteness = min(max(3.0 - level.power[0], 0.0), 1.0)
+    whiteness = min(max(SLOW_POWER - level.power[0], 0.0), 1.0)
     share = whiteness * (1 - CLEAR_POWER / level.power[LOCAL_SPAN])
     error: float = share * level.smoothed[LOCAL_SPAN] * np.sqrt(level.noise)
     return error

@@ -16,6 +16,7 @@ SHAPE_DRIFT = 100.0  # the prior expects mostly slopes, but a change that is lef
 # err, a share of that error counts as noise, up to this much of the output's deviation.
 PREDICTION_SHARE, MODEL_ERROR = 2.0, 0.02
 KEPT_FREEDOM = 200.0  # samples that the old noise estimate is worth after a change
+NO_FLOOR = -1e3  # for the strengths until a change: far below any that the data could choose
 
 
 class Polish:
@@ -24,7 +25,7 @@ class Polish:
         self.information = no_information(self.prior.size)  # of the committed samples
         self.centre = nominal_parameters(layout, output, self.prior.size)
         self.strengths = np.zeros(self.prior.strength_count)
-        self.least_strengths = np.full(self.prior.strength_count, -1e3)
+        self.least_strengths = np.full(self.prior.strength_count, NO_FLOOR)
         self.noise = np.zeros(1)
 
     def solve(self, information: Information, level: Record, amplitude: float, rounds: int, out: Floats) -> Posterior:

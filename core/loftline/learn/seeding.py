@@ -15,8 +15,8 @@ from loftline.learn.levels import LOCAL_SPAN, SPANS, UNSCREENED
 from loftline.learn.replay import keep
 from loftline.learn.state import Work
 from loftline.learn.surface import predict, visit
+from loftline.optimum.blas_threads import one_blas_thread
 from loftline.optimum.information import Samples
-from loftline.optimum.lapack import one_blas_thread
 from loftline.packed import Packed, unpack
 
 FITTED_STEPS = 1000.0  # ADAM steps that each fitted sample is worth, so that its next steps are small

@@ -18,6 +18,7 @@ SOLVE_GROWTH = 0.3  # a solve comes when the samples have grown by this share
 # A solve costs an output's size cubed. The samples between two lie within these multiples of that, and above a floor.
 SOLVE_GAP_BY_COST, LONGEST_GAP_FLOOR = (1e-6, 1.5e-4), 400
 SURPRISE = 10.0  # innovations this many times their expected variance bring the next solve forward
+SURPRISE_HASTE = 10  # by this factor
 CHEAP_SIZE, CHEAP_ROUNDS = 100, 3  # a solve this small refines its prior several times
 # A stiff fit leaves slow residuals, which would call for a stiffer one. So the samples count as at least this many.
 LEAST_INDEPENDENT = 2000.0
@@ -45,7 +46,7 @@ class Solver:
         solved, folded, _ = self._schedule.item()
         gap = min(max(SOLVE_GROWTH * solved, self._gaps[0] * (learnt > CHORE_SAMPLES), 1), self._gaps[1])
         if max(tracks["surprise"].tolist()) > SURPRISE:
-            gap = max(gap / 10, self._gaps[0], 1)
+            gap = max(gap / SURPRISE_HASTE, self._gaps[0], 1)
         if (learnt - solved) * max(effort, LEAST_EFFORT) >= gap and not suspected:
             self.solve_all()
         elif stale or max(tracks["pending"].tolist()) >= (MAX_PENDING if learnt < folded + FOLD_SAMPLES else 1):

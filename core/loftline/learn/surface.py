@@ -27,7 +27,7 @@ class Surface(NamedTuple):
     affine: Floats  # (outputs, 1 + inputs): the constant, then slopes in the order of `Design.named`
     offsets: Floats  # as `affine`: the output's origin, and what detected changes have added
     gains: Floats  # (outputs, inputs)
-    visits: Floats  # (cells): the weight of the samples in each, for the oblique pass
+    visits: Floats  # (cells): the weight of the samples in each, which weighs it in a pass
     mass: Floats  # as `local`: the samples' weights, spread by the Bernstein basis
 
 

@@ -33,6 +33,7 @@ SAME_FAULT_SAMPLES = 300
 # A step is acted on at once, but is a change only if this share of it is left this many samples later. If not, it
 # was a burst of bad rows, and all is put back.
 CONFIRMING_SHARE, CONFIRMING_SAMPLES = 0.25, 10
+CONFIRMING_DEVIATIONS = 2  # of the noise, which what is left must also exceed
 FILTERED_CONFIRMING_SAMPLES = 6  # filtered rows were screened for spikes before, and are late already
 CLOSE_FIT = 0.05  # of the residuals' energy, left by an explanation
 # While a low-pass is rising to a step, its rows show only part of the change, and no gain fits them together with
@@ -118,9 +119,8 @@ class Tracker:
     def _hint(self, output: int) -> Floats:
         """By input: the change of gain that other outputs of the same fault are surer of than this one."""
         episodes, variance = self.episodes, self.estimates.gain_variance
-        related = (np.abs(episodes["onset"] - episodes[output]["onset"]) <= SAME_FAULT_SAMPLES) & (
-            episodes["suspected"] == 0
-        )
+        apart = np.abs(episodes["onset"] - episodes[output]["onset"])
+        related = (apart <= SAME_FAULT_SAMPLES) & (episodes["suspected"] == 0)
         changes = self.estimates.clear_changes() * related[:, None]
         surest = np.where(changes != 0, variance, np.inf).argmin(axis=0)
         return np.where(surest != output, changes[surest, np.arange(len(surest))], 0.0)
@@ -157,7 +157,8 @@ class Tracker:
         step, episode["suspected"] = episode["suspected"], 0.0
         clear_windows(memory.detector, output)
         # The step also fades if the failed control has since passed through neutral. Then a change still fits best.
-        fades = np.median(unchanged) * np.sign(step) < max(CONFIRMING_SHARE * abs(step), 2 * np.sqrt(level["noise"]))
+        least = max(CONFIRMING_SHARE * abs(step), CONFIRMING_DEVIATIONS * np.sqrt(level["noise"]))
+        fades = np.median(unchanged) * np.sign(step) < least
         found = self.estimates.explain(output, changes.gram[output])
         if not fades or found.misfit < CLOSE_FIT * found.total:
             return SUDDEN

@@ -1,13 +1,11 @@
 """LAPACK, in place and without the GIL, which SciPy's own wrappers would hold for milliseconds."""
 
 import ctypes
-from functools import cache, cached_property, lru_cache
-from threading import Lock
-from typing import Any, Self
+from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 from numba.extending import get_cython_function_address
-from threadpoolctl import ThreadpoolController
 
 from loftline.arrays import Floats
 from loftline.jit import kernel
@@ -66,7 +64,8 @@ def invert_factored(factored: Floats) -> None:
 def _invert_triangle(start: int, size: int, stride: int) -> None:
     """Each half, and then the block that joins them."""
     if size <= _SMALL_TRIANGLE:
-        return _checked("dtrtri", b"N", _int(size), start, _int(stride))
+        _checked("dtrtri", b"N", _int(size), start, _int(stride))
+        return
     half = size // 16 * 8
     joint, second = start + 8 * half, start + 8 * half * (stride + 1)
     _invert_triangle(start, half, stride)
@@ -89,36 +88,3 @@ def _mirror(matrix: Floats) -> None:
         for row in range(top, size):
             for column in range(top, min(top + _TILE, row)):
                 matrix[row, column] = matrix[column, row]
-
-
-class _OneThread:
-    """Limits BLAS to one thread while anyone is inside: its other threads would spin, and vary the rounding."""
-
-    def __init__(self) -> None:
-        self._lock, self._users = Lock(), 0
-        self._limited: list[tuple[Any, int]] = []
-
-    @cached_property
-    def _libraries(self) -> list[Any]:
-        _routine("dpotrf", 5)  # loads SciPy's BLAS, so that the controller finds it
-        return list(ThreadpoolController().select(user_api="blas").lib_controllers)
-
-    def __call__(self) -> Self:
-        return self
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:  # the controller's own `limit` would describe each library afresh
-                self._limited = [(library, count) for library in self._libraries if (count := library.num_threads) != 1]
-                for library, _ in self._limited:
-                    library.set_num_threads(1)
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            for library, count in () if self._users else self._limited:
-                library.set_num_threads(count)
-
-
-one_blas_thread = _OneThread()

@@ -59,7 +59,8 @@ def factor_penalised(gram: Floats, prior: Prior, strengths: Floats, weight: floa
         prior.add_penalty(out, strengths, weight)
         out.reshape(-1)[:: len(out) + 1] *= 1 + guard
         try:
-            return factor(out)
+            factor(out)
+            return
         except np.linalg.LinAlgError:
             if guard != ROUNDING_GUARD:
                 raise

@@ -26,10 +26,7 @@ SLOT = np.dtype(
         ("width", "i8"),  # the order, rounded up to whole vectors
         ("knots", "i8"),  # where its inner knots start in `Plan.numbers`, followed by SEARCH_WIDTH infinities
         ("polynomials", "i8"),  # likewise. Each cell has its middle in LANES copies, then (width powers, width splines)
-        (
-            "scratch",
-            "i8",
-        ),  # where its room starts, in numbers a point: values, derivatives, and the first spline's index
+        ("scratch", "i8"),  # where its room starts, in numbers a point: see `block.room`
         *[(name, "f8") for name in ("low", "high")],
     ]
 )
