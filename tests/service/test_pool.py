@@ -33,3 +33,14 @@ def test_a_queue_that_never_empties_brings_in_another_worker():
         pool.submit(turn)
         pool.submit(turn)
         assert both.wait(20)
+
+
+def test_it_closes_just_after_a_slow_turn():
+    for _ in range(5):
+        pool, done = Pool(4), threading.Event()
+        pool.submit(lambda done=done: (time.sleep(0.05), done.set()))
+        done.wait()
+        closer = threading.Thread(target=pool.close, daemon=True)
+        closer.start()
+        closer.join(20)
+        assert not closer.is_alive()

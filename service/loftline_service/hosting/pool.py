@@ -30,7 +30,8 @@ class Pool:
         """Call once every turn is done."""
         self._closed = True
         self._stirred.set()
-        self.submit(lambda: None)
+        for _ in self._threads:  # any of them may be waiting for a turn
+            self.submit(lambda: None)
         for thread in self._threads:
             thread.join()
 
