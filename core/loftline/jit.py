@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -18,6 +19,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 FASTMATH = {"contract", "reassoc", "nsz", "arcp"}
 
 BRIEF_ROWS = 16
+
+_FROM_IMPORT = re.compile(rb"^from (loftline\.[\w.]+) import", re.MULTILINE)  # a constant does not know its module
 
 CACHE_ROOT = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("loftline"))
 
@@ -82,10 +85,15 @@ def _fingerprint(module: str) -> str:
     while queue:
         if (name := queue.pop()) not in seen:
             seen.add(name)
-            homes = map(_home, vars(sys.modules[name]).values())
+            named = (sys.modules.get(found.decode()) for found in _FROM_IMPORT.findall(_source(name)))
+            homes = map(_home, [*vars(sys.modules[name]).values(), *named])
             queue += [home for home in homes if isinstance(home, str) and home.startswith("loftline.")]
-    sources = (Path(sys.modules[name].__file__ or "").read_bytes() for name in sorted(seen))
-    return hashlib.sha256(b"".join(sources)).hexdigest()[:16]
+    return hashlib.sha256(b"".join(map(_source, sorted(seen)))).hexdigest()[:16]
+
+
+@cache
+def _source(module: str) -> bytes:
+    return Path(sys.modules[module].__file__ or "").read_bytes()
 
 
 def _home(value: object) -> object:
