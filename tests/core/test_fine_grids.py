@@ -35,3 +35,13 @@ def test_a_reversal_is_still_found_in_a_large_spline():
     model.learn(np.c_[x, u], y + gain * u + noise)
     assert [11_000 <= event.sample < 11_300 for event in model.events] == [True]
     assert model.evaluate(np.r_[x[-1], 0]).jacobian[0, 3] == pytest.approx(-0.3, rel=0.1)
+
+
+def test_starting_again_after_an_early_spike_does_not_depend_on_the_calls():
+    x, y, _ = track(4, 3, 0, rows=1000)
+    y[3] += 1e4
+    whole, split = loftline.Model(dense(4, 4)), loftline.Model(dense(4, 4))
+    whole.learn(x, y)
+    for rows in (slice(20), slice(20, None)):
+        split.learn(x[rows], y[rows])
+    np.testing.assert_allclose(whole.version.coefficients, split.version.coefficients, atol=1e-11)

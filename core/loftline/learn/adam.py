@@ -11,8 +11,9 @@ from loftline.learn.surface import Active
 
 # Steps, in output deviations. They fall as 1 / sqrt(1 + steps / DECAY_STEPS), counted in each cell.
 SPLINE_RATE, DECAY_STEPS = 0.025, 16_000.0
-# A cell's first steps are longer by this factor, which halves over this many. A fine grid's cells get few.
-YOUNG_GAIN, YOUNG_STEPS = 10.0, 10.0
+# A fine grid's cells get few steps, so their first are longer: by the term's cells an axis beyond the first number, up
+# to the second. That halves over this many steps. In a coarse grid it would only fit one track, and hide the doubt.
+COARSE_CELLS, MOST_YOUNG_GAIN, YOUNG_STEPS = 3.0, 10.0, 10.0
 AFFINE_RATE, AFFINE_DECAY_STEPS = 0.005, 1000.0  # as SPLINE_RATE and DECAY_STEPS, counted in each output
 FIRST_MOMENT_RATE = 0.5  # replayed samples are unrelated, so a longer momentum gains nothing
 SECOND_MOMENT_RATE = 0.001  # a step, once the plain mean's rate has fallen to it
@@ -25,6 +26,7 @@ class Adam(NamedTuple):
     first: Floats  # as `Surface.local`
     second: Floats
     steps: Floats  # (cells)
+    young_gain: Floats  # (cells): follows from the spec, and is not saved
     faired: Floats  # (cells): the steps at the last pass
     affine_first: Floats  # (outputs, 1 + inputs)
     affine_second: Floats
@@ -36,10 +38,15 @@ class Adam(NamedTuple):
 
 def new_adam(layout: Layout) -> Adam:
     outputs, width = len(layout.spec.outputs), 1 + len(layout.spec.inputs)
+    young_gain = np.zeros(layout.cells)
+    for placed in layout.terms:
+        fineness = placed.term.cells ** (1 / max(len(placed.term.axes), 1))
+        young_gain[placed.cell_span] = np.clip(fineness - COARSE_CELLS, 0.0, MOST_YOUNG_GAIN)
     return Adam(
         first=np.zeros(layout.local_size),
         second=np.zeros(layout.local_size),
         steps=np.zeros(layout.cells),
+        young_gain=young_gain,
         faired=np.zeros(layout.cells),
         affine_first=np.zeros((outputs, width)),
         affine_second=np.zeros((outputs, width)),
@@ -49,15 +56,16 @@ def new_adam(layout: Layout) -> Adam:
 
 
 @inline
-def _spline_rate(steps: float) -> float:
-    rate: float = SPLINE_RATE * (1.0 + YOUNG_GAIN / (1.0 + steps / YOUNG_STEPS)) / np.sqrt(1.0 + steps / DECAY_STEPS)
+def _spline_rate(adam: Adam, cell: int) -> float:
+    steps, young = adam.steps[cell], adam.young_gain[cell]
+    rate: float = SPLINE_RATE * (1.0 + young / (1.0 + steps / YOUNG_STEPS)) / np.sqrt(1.0 + steps / DECAY_STEPS)
     return rate
 
 
 @inline
-def spline_gain(steps: float, noise_share: float, block: int) -> float:
+def spline_gain(adam: Adam, cell: int, noise_share: float, block: int) -> float:
     """Roughly what a step multiplies the gradient by, in a cell whose residuals are this share of the variance."""
-    gain: float = _spline_rate(steps) * block / (np.sqrt(2 * noise_share) + EPSILON)
+    gain: float = _spline_rate(adam, cell) * block / (np.sqrt(2 * noise_share) + EPSILON)
     return gain
 
 
@@ -97,7 +105,7 @@ def step(
     for cell in range(count):
         basis, factor = active.basis[active.end[cell] : active.end[cell + 1]], active.factor[cell]
         adam.steps[active.cell[cell]] += 1.0
-        rate = _spline_rate(adam.steps[active.cell[cell]])
+        rate = _spline_rate(adam, active.cell[cell])
         blend, epsilon = _second_moment_rate(adam.steps[active.cell[cell]]), EPSILON / len(basis)
         first, second = adam.first[active.start[cell] :], adam.second[active.start[cell] :]
         for k in range(len(basis)):

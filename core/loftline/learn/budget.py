@@ -29,8 +29,10 @@ def learner_bytes(layout: Layout) -> int:
     outputs, inputs = len(sizes), len(layout.spec.inputs)
     vertices = sum(prod(axis.cells + 1 for axis in placed.term.axes) for placed in layout.terms)
     axis_cells = sum(axis.cells + 1 for axis in {axis for placed in layout.terms for axis in placed.term.axes})
-    splines = 4 * layout.local_size + 5 * layout.size + 6 * layout.cells + 3 * vertices + 128 * axis_cells
+    splines = 4 * layout.local_size + 5 * layout.size + 8 * layout.cells + 3 * vertices + 128 * axis_cells
     polish = 5 * sum(size * (size + MAX_PENDING) for size in sizes) + 4 * max(sizes) ** 2
+    axes = (axis.size for placed in layout.terms if sizes[placed.output] for axis in placed.term.axes)
+    polish += 5 * max(axes, default=0) ** 2  # for finding that axis's modes
     polish += (longest_polished_row(layout, sizes) + 1) * GROUP_ROWS * LANES
     rows = HELD_ROWS + (0 if all(sizes) else store_capacity(layout))
     small = outputs * (6 * (2 + inputs) ** 2 + 100 * inputs) + 128 * len(layout.pieces) + 2 * BUCKETS

@@ -53,7 +53,7 @@ def fair(
             continue
         start = spline.local_offset + (cell - spline.first_cell) * spline.block
         coefficients = local[start : start + spline.block]
-        descent = steps * spline_gain(adam.steps[cell], share, spline.block) * share / max(visits[cell], 1.0)
+        descent = steps * spline_gain(adam, cell, share, spline.block) * share / max(visits[cell], 1.0)
         for k in range(spline.rank):
             amount = descent * fairing.stiffness[cell, k]
             _shrink(coefficients, spline.axes[k, ORDER], spline.axes[k, LOCAL_STRIDE], amount / (1 + 6 * amount))

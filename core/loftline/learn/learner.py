@@ -76,13 +76,13 @@ class Learner:
 
     def _run(self, gate: Gate, x: Floats, y: Floats, t: Floats, effort: float) -> list[Change]:
         changes: list[Change] = []
-        row, passes = 0, self._passes
+        row = 0
         while True:
             state = self._chores.work, self._chores.solver.covariance, gate
             row, ending = advance(*state, x, y, t, row, effort, self._inline_vertices, self.affine)
             if ending & LARGE_PASS:
-                surface, vertices = self.surface, passes.vertices[: passes.counts[VERTICES]]
-                feed_back = not ending & FINISHED
+                surface, passes = self.surface, self._passes  # the chores may have begun again
+                vertices, feed_back = passes.vertices[: passes.counts[VERTICES]], not ending & FINISHED
                 self._smoother.run(passes.plan, surface.local, passes.weights, vertices, surface.reduced, feed_back)
             if ending & FINISHED:
                 return changes

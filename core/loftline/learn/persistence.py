@@ -17,6 +17,7 @@ def named_arrays(chores: Chores, others: Arrays) -> dict[str, np.ndarray]:
     """These are the live arrays, not copies."""
     stored = chores.memory.clock["stored"][0]
     arrays = dict(flatten("", chores.memory), **others)
+    del arrays["adam.young_gain"]
     for name in arrays:
         if name.startswith(("store.samples.", "store.bucket")):
             arrays[name] = arrays[name][:stored]
