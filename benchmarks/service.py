@@ -6,7 +6,7 @@ Storage is on, every reply carries its assessment, and the samples are an F-16 s
 import multiprocessing
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 
@@ -133,18 +133,20 @@ def rest(url, echo_url, rows, rounds):
     yield compare("REST Jacobian", ours, theirs, 50, "≤ 1.3")
 
 
-def isolation(url, rows):
-    """Round trips to one model while others of new shapes are created and fed."""
-
-    def disturb(client):
+def create_new_shapes(url):
+    with Client(url) as client:
         for dimensions in range(1, 6):
             inputs = {f"x{k}": {"range": [0, 1], "cells": 3, "degree": 2 + dimensions % 3} for k in range(dimensions)}
             client.create(f"shape-{dimensions}", {"inputs": inputs, "outputs": {"y": f"s({', '.join(inputs)})"}})
             client.learn(f"shape-{dimensions}", np.full((10, dimensions), 0.5), np.zeros((10, 1)), wait=True)
 
-    with connect(url, "f16") as link, Client(url) as client, ThreadPoolExecutor(1) as pool:
+
+def isolation(url, rows):
+    """Round trips to one model while another process creates and feeds others."""
+    with connect(url, "f16") as link, ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pool.submit(frames, []).result()  # its imports are not the server's doing
         quiet = paced(link.step, rows, 1000)
-        job, busy = pool.submit(disturb, client), []
+        job, busy = pool.submit(create_new_shapes, url), []
         while not busy or not job.done():
             busy += paced(link.step, rows[:50], 1000)
         job.result()

@@ -250,7 +250,8 @@ def warm_up() -> None:
     """Compile or load every kernel that learning, evaluating and assessing use."""
     density.warm_up()
     inputs = {"a": {"range": [0, 1], "cells": 19}, "u": {"range": [0, 1], "cells": 19, "control": True, "lag": 0.01}}
-    model = Model({"inputs": inputs, "outputs": {"large": "s(a, u) + s(a, u, cells=30)", "small": "u*s(a, cells=1)"}})
+    outputs = {"large": "s(a, u) + s(a, u, cells=30)", "small": "u*s(a, cells=1) + s(u, cells=1)"}
+    model = Model({"inputs": inputs, "outputs": outputs})
     t = np.arange(600) / 100
     x = (1 + np.sin(np.outer(t, [3.0, 7.0]))) / 2
     y = np.outer(x[:, 1] * np.where(t < 5, 1, -5), [1, 1])

@@ -128,10 +128,13 @@ class Learner:
         self._refresh()
 
     def warm_up(self) -> None:
-        """Run the kernels that only a change or a large pass would. This spoils what has been learnt."""
+        """Run the kernels that only a change or a large pass would. This spoils what has been learnt.
+
+        The last output must be small, with a spline in the first control.
+        """
         self._chores.memory.status[0] = SUDDEN, 0, 0, 0
         self._chores.tracker.episodes["suspected"][0] = 0.0
-        mirror_matrix(self._layout, 0, self._layout.spec.controls[0])
+        mirror_matrix(self._layout, len(self.affine) - 1, self._layout.spec.controls[0])
         self._chores.tracker.answer(0, 0.0)
         passes, surface = self._passes, self.surface
         self._smoother.run(passes.plan, surface.local, passes.weights, passes.vertices[:1], surface.reduced, False)

@@ -121,7 +121,7 @@ def noise_correlation(level: Record) -> float:
     """Samples that are worth one independent one, from the shortest span that is long enough to tell."""
     if not level["noise"] > 0:
         return 1.0
-    for span, power in zip(SPANS, level["power"], strict=True):
+    for span, power in zip(SPANS, level["power"].tolist(), strict=True):
         if power * SPANS_PER_CORRELATION <= span:
             break
     # A span sees only part of a correlation that is not far shorter than itself.
