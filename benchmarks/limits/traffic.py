@@ -4,6 +4,7 @@ import http.client
 import io
 import json
 import resource
+import select
 import socket
 import time
 import zipfile
@@ -110,10 +111,13 @@ def reply_entries(target):
 def bodies_in_flight(target):
     with model(target) as name, ExitStack() as stack:
         size, path = limits.MAX_BODY_BYTES, f"{name}/evaluate"
-        for _ in range(limits.MAX_BODY_BYTES_IN_FLIGHT // size):
-            stack.enter_context(raw(target, head("POST", path, size) + bytes(size - 1)))
+        unfinished, count = head("POST", path, size) + bytes(size - 1), limits.MAX_BODY_BYTES_IN_FLIGHT // size
+        senders = [stack.enter_context(raw(target, unfinished)) for _ in range(count)]
         deadline, large = time.monotonic() + HANG_SECONDS, b'{"x": [0]}'.ljust(MIB)
         while target.http.post(f"/v1/models/{path}", content=large).status_code != 503:
+            if answered := select.select(senders, [], [], 0)[0]:  # its last bytes were read after this request's
+                assert status(answered[0]) == 503
+                break
             assert time.monotonic() < deadline
         target.ask("POST", path, {"x": [0]}, 200)
 
