@@ -100,8 +100,7 @@ def _measure(spec, x, y, path, rounds):
 def main():
     seconds, rounds = (20, 1) if is_quick(__doc__, "a short sortie and one round") else (600, 3)
     x = sorties.sortie(0, seconds)
-    y = sorties.truth(x)
-    y += 0.1 * y.std(axis=0) * np.random.default_rng(0).standard_normal(y.shape)
+    y = sorties.measured(x)
     with threadpool_limits(1):
         throughput(x, y, rounds)
         sample_to_version(rounds)

@@ -52,8 +52,7 @@ def batch(client, http, x, y):
 def main():
     quick = is_quick(__doc__)
     x = sorties.sortie(0, 60 if quick else 1000)
-    y = sorties.truth(x)
-    y += 0.1 * y.std(axis=0) * np.random.default_rng(0).standard_normal(y.shape)
+    y = sorties.measured(x)
     header = "Models", "Create, ms", "MiB a model", "`link.step`, µs", "Restart, s"
     counts = (2,) if quick else (AIRCRAFT, 10 * AIRCRAFT)
     print_table("F-16 models on one server", header, (many_models(count, x, y) for count in counts))

@@ -167,8 +167,7 @@ def start_up(rounds):
 def main():
     rounds, size = (1, 100) if is_quick(__doc__) else (5, 2000)
     x = sorties.sortie(0, (rounds + 1) * size * sorties.STEP)
-    y = sorties.truth(x)
-    y = y + 0.1 * y.std(0) * np.random.default_rng(0).normal(size=y.shape)
+    y = sorties.measured(x)
     rows = list(zip(x, y, (sorties.STEP * np.arange(len(x))).tolist(), strict=True))
     with local_service() as url, echo.echo_server() as echo_url:
         table = [

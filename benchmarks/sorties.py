@@ -9,7 +9,7 @@ from loftline_client.demo.baselines import Answer
 from loftline_client.demo.flight import fly
 from loftline_client.simulator import F16, FLIGHT_STATE, STEP, SURFACES, Aircraft, WindTunnel, random_plan
 
-__all__ = ["FLIGHT_STATE", "SPEC", "STEP", "SURFACES", "effectiveness", "sortie", "truth"]
+__all__ = ["FLIGHT_STATE", "SPEC", "STEP", "SURFACES", "effectiveness", "measured", "sortie", "truth"]
 
 _SHIPPED = F16.spec.to_mapping()
 
@@ -41,6 +41,12 @@ def _tunnel():
 def truth(x, gains=1.0):
     """Cl, Cm and Cn, when aileron, elevator and rudder act as if deflected by `gains` times their positions."""
     return _tunnel().coefficients(x, gains)
+
+
+def measured(x):
+    """`truth`, with white noise of a tenth of each coefficient's deviation."""
+    y = truth(x)
+    return y + 0.1 * y.std(axis=0) * np.random.default_rng(0).standard_normal(y.shape)
 
 
 def effectiveness(x, gains=1.0):

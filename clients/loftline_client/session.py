@@ -122,7 +122,7 @@ class Session:
                 time.sleep(TURN_SECONDS)
                 if self.channel is not None:
                     return None
-            elif self._reading.acquire(False) or self._reading.acquire(timeout=TURN_SECONDS):
+            elif self._reading.acquire(timeout=TURN_SECONDS):
                 try:
                     if not ticket.done and (channel := self.channel) is not None:
                         channel.wait(TICK_SECONDS)
@@ -210,8 +210,7 @@ class Session:
             self.trouble = None
 
     def _note(self, progress: wire.Progress) -> None:
-        if progress.stored != self.marks.stored or type(progress) is not wire.Answer:
-            self.outbox.forget(progress.stored)
+        self.outbox.forget(progress.stored)
         self.marks = progress
         if progress.events:
             self.events += progress.events

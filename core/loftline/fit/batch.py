@@ -52,7 +52,7 @@ def fit_samples(layout: Layout, design: Design, x: Floats, y: Floats, progress: 
     origin = np.array([np.median(column) for column in y.T])
     samples = Samples(x, y - origin, np.empty_like(y), np.ones((1, outputs, x.shape[1])))
     solutions, figures = [], []
-    with one_blas_thread():
+    with one_blas_thread:
         for output in range(outputs):
             problem = Problem(layout, design, output, x, samples.target[:, output])
             solution, weight, rms, r2, converged = fit_output(problem, partial(advance, output))

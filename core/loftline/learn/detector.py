@@ -137,14 +137,20 @@ def _is_plain_gain(totals: Floats, first_gain: int, varying: float, level: Recor
 
 
 @inline
+def centred_sums(totals: Floats, regressor: int, weight: float) -> tuple[float, float]:
+    """A regressor's sum of squares about its mean, and its sum of products with the residual."""
+    mean = totals[Z, regressor] / weight
+    spread = totals[Z_SQUARED, regressor] - mean * totals[Z, regressor]
+    return spread, totals[Z_RESIDUAL, regressor] - mean * totals[Z_RESIDUAL, 0]
+
+
+@inline
 def _explained(totals: Floats, first_gain: int, least_gain_change: float) -> tuple[float, float]:
     """The residuals' energy that the constant and the best other regressor explain, and that of a large gain change."""
     weight, residual, best, by_gain = totals[Z, 0], totals[Z_RESIDUAL, 0], 0.0, 0.0
     for k in range(1, totals.shape[1]):
-        mean = totals[Z, k] / weight
-        spread = totals[Z_SQUARED, k] - mean * totals[Z, k]
+        spread, along = centred_sums(totals, k, weight)
         if spread > 1e-10 * totals[Z_SQUARED, k] + 1e-280:
-            along = totals[Z_RESIDUAL, k] - mean * residual
             slope = along / spread
             best = max(best, along * slope)
             if k >= first_gain and least_gain_change < abs(slope) < MAX_GAIN_CHANGE:

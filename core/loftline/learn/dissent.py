@@ -3,7 +3,7 @@
 from loftline.arrays import Floats
 from loftline.basis.tables import Tables
 from loftline.jit import EntryPoint, brief, inline, kernel
-from loftline.learn.detector import Z_RESIDUAL, Z_SQUARED, Detector, Z
+from loftline.learn.detector import Z_RESIDUAL, Z_SQUARED, Detector, Z, centred_sums
 from loftline.learn.hypotheses import LEAST_SPREAD
 from loftline.learn.state import Work
 from loftline.packed import Packed, unpack
@@ -46,9 +46,7 @@ def _dissent(detector: Detector, output: int, regressor: int, yardstick: float) 
     for number in DISSENT_WINDOWS:
         sums, squares = detector.window_sums[output, number], detector.windows[output, number].squares
         weight = max(sums[Z, 0], 1e-300)
-        mean = sums[Z, regressor] / weight
-        motion = sums[Z_SQUARED, regressor] - mean * sums[Z, regressor]
-        along = sums[Z_RESIDUAL, regressor] - mean * sums[Z_RESIDUAL, 0]
+        motion, along = centred_sums(sums, regressor, weight)
         if weight < 1.0 or motion <= 1e-10 * sums[Z_SQUARED, regressor] or abs(along) <= LEAST_GAIN_DISSENT * motion:
             continue
         energy = along * (along / motion)

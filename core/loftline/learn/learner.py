@@ -87,7 +87,7 @@ class Learner:
             if ending & FINISHED:
                 return changes
             if self._seen.item() >= self._due.item():
-                with one_blas_thread():
+                with one_blas_thread:
                     if self._seen.item() == UNSCREENED:
                         self._drop_early_spikes(gate, effort)
                     found = self._chores.run(effort, t[row - 1])

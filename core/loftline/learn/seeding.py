@@ -38,7 +38,7 @@ def seed(chores: Chores, fitted: Fitted) -> None:
     memory.clock["seen"] = UNSCREENED
     memory.adam.steps[:] = memory.adam.faired[:] = memory.surface.visits * FITTED_STEPS
     memory.adam.affine_steps[:] = len(samples.x) * FITTED_STEPS
-    with one_blas_thread():
+    with one_blas_thread:
         chores.surveyor.survey()
         chores.tangles.keep_up()
         chores.solver.solve_all(rounds=1)  # for the covariance; it also moves the coefficients

@@ -1,9 +1,9 @@
-"""`with one_blas_thread():` keeps NumPy's and SciPy's linear algebra on the caller's thread."""
+"""`with one_blas_thread:` keeps NumPy's and SciPy's linear algebra on the caller's thread."""
 
 from functools import cached_property
 from importlib import import_module
 from threading import Lock
-from typing import Any, Self
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
@@ -19,9 +19,6 @@ class _OneThread:
     def _libraries(self) -> list[Any]:
         import_module("scipy.linalg.cython_lapack")  # loads SciPy's BLAS, so that the controller finds it
         return list(ThreadpoolController().select(user_api="blas").lib_controllers)
-
-    def __call__(self) -> Self:
-        return self
 
     def __enter__(self) -> None:
         with self._lock:

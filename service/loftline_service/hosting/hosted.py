@@ -66,7 +66,7 @@ class Hosted:
 
     def obstacle(self) -> Refusal | None:
         """Why streamed rows cannot be taken now, if they cannot."""
-        return self.learner.fault or self._journal.fault or (None if self._has_room() else self._behind())
+        return self.fault or (None if self._has_room() else self._behind())
 
     def gather(self, stream: Stream, first: int, rows: int, x: bytes, y: bytes, t: bytes) -> None:
         """Queue checked rows from a connection, numbered from `first`. This is on the reply path."""
