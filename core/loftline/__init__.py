@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from loftline.errors import InputError, LoftlineError, ModelFileError, SpecError
+from loftline.errors import InputError, LoftlineError, ModelFileError, NewerFormatError, SpecError
 from loftline.spec import Spec, read_spec
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ __all__ = [
     "LoftlineError",
     "Model",
     "ModelFileError",
+    "NewerFormatError",
     "SparseGridDensity",
     "Spec",
     "SpecError",

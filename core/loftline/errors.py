@@ -20,6 +20,10 @@ class ModelFileError(InputError):
     """A file is not a whole Loftline model that this release can read."""
 
 
+class NewerFormatError(ModelFileError):
+    """A file was written by a later release. It is not damaged."""
+
+
 class MissingExtraError(LoftlineError, ImportError):
     """An optional dependency is not installed."""
 

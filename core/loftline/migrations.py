@@ -16,4 +16,8 @@ def _add_tangles(spec: Spec, arrays: dict[str, np.ndarray]) -> None:
         arrays[f"{learner}tangles.due"] = np.zeros(2)
 
 
-MIGRATIONS: tuple[Migration, ...] = (_add_tangles,)  # the first is from format 1
+def _keep_arrays(spec: Spec, arrays: dict[str, np.ndarray]) -> None:
+    """Format 3 differs from format 2 in its header only."""
+
+
+MIGRATIONS: tuple[Migration, ...] = (_add_tangles, _keep_arrays)  # the first is from format 1

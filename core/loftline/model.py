@@ -11,6 +11,7 @@ from loftline.arrays import Floats, as_rows
 from loftline.basis.design import build_design
 from loftline.basis.layout import Layout
 from loftline.basis.tables import build_tables
+from loftline.checkpoints import Checkpoints
 from loftline.conditioning import Actuators, Conditioner
 from loftline.dab import Smoother
 from loftline.density import Coverage
@@ -22,14 +23,12 @@ from loftline.publish import Out, Publisher
 from loftline.results import Assessment, Estimate, Event
 from loftline.saved import Arrays, prefixed, require, under
 from loftline.spec import Spec, SpecSource, read_spec
-from loftline.spec.limits import MAX_NAME_LENGTH
 from loftline.streams import MAX_STREAMS, Streams
 
 if TYPE_CHECKING:
     from loftline.fit import FitReport, Progress
 
 MAX_EVENTS = 1000  # the newest are kept
-MAX_CHECKPOINTS = 16
 
 
 class Model:
@@ -50,7 +49,7 @@ class Model:
         self._design = build_design(self._layout, build_tables(self._layout))
         self._publisher = Publisher(self._layout, self._design.tables)
         self._streams = Streams()
-        self._checkpoints: dict[str, Arrays] = {}
+        self._checkpoints = Checkpoints()
         self._turn = RLock()
         self.reset()
 
@@ -153,59 +152,54 @@ class Model:
 
     def checkpoint(self, name: str) -> None:
         """Keep all that has been learnt under this name, replacing a checkpoint that has it."""
-        if not (isinstance(name, str) and name.isprintable() and 0 < len(name) <= MAX_NAME_LENGTH):
-            raise InputError(f"a checkpoint needs a name of 1 to {MAX_NAME_LENGTH} printable characters")
         with self._turn:
-            if name not in self._checkpoints and len(self._checkpoints) >= MAX_CHECKPOINTS:
-                raise InputError(f"a model keeps at most {MAX_CHECKPOINTS} checkpoints; forget one first")
-            self._checkpoints = self._checkpoints | {name: {key: a.copy() for key, a in self._arrays().items()}}
+            self._checkpoints.keep(name, self._arrays())
 
     def rollback(self, name: str) -> None:
         """Go back to a checkpoint, as a new version."""
         with self._turn:
-            self._switch(*self._new_state(self._checkpoint(name)))
+            self._switch(*self._new_state(self._checkpoints.find(name)))
 
     def forget_checkpoint(self, name: str) -> None:
         with self._turn:
-            self._checkpoint(name)
-            self._checkpoints = {key: arrays for key, arrays in self._checkpoints.items() if key != name}
+            self._checkpoints.forget(name)
 
     @property
     def nbytes(self) -> int:
         """An upper bound on the model's memory, however long it learns."""
-        return model_bytes(self.spec) + sum(a.nbytes for arrays in self._checkpoints.values() for a in arrays.values())
+        return model_bytes(self.spec) + self._checkpoints.nbytes
 
-    def save(self, path: FilePath) -> None:
-        """Write all that learning needs to go on, atomically."""
+    def save(self, path: FilePath, *, checkpoints_beside: bool = False) -> None:
+        """Write all that learning needs to go on, atomically.
+
+        With `checkpoints_beside`, named checkpoints go in files of their own in the same folder, where later saves
+        share them and `load` finds them. Deleting those that no save needs any more is left to the caller.
+        """
         with self._turn:
             arrays = self._arrays()
             for number, stream in enumerate(self._streams.values()):
                 arrays |= prefixed(f"streams/{number}", stream.arrays())
-            for number, checkpoint in enumerate(self._checkpoints.values()):
-                arrays |= prefixed(f"checkpoints/{number}", checkpoint)
+            if checkpoints_beside:
+                self._checkpoints.write_beside(path)  # first, so that no file refers to what is not yet on disk
+            else:
+                arrays |= self._checkpoints.arrays()
             counts = self.version.number, self.samples, self.frozen
-            lists = list(self.events), list(self._streams), list(self._checkpoints)
+            lists = list(self.events), list(self._streams), self._checkpoints.entries(checkpoints_beside)
             write_model(
                 path, Header(FORMAT, FORMAT_VERSION, self.spec.to_mapping(), *counts, *lists, self.notes), arrays
             )
 
-    def _restore(self, header: Header, arrays: Arrays) -> None:
+    def _restore(self, path: FilePath, header: Header, arrays: Arrays) -> None:
         require(len(header.streams) <= MAX_STREAMS, "streams")
-        require(len(header.checkpoints) <= MAX_CHECKPOINTS, "checkpoints")
         self.samples, self.frozen, self.notes = header.samples, header.frozen, header.notes
         self.events = tuple(header.events[-MAX_EVENTS:])
         for number, name in enumerate(header.streams):
             self._streams.use(name, self.spec).restore(under(f"streams/{number}", arrays))
-        for number, name in enumerate(header.checkpoints):
-            self._checkpoints[name] = under(f"checkpoints/{number}", arrays)
-            self._new_state(self._checkpoints[name])  # a damaged one is found now, not when it is needed
+        self._checkpoints.restore(path, self.spec, header.checkpoints, arrays)
+        for checkpoint in self._checkpoints.values():
+            self._new_state(checkpoint)  # a damaged one is found now, not when it is needed
         self._publisher = Publisher(self._layout, self._design.tables, header.version)
         self._switch(*self._new_state(arrays))
-
-    def _checkpoint(self, name: str) -> Arrays:
-        if name not in self._checkpoints:
-            raise InputError(f"there is no checkpoint {name!r}; the checkpoints are {list(self._checkpoints)}")
-        return self._checkpoints[name]
 
     def _arrays(self) -> dict[str, np.ndarray]:
         return prefixed("learner", self._learner.arrays()) | prefixed("coverage", self._coverage.arrays())
@@ -237,7 +231,7 @@ def load(path: FilePath, smoother: Smoother | None = None, backend: str = "auto"
     """The model that `Model.save` wrote, ready to go on learning."""
     header, spec, arrays = read_model(path)
     model = Model(spec, smoother, backend)
-    model._restore(header, arrays)
+    model._restore(path, header, arrays)
     return model
 
 

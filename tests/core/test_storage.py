@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import loftline
-from loftline import ModelFileError
-from loftline.model_file import FORMAT_VERSION
+from loftline import ModelFileError, NewerFormatError, model_file
+from loftline.model_file import FORMAT_VERSION, read_header
 from tests.core.systems import ENVELOPE, SPEC, both_engines, control_error, flight, measured, new_model, trained
 
 FILTERED = SPEC | {"conditioning": {"cutoff_hz": 15}}
@@ -109,12 +109,55 @@ def test_a_pickle_in_a_file_is_never_run(tmp_path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
-    def newer(file, data):
-        file.write(json.dumps(json.loads(data) | {"format_version": 99}).encode())
-
     trained(rows=50).save(tmp_path / "model")
-    with pytest.raises(ModelFileError, match=r"format version 99.*upgrade"):
-        loftline.load(rewritten(tmp_path / "model", "header.json", newer))
+    with pytest.raises(NewerFormatError, match=r"model has format version 99.*upgrade"):
+        loftline.load(with_header(tmp_path / "model", format_version=99))
+
+
+def with_header(path, **fields):
+    return rewritten(path, "header.json", lambda file, data: file.write(json.dumps(json.loads(data) | fields).encode()))
+
+
+@pytest.fixture
+def beside(tmp_path):
+    """A model file with the checkpoints "empty" and "trained" beside it."""
+    model, x = new_model(), flight(1, 300)
+    model.checkpoint("empty")
+    model.learn(x, measured(x))
+    model.checkpoint("trained")
+    model.save(tmp_path / "model", checkpoints_beside=True)
+    return tmp_path / "model"
+
+
+@pytest.mark.parametrize("id_", ["../" + "0" * 32, "/" + "0" * 31, "0" * 32 + "\n", ""])
+def test_a_checkpoints_id_cannot_name_another_path(beside, id_):
+    with pytest.raises(ModelFileError, match=r"checkpoints\[0\]\.id"):
+        loftline.load(with_header(beside, checkpoints=[{"name": "empty", "id": id_, "beside": True}]))
+
+
+def test_two_checkpoints_cannot_share_an_id(beside):
+    entries = [{"name": name, "id": read_header(beside).checkpoints[0].id, "beside": True} for name in "ab"]
+    with pytest.raises(ModelFileError, match="'checkpoints' is missing or damaged"):
+        loftline.load(with_header(beside, checkpoints=entries))
+
+
+def test_one_checkpoints_file_does_not_pass_for_anothers(beside):
+    empty, learnt = (sorted(beside.parent.glob(f"{entry.id}.*")) for entry in read_header(beside).checkpoints)
+    empty[1].replace(learnt[1])
+    model = loftline.load(beside)
+    model.rollback("trained")
+    assert model.evaluate(ENVELOPE).value.any()
+    learnt[0].unlink()
+    with pytest.raises(ModelFileError, match=r"'trained' in files beside.*is missing.*holds another checkpoint"):
+        loftline.load(beside)
+
+
+def test_a_checkpoints_file_is_migrated_from_its_own_format(beside, monkeypatch):
+    migrated = []
+    monkeypatch.setattr(model_file, "MIGRATIONS", (*model_file.MIGRATIONS, lambda _, arrays: migrated.append(arrays)))
+    monkeypatch.setattr(model_file, "FORMAT_VERSION", FORMAT_VERSION + 1)
+    loftline.load(with_header(beside, format_version=FORMAT_VERSION + 1))
+    assert len(migrated) == 4
 
 
 @pytest.mark.parametrize("format_version", range(1, FORMAT_VERSION + 1))
