@@ -13,17 +13,18 @@ from loftline_service.problems import disk_refusal
 from loftline_service.settings import StartError
 from loftline_service.storage.records import Record
 
-FORMAT = 1
+# Each script leads to the next format, and the first is from format 1. Format 2 has the same tables: its number keeps
+# out the servers of format 1, which would set newer model files aside as damaged.
+MIGRATIONS = ("",)
+FORMAT = len(MIGRATIONS) + 1
 PAGE_RECORDS = 64  # read at a time, so that a replay neither holds the lock nor fills memory
 WAL_BYTES = 8 << 20  # kept after a large batch has been folded in
 
-_SCHEMA = f"""
-BEGIN;
+_SCHEMA = """
 CREATE TABLE models (key TEXT PRIMARY KEY, name TEXT UNIQUE, identity TEXT, spec BLOB, trimmed INTEGER);
 CREATE TABLE log (key TEXT, position INTEGER, record BLOB, PRIMARY KEY (key, position));
-PRAGMA user_version = {FORMAT};
-COMMIT;
 """
+_SQLITE_MAGIC, _USER_VERSION = b"SQLite format 3\0", slice(60, 64)  # in the header of every SQLite file
 _decode = msgspec.msgpack.Decoder(Record).decode
 
 
@@ -34,9 +35,27 @@ class Listed(NamedTuple):
     spec: bytes  # as JSON
 
 
+def _stamped_format(path: Path) -> int:
+    """Read without SQLite, which would fold a crashed server's write-ahead log into the file. 0 if there is none."""
+    if not path.exists():
+        return 0
+    with path.open("rb") as file:
+        header = file.read(_USER_VERSION.stop)
+    return int.from_bytes(header[_USER_VERSION]) if header.startswith(_SQLITE_MAGIC) else 0
+
+
+def _require_known(path: Path, found: int) -> None:
+    if not 0 <= found <= FORMAT:
+        raise StartError(
+            f"{path} is in storage format {found}, and this release reads formats 1 to {FORMAT}; upgrade Loftline"
+        )
+
+
 def _open(folder: Path) -> sqlite3.Connection:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     path = folder / "loftline.db"
+    stamped = _stamped_format(path)
+    _require_known(path, stamped)
     path.touch(0o600)  # it holds samples, and a folder that was there already may be open to all
     with ExitStack() as on_failure:
         sql = sqlite3.connect(path, timeout=0, check_same_thread=False)
@@ -44,16 +63,18 @@ def _open(folder: Path) -> sqlite3.Connection:
         # The exclusive lock keeps a second server out, and the system drops it when this process dies.
         sql.execute("PRAGMA locking_mode = EXCLUSIVE")
         (found,) = sql.execute("PRAGMA user_version").fetchone()
-        if found not in (0, FORMAT):
-            raise StartError(f"{folder} is in storage format {found}; this release reads format {FORMAT}")
+        _require_known(path, found)
         if found == 0 and any(folder.glob("models/*/*.loftline")):
             raise StartError(f"{folder} holds model files, but its {path.name} is gone or empty: restore it")
         sql.executescript(
             "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
             f"PRAGMA fullfsync = ON; PRAGMA journal_size_limit = {WAL_BYTES};"
         )
-        if found == 0:
-            sql.executescript(_SCHEMA)
+        if found < FORMAT:
+            script = "".join(MIGRATIONS[found - 1 :]) if found else _SCHEMA
+            sql.executescript(f"BEGIN; {script} PRAGMA user_version = {FORMAT}; COMMIT;")
+        if stamped < FORMAT:
+            sql.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # puts the number where `_stamped_format` looks
         on_failure.pop_all()
     return sql
 
