@@ -9,6 +9,7 @@ import numpy as np
 from websockets.sync.client import connect
 
 from loftline import wire
+from loftline_client import Client
 from loftline_service.server import Server
 from loftline_service.settings import Settings
 
@@ -24,6 +25,11 @@ def samples(count, seed=0, gain=2.0, start=0.0):
     x = rng.uniform(-1, 1, (count, 2))
     y = np.c_[x[:, 0] ** 2 + gain * x[:, 1], x[:, 0] - x[:, 1]] + 0.01 * rng.normal(size=(count, 2))
     return x, y, start + 0.01 * np.arange(count)
+
+
+def gain(client):
+    """What the model "m" has learnt of the gain in `samples`."""
+    return client.evaluate("m", [0.3, 0.2]).jacobian[0, 1]
 
 
 def eventually(condition):
@@ -50,6 +56,13 @@ def threaded_server(data, **settings):
     finally:
         server.should_exit = True
         thread.join(PATIENCE)
+
+
+@contextmanager
+def serving(data):
+    """Yields a client of a server, which saves its models as it stops."""
+    with threaded_server(data) as server, Client(server.url) as client:
+        yield client
 
 
 @contextmanager

@@ -21,7 +21,8 @@ from loftline_service.codec import JSON, Codec
 from loftline_service.problems import Refusal, disk_refusal
 from loftline_service.routes.table import FILE, MODEL, Route, hosted_of, options, registry_of
 from loftline_service.storage.records import Command
-from loftline_service.storage.store import SUFFIX, save
+from loftline_service.storage.saves import SUFFIX
+from loftline_service.storage.store import save
 
 
 class UploadQuery(msgspec.Struct):

@@ -10,17 +10,16 @@ from pathlib import Path
 import msgspec
 
 from loftline.dab import Smoother
-from loftline.errors import InputError, ModelFileError
+from loftline.errors import InputError, ModelFileError, NewerFormatError
 from loftline.model import Model, load
 from loftline.model_file import sync_folder
 from loftline_service.logs import log
 from loftline_service.problems import Refusal, disk_refusal
 from loftline_service.storage.database import Database, Listed
 from loftline_service.storage.records import Bookmark, Record
+from loftline_service.storage.saves import DIGITS, SUFFIX, drop_unused_checkpoints, refuse_newer_files, saves, set_aside
 
-SUFFIX = ".loftline"
 KEPT = 2  # checkpoints: the newest, and one to fall back on
-DIGITS = 16  # of the log position in a file's name, so that names sort as positions do
 MAX_SKIPPED = 8  # records in one replay; more than that is no fault of the records
 
 
@@ -28,8 +27,9 @@ class Store:
     """Every call here waits for the disk, so none is made on the event loop."""
 
     def __init__(self, folder: Path, smoother: Smoother) -> None:
-        self.database = Database(folder)
         self._smoother, self._models = smoother, folder / "models"
+        refuse_newer_files(self._models)  # before anything is changed, as even opening the database does
+        self.database = Database(folder)
         self._transfers = self._models / "transfers"
         self._models.mkdir(0o700, exist_ok=True)
         # A crash can leave a transfer, or the folder of a model that was being added or deleted.
@@ -61,18 +61,23 @@ class Store:
 
     def checkpoint(self, listed: Listed, model: Model, bookmark: Bookmark) -> None:
         """Save a model whose log is on disk up to its bookmark, and drop what is then not needed."""
-        self._write(listed, model, bookmark)
-        paths = self._checkpoints(listed)
-        if len(paths) >= KEPT:
-            self.database.trim(listed.key, int(paths[KEPT - 1].stem))
-        for path in paths[KEPT:]:
-            path.unlink()
+        folder = self._models / listed.key
+        try:
+            self._write(listed, model, bookmark)
+            paths = saves(folder)
+            if len(paths) >= KEPT:
+                self.database.trim(listed.key, int(paths[KEPT - 1].stem))
+            for path in paths[KEPT:]:
+                path.unlink()
+        finally:
+            drop_unused_checkpoints(folder)  # a save that filled the disk gives the room back too
 
     def restore(self, listed: Listed, through: int | None = None) -> tuple[Model, Bookmark, int]:
         """The model as the log leaves it, its bookmark, and the position of the checkpoint that it came from."""
         skipped: set[int] = set()
         while True:
             model, bookmark = self._newest(listed)
+            drop_unused_checkpoints(self._models / listed.key)  # of a save that a crash cut short
             saved = bookmark.position
             for record in self.database.records(listed.key, saved):
                 if through is not None and record.position > through:
@@ -109,7 +114,7 @@ class Store:
         for path in (self._models / listed.key).glob("*"):
             if path.is_dir():
                 shutil.rmtree(path)  # of a save that a crash cut short
-        for path in self._checkpoints(listed):
+        for path in saves(self._models / listed.key):
             if int(path.stem) < trimmed:
                 break
             try:
@@ -118,31 +123,29 @@ class Store:
                 if bookmark is None or (bookmark.identity, bookmark.position) != (listed.identity, int(path.stem)):
                     raise ModelFileError("it is not the checkpoint that its name says")
                 return model, bookmark
+            except NewerFormatError:
+                raise
             except InputError as error:
-                aside = path.rename(path.with_suffix(f".{uuid.uuid4().hex[:8]}.damaged"))
+                aside = set_aside(path)
                 log("checkpoint damaged", logging.ERROR, model=listed.name, cause=str(error), kept_as=aside)
         if trimmed:
             raise ModelFileError("no sound checkpoint of it is left, and its log does not reach back to its start")
         model = Model(msgspec.json.decode(listed.spec), smoother=self._smoother)
         return model, Bookmark(listed.name, listed.identity, 0, 0, {})
 
-    def _checkpoints(self, listed: Listed) -> list[Path]:
-        """Newest first."""
-        return sorted((self._models / listed.key).glob("[0-9]" * DIGITS + SUFFIX), reverse=True)
-
     def _write(self, listed: Listed, model: Model, bookmark: Bookmark) -> None:
         folder = self._models / listed.key
         try:
             folder.mkdir(0o700, exist_ok=True)
-            save(model, bookmark, folder / f"{bookmark.position:0{DIGITS}d}{SUFFIX}")
+            save(model, bookmark, folder / f"{bookmark.position:0{DIGITS}d}{SUFFIX}", checkpoints_beside=True)
             sync_folder(self._models)
         except OSError as error:
             raise disk_refusal(error) from error
 
 
-def save(model: Model, bookmark: Bookmark, path: Path) -> None:
+def save(model: Model, bookmark: Bookmark, path: Path, *, checkpoints_beside: bool = False) -> None:
     bookmark.write_into(model)
     try:
-        model.save(path)
+        model.save(path, checkpoints_beside=checkpoints_beside)
     except OSError as error:
         raise disk_refusal(error) from error
