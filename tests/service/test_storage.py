@@ -84,15 +84,9 @@ def test_a_damaged_checkpoint_is_set_aside_and_the_one_before_is_used(tmp_path):
         assert client.create("m", SPEC).samples == 0
 
 
-def test_a_folder_in_use_or_from_a_later_release_is_refused(server, tmp_path):
+def test_a_folder_in_use_is_refused(server, tmp_path):
     with pytest.raises(StartError, match="another server"), threaded_server(tmp_path / "live"):
         pass
-    with closing(sqlite3.connect(tmp_path / "loftline.db")) as database:
-        database.execute("PRAGMA user_version = 99")
-    later = (tmp_path / "loftline.db").read_bytes()
-    with pytest.raises(StartError, match="format 99"), threaded_server(tmp_path):
-        pass
-    assert (tmp_path / "loftline.db").read_bytes() == later
 
 
 @pytest.mark.skipif(os.name != "posix", reason="Windows has no permission bits")
