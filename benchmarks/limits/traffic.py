@@ -18,8 +18,7 @@ from benchmarks.fuzz.files import archive, members_of
 from benchmarks.fuzz.target import HANG_SECONDS, MIB, encode
 from benchmarks.limits.specs import TERABYTES, dense, names, spec
 from loftline import wire
-from loftline.model import MAX_CHECKPOINTS
-from loftline.model_file import HEADER
+from loftline.model_file import HEADER, MAX_CHECKPOINTS
 from loftline_service import limits
 from loftline_service.settings import Settings
 
