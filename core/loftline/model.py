@@ -17,6 +17,7 @@ from loftline.dab import Smoother
 from loftline.density import Coverage
 from loftline.errors import InputError
 from loftline.learn.budget import learner_bytes
+from loftline.learn.knowledge import from_fit
 from loftline.learn.learner import Learner
 from loftline.model_file import FORMAT, FORMAT_VERSION, FilePath, Header, read_model, write_model
 from loftline.publish import Out, Publisher
@@ -125,7 +126,7 @@ class Model:
             raise InputError(f"there is nothing to fit: {given} rows were given, and none is left after conditioning")
         fitted = fit_samples(self._layout, self._design, x, y, progress)
         learner, coverage = self._new_state()
-        learner.start_from(fitted)
+        learner.start_from(from_fit(self._layout, fitted))
         kept = fitted.samples.weight.any(axis=1)
         coverage.update(x if kept.all() else x[kept])
         with self._turn:
@@ -194,7 +195,7 @@ class Model:
         self.samples, self.frozen, self.notes = header.samples, header.frozen, header.notes
         self.events = tuple(header.events[-MAX_EVENTS:])
         for number, name in enumerate(header.streams):
-            self._streams.use(name, self.spec).restore(under(f"streams/{number}", arrays))
+            self._streams.restore(name, self.spec, under(f"streams/{number}", arrays))
         self._checkpoints.restore(path, self.spec, header.checkpoints, arrays)
         for checkpoint in self._checkpoints.values():
             self._new_state(checkpoint)  # a damaged one is found now, not when it is needed
@@ -202,13 +203,13 @@ class Model:
         self._switch(*self._new_state(arrays))
 
     def _arrays(self) -> dict[str, np.ndarray]:
-        return prefixed("learner", self._learner.arrays()) | prefixed("coverage", self._coverage.arrays())
+        return self._learner.arrays() | prefixed("model/coverage", self._coverage.arrays())
 
     def _new_state(self, saved: Arrays | None = None) -> tuple[Learner, Coverage]:
         learner, coverage = Learner(self._layout, self._design, self._smoother), Coverage(self.spec)
         if saved is not None:
-            learner.restore(under("learner", saved))
-            coverage.restore(under("coverage", saved))
+            learner.restore(saved)
+            coverage.restore(under("model/coverage", saved))
         return learner, coverage
 
     def _switch(self, learner: Learner, coverage: Coverage) -> None:
@@ -216,9 +217,9 @@ class Model:
         self._publish()
 
     def _publish(self) -> None:
-        learner, surface = self._learner, self._learner.surface
+        learner, view = self._learner, self._coverage.view()
         self.version = self._publisher.publish(
-            surface.reduced, learner.take_changed(), learner.affine, surface.gains, learner.trust, self._coverage.view()
+            learner.coefficients, learner.take_changed(), learner.affine, learner.gains, learner.uncertainty, view
         )
 
     def _announce(self, t: float, outputs: list[int], kind: str, sample: int) -> None:

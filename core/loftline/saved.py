@@ -20,22 +20,26 @@ def under(prefix: str, arrays: Arrays) -> dict[str, np.ndarray]:
 
 
 def flatten(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
-    """The arrays in nested named tuples, under dotted names."""
+    """The arrays in nested tuples, under dotted names or numbers."""
     if isinstance(value, np.ndarray):
         yield name, value
     else:
-        for field, member in value._asdict().items():
+        for field, member in zip(getattr(value, "_fields", range(len(value))), value, strict=True):
             yield from flatten(f"{name}.{field}".lstrip("."), member)
 
 
+def checked(saved: Arrays, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray:
+    """The saved array of this name, which must be finite and of this shape and type."""
+    require(name in saved and (saved[name].shape, saved[name].dtype) == (shape, dtype), name)
+    array = saved[name]
+    require(all(np.isfinite(array[field] if field else array).all() for field in dtype.names or [""]), name)
+    return array
+
+
 def copy_arrays(saved: Arrays, arrays: Arrays) -> None:
-    """Fill each array from the saved one of its name, which must be finite and of the same shape and type."""
+    """Fill each array from the saved one of its name."""
     for name, array in arrays.items():
-        require(name in saved and (saved[name].shape, saved[name].dtype) == (array.shape, array.dtype), name)
-        source = saved[name]
-        fields = [source[field] for field in source.dtype.names] if source.dtype.names else [source]
-        require(all(np.isfinite(field).all() for field in fields), name)
-        array[...] = source
+        array[...] = checked(saved, name, array.shape, array.dtype)
 
 
 def require(sound: bool | np.bool_, name: str) -> None:

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from loftline.conditioning import Conditioner
-from loftline.learn.gate import new_gate
+from loftline.errors import ModelFileError
+from loftline.learn.noise.gate import new_gate
 from loftline.saved import copy_arrays, prefixed, under
 from loftline.spec import Spec
 
@@ -27,6 +28,13 @@ class Stream:
 
 class Streams(dict[str, Stream]):
     """In order of last use."""
+
+    def restore(self, name: str, spec: Spec, saved: Mapping[str, np.ndarray]) -> None:
+        """Filters that another release laid out differently start again, as after a gap."""
+        try:
+            self.use(name, spec).restore(saved)
+        except ModelFileError:
+            self[name] = Stream(spec)
 
     def use(self, name: str, spec: Spec) -> Stream:
         stream = self[name] = self.pop(name) if name in self else Stream(spec)

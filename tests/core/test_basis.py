@@ -4,7 +4,8 @@ import pytest
 from loftline.basis.design import build_design, new_row, output_row
 from loftline.basis.row import VALUE, locate, new_point, to_bsplines
 from loftline.dab import expand_cells, plan_passes
-from loftline.learn.surface import new_active, predict
+from loftline.learn.coarse import level as coarse
+from loftline.learn.detail import cells
 from tests import reference
 from tests.versions import random_version
 
@@ -38,5 +39,11 @@ def test_the_learners_rows_and_predictions_match_scipy(degree, continuity):
         to_bsplines(tables, point)
         assert by_row(at, VALUE) == pytest.approx(value, abs=1e-10)
         assert [by_row(at, wrt) for wrt in range(3)] == pytest.approx(slope, rel=1e-5, abs=1e-5)
-        predicted = predict(design, 0, at, gains, point, np.zeros(4), local, new_active(tables), True)[0]
-        assert predicted == pytest.approx(value, abs=1e-10)
+        by_gain = np.zeros((2, 3))
+        smooth = coarse.mean(coarse.Probe(design, point, row), parameters, 0, at, gains, by_gain[0])[0]
+        detail = cells.mean(tables, point, local, 0, at, gains, by_gain[1], cells.new_active(tables))[0]
+        assert [smooth, detail] == pytest.approx([value, value], abs=1e-10)
+        for control in (1, 2):  # the value is linear in each gain
+            gains[control] += 1
+            assert by_gain[:, control] == pytest.approx([by_row(at, VALUE) - value] * 2, abs=1e-9)
+            gains[control] -= 1

@@ -1,4 +1,4 @@
-"""Splines too large for the polish, flown along a track that keeps entering cells which it has never seen."""
+"""Splines far finer than their coarse level, flown along a track that keeps entering cells which it has never seen."""
 
 import numpy as np
 import pytest

@@ -22,12 +22,13 @@ def test_a_flight_teaches_values_and_derivatives(polish):
     assert model.events == ()
 
 
-def test_a_dense_5d_spline_learns_by_adam_and_dab_alone():
+@pytest.mark.parametrize(*both_engines)
+def test_a_dense_5d_spline_is_learnt(polish):
     def smooth(x):
         return np.sin(3 * x[:, 0] + x[:, 1]) * np.cos(2 * x[:, 2]) + 4 * (x[:, 3] - 0.5) * (x[:, 4] - 0.5)
 
     x, unseen = np.split(np.random.default_rng(0).random((21_000, 5)), [20_000])
-    model = loftline.Model(dense(5, 4), Smoother(workers=2))
+    model = loftline.Model(dense(5, 4) | {"learning": {"polish": polish}}, Smoother(workers=2))
     model.learn(x, smooth(x))
     error = model.evaluate(unseen).value[:, 0] - smooth(unseen)
     assert error.std() < 0.1 * smooth(unseen).std()

@@ -2,6 +2,7 @@ import json
 import zipfile
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -9,6 +10,7 @@ import loftline
 from loftline import ModelFileError, NewerFormatError, model_file
 from loftline.model_file import FORMAT_VERSION, read_header
 from tests.core.systems import ENVELOPE, SPEC, both_engines, control_error, flight, measured, new_model, trained
+from tests.learn.reference import design_matrix
 
 FILTERED = SPEC | {"conditioning": {"cutoff_hz": 15}}
 
@@ -103,7 +105,7 @@ def rewritten(path, name, change):
 
 def test_a_pickle_in_a_file_is_never_run(tmp_path):
     trained(rows=50).save(tmp_path / "model")
-    rewritten(tmp_path / "model", "learner/seed.npy", lambda file, _: np.save(file, np.array([print], object)))
+    rewritten(tmp_path / "model", "model/gains.npy", lambda file, _: np.save(file, np.array([print], object)))
     with pytest.raises(ModelFileError, match="Object arrays cannot be loaded"):
         loftline.load(tmp_path / "model")
 
@@ -185,3 +187,76 @@ def test_an_unpolished_file_of_format_1_opens_whole_and_saves_as_the_present_for
     assert model.assess(ENVELOPE).identified.mean() > 0.8
     again.rollback("young")
     assert control_error(again) == pytest.approx(0.04861991350043299, rel=1e-6)
+
+
+def with_arrays(path, change):
+    with zipfile.ZipFile(path) as archive:
+        header = archive.read("header.json")
+        arrays = {name[:-4]: np.load(archive.open(name)) for name in archive.namelist() if name.endswith(".npy")}
+    arrays = change(arrays)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("header.json", header)
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w") as member:
+                np.save(member, array)
+    return path
+
+
+FINE = SPEC | {"outputs": {"m": "s(alpha, q, cells=20) + left*s(alpha, cells=2) + right"}}
+OTHER_ALGORITHMS = {
+    "no state": lambda arrays: {
+        name: a for name, a in arrays.items() if "resume/" not in name and "streams/" not in name
+    },
+    "another version": lambda arrays: {name: a + 1 if "resume/version" in name else a for name, a in arrays.items()},
+    "a shorter buffer": lambda arrays: {name: a[1:] if "resume/opening" in name else a for name, a in arrays.items()},
+    "no equations": lambda arrays: {name: a for name, a in arrays.items() if "model/equations" not in name},
+}
+
+
+@pytest.mark.parametrize("change", OTHER_ALGORITHMS)
+@pytest.mark.parametrize(("polish", "spec"), [(True, SPEC), (False, SPEC), (True, FINE)], ids=["small", "bare", "fine"])
+def test_the_model_outlives_the_algorithm_that_wrote_it(polish, spec, change, tmp_path):
+    model, x = new_model(polish, spec), flight(0, 7000)
+    model.learn(x[:5000], measured(x[:5000]))
+    model.checkpoint("healthy")
+    model.learn(x[5000:5333], measured(x[5000:5333], (-1, 1)))
+    model.save(tmp_path / "model")
+    rebuilt = loftline.load(with_arrays(tmp_path / "model", OTHER_ALGORITHMS[change]))
+    for served, expected in zip(
+        *(msgspec.structs.astuple(m.evaluate(ENVELOPE))[:2] for m in (rebuilt, model)), strict=True
+    ):
+        np.testing.assert_allclose(served, expected, atol=1e-12)
+    ratio = rebuilt.assess(ENVELOPE).jacobian_std / model.assess(ENVELOPE).jacobian_std
+    assert 0.5 < np.median(ratio) < 2
+    for learning in (model, rebuilt):
+        learning.learn(x[5333:], measured(x[5333:], (-1, 1)))
+    assert control_error(rebuilt, (-1, 1)) < 1.5 * control_error(model, (-1, 1)) + 0.003
+    assert rebuilt.events == model.events != ()
+    rebuilt.rollback("healthy")
+    assert control_error(rebuilt) < 0.02
+
+
+def test_the_format_page_names_every_array_of_the_model_and_its_formula_gives_the_value(tmp_path):
+    model, x = new_model(spec=FINE), flight(0, 3000)
+    model.learn(x, measured(x))
+    model.save(tmp_path / "model")
+    arrays, page = {}, (Path(__file__).parents[2] / "docs" / "model-file.md").read_text()
+    with_arrays(tmp_path / "model", lambda found: arrays.update(found) or found)
+    saved = {name.removeprefix("model/"): array for name, array in arrays.items() if name.startswith("model/")}
+    assert [name for name in saved if f"{name.rsplit('/', 1)[-1]}`" not in page] == []
+    parameters = np.r_[(saved["affine"] + saved["offsets"])[0], saved["coefficients"]]
+    value = design_matrix(model.spec, ENVELOPE) @ parameters + saved["bias"]
+    np.testing.assert_allclose(model.evaluate(ENVELOPE).value[:, 0], value, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["2-large", "2-medium"])
+def test_a_format_2_model_larger_than_the_coarse_level_is_served_as_it_was_and_goes_on(name):
+    """Its release solved the medium one exactly, and left the large one to ADAM. The notes hold what it served."""
+    model, x = loftline.load(FORMATS / f"{name}.loftline"), flight(2, 3000)
+    estimate, before = model.evaluate(ENVELOPE[:20]), control_error(model)
+    np.testing.assert_allclose(estimate.value, model.notes["value"], atol=1e-12)
+    np.testing.assert_allclose(estimate.jacobian, model.notes["jacobian"], atol=1e-12)
+    model.learn(x, measured(x))
+    assert control_error(model) < before + 0.002
+    assert model.assess(ENVELOPE).identified[:, 0, 2:].mean() > 0.9
+    assert model.events == ()

@@ -48,7 +48,7 @@ def test_both_solvers_reach_the_optimum(formula, dense, monkeypatch):
     assert rms(error) < (1e-6 if dense else 1e-3)
 
 
-def test_the_polish_reproduces_the_fit_from_its_information():
+def test_the_online_solve_reproduces_the_fit_from_its_information():
     rng = np.random.default_rng(1)
     x = flight(rng, 3000)
     y = wave(x) + 0.05 * rng.normal(size=len(x))

@@ -1,8 +1,9 @@
 from loftline import jit
-from loftline.learn import levels, steps
+from loftline.learn import tuning
+from loftline.learn.faults import steps
 
 
 def test_a_kernel_is_compiled_again_when_a_constant_that_it_imports_is_edited(monkeypatch):
     source, before = jit._source, jit._fingerprint.__wrapped__(steps.__name__)
-    monkeypatch.setattr(jit, "_source", lambda name: source(name) + b"#" * (name == levels.__name__))
+    monkeypatch.setattr(jit, "_source", lambda name: source(name) + b"#" * (name == tuning.__name__))
     assert jit._fingerprint.__wrapped__(steps.__name__) != before

@@ -46,14 +46,13 @@ def scaled(inputs: Records, index: int, u: float, gain: float) -> float:
     return z
 
 
-@kernel
-def output_row(design: Design, output: int, x: Floats, gains: Floats, point: Point, wrt: int, row: Row) -> int:
-    """As `design_row`, over all of one output's parameters."""
-    inputs, space = design.tables.inputs, design.outputs[output]
-    head = 0
+@inline
+def affine_entries(design: Design, output: int, x: Floats, gains: Floats, wrt: int, row: Row) -> int:
+    """Start a row with what multiplies the constant and slopes."""
+    inputs, head = design.tables.inputs, 0
     if wrt == VALUE:
         row.column[0], row.value[0], head = 0, 1.0, 1
-    for k in range(space.slopes):
+    for k in range(design.outputs[output].slopes):
         index = design.named[output, k]
         if wrt == VALUE:
             row.column[head], row.value[head] = 1 + k, scaled(inputs, index, x[index], gains[index])
@@ -61,4 +60,25 @@ def output_row(design: Design, output: int, x: Floats, gains: Floats, point: Poi
         elif wrt == index:
             row.column[head], row.value[head] = 1 + k, gains[index] / inputs[index].half_range
             head += 1
+    return head
+
+
+@kernel
+def output_row(design: Design, output: int, x: Floats, gains: Floats, point: Point, wrt: int, row: Row) -> int:
+    """As `design_row`, over all of one output's parameters."""
+    space, head = design.outputs[output], affine_entries(design, output, x, gains, wrt, row)
     return design_row(design.tables, output, x, gains, point, wrt, row, head, 1 + space.slopes - space.first)
+
+
+@inline
+def row_dot(row: Row, start: int, end: int, dense: Floats) -> float:
+    total = 0.0
+    for k in range(start, end):
+        total += row.value[np.uint64(k)] * dense[np.uint64(row.column[np.uint64(k)])]
+    return total
+
+
+@inline
+def add_row(row: Row, count: int, factor: float, dense: Floats) -> None:
+    for k in range(count):
+        dense[np.uint64(row.column[k])] += factor * row.value[k]

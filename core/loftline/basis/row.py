@@ -13,7 +13,6 @@ from loftline.jit import inline, kernel
 Record = Any  # one element of a structured array
 
 VALUE = -1  # in place of an input's number: differentiate with respect to nothing
-LOCAL = 1 << 62  # in place of a shift of indices
 
 Mix = tuple[int, float, float]  # the axis that is differentiated, and what multiplies its values and its slopes
 
@@ -134,50 +133,79 @@ def cell_of(piece: Record, point: Point) -> int:
     return cell
 
 
+@inline
+def weight_slope(piece: Record, gains: Floats, which: int) -> float:
+    """The derivative of `gain_weight` with respect to the gain of one of the piece's controls."""
+    slope: float = piece.scale if which < piece.live else -piece.scale
+    for k in range(piece.controls):
+        if k != which:
+            slope *= gains[piece.control[k]] if k < piece.live else 1.0 - gains[piece.control[k]]
+    return slope
+
+
+@inline
+def matters_to_a_gain(piece: Record, gains: Floats) -> bool:
+    total = 0.0
+    for k in range(piece.controls):
+        total += abs(weight_slope(piece, gains, k))
+    return total != 0.0
+
+
+@inline
+def piece_mix(tables: Tables, piece: Record, x: Floats, wrt: int) -> tuple[Mix, float]:
+    """How the piece's basis is differentiated with respect to input `wrt`, and what then multiplies all of it."""
+    product, derivative = multiplier(piece, x, wrt)
+    along = -1
+    for axis in range(piece.rank if wrt != VALUE else 0):
+        slot = tables.slots[uint64(piece.slot[axis])]
+        if slot.input == wrt and not slot.pinned:
+            along = axis
+    return (along, derivative, product), product if wrt == VALUE else derivative if along < 0 else 1.0
+
+
+@inline
+def depends_on(piece: Record, wrt: int) -> bool:
+    return bool(wrt == VALUE or piece.varies >> uint64(wrt) & uint64(1) != 0)
+
+
 @kernel
 def design_row(
     tables: Tables, output: int, x: Floats, gains: Floats, point: Point, wrt: int, row: Row, end: int, shift: int
 ) -> int:
     """What multiplies each B-spline coefficient in one output, or in its derivative with respect to input `wrt`.
 
-    Needs `to_bsplines`, unless `shift` is LOCAL, which asks for the Bernstein coefficients' row instead. Otherwise it
-    is added to each index. Entries are written from `end` on, and the new end is returned. An index can recur.
+    Needs `to_bsplines`. `shift` is added to each index. Entries are written from `end` on, and the new end is
+    returned. An index can recur.
     """
-    local = shift == LOCAL
-    bases = point.bernstein if local else point.bspline
     for number in range(tables.first_piece[output], tables.first_piece[output + 1]):
         piece = tables.pieces[uint64(number)]
-        if wrt != VALUE and not piece.varies >> uint64(wrt) & uint64(1):
-            continue
-        weight = gain_weight(piece, gains)
-        if weight == 0.0:
-            continue
-        product, derivative = multiplier(piece, x, wrt)
-        along = -1
-        for axis in range(piece.rank if wrt != VALUE else 0):
-            slot = tables.slots[uint64(piece.slot[axis])]
-            if slot.input == wrt and not slot.pinned:
-                along = axis
-        factor = weight * (product if wrt == VALUE else derivative if along < 0 else 1.0)
-        mix = along, derivative, product
-        if not local and _is_small_cubic(tables, piece):
-            end = _cubic_entries(tables, piece, point, mix, factor, piece.offset + shift, row, end)
-            continue
-        index, value = row
-        index[end] = piece.local_offset + cell_of(piece, point) * piece.block if local else piece.offset + shift
-        value[end], count = factor, 1
-        for axis in range(piece.rank - 1, -1, -1):
-            slot, basis = tables.slots[piece.slot[axis]], bases[piece.slot[axis]]
-            first = point.cell[piece.slot[axis]] * slot.step
-            for k in range(slot.order - 1, -1, -1):  # downwards, as k = 0 overwrites what the others read
-                share = derivative * basis[0, k] + product * basis[1, k] if axis == along else basis[0, k]
-                step, to = k * count if local else (first + k) * piece.stride[axis], end + k * count
-                for j in range(count):
-                    index[uint64(to + j)] = index[uint64(end + j)] + step
-                    value[uint64(to + j)] = value[uint64(end + j)] * share
-            count *= slot.order
-        end += count
+        weight = gain_weight(piece, gains) if depends_on(piece, wrt) else 0.0
+        if weight != 0.0:
+            mix, factor = piece_mix(tables, piece, x, wrt)
+            end = piece_entries(tables, piece, point, mix, weight * factor, piece.offset + shift, row, end)
     return end
+
+
+@inline
+def piece_entries(
+    tables: Tables, piece: Record, point: Point, mix: Mix, factor: float, column: int, row: Row, end: int
+) -> int:
+    """One piece's part of a row. `column` is that of its first coefficient."""
+    if _is_small_cubic(tables, piece):
+        return _cubic_entries(tables, piece, point, mix, factor, column, row, end)
+    (index, value), (along, derivative, product) = row, mix
+    index[end], value[end], count = column, factor, 1
+    for axis in range(piece.rank - 1, -1, -1):
+        slot, basis = tables.slots[piece.slot[axis]], point.bspline[piece.slot[axis]]
+        first = point.cell[piece.slot[axis]] * slot.step
+        for k in range(slot.order - 1, -1, -1):  # downwards, as k = 0 overwrites what the others read
+            share = derivative * basis[0, k] + product * basis[1, k] if axis == along else basis[0, k]
+            step, to = (first + k) * piece.stride[axis], end + k * count
+            for j in range(count):
+                index[uint64(to + j)] = index[uint64(end + j)] + step
+                value[uint64(to + j)] = value[uint64(end + j)] * share
+        count *= slot.order
+    return end + count
 
 
 @inline

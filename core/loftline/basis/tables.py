@@ -53,17 +53,21 @@ def build_tables(layout: Layout) -> Tables:
     blocks = np.zeros((len(knots), MAX_ORDER, MAX_ORDER))
     for axis, first in first_knot.items():
         blocks[first : first + axis.cells, : axis.order, : axis.order] = extraction(axis)
-    inputs = zip(layout.low, layout.high, layout.centre, layout.half_range, layout.neutral, strict=True)
     slots = [(a.input, pinned, a.cells, a.order, a.step, first_knot[a]) for a, pinned in slot_of]
     outputs = [piece.placed.output for piece in layout.pieces]
     return Tables(
-        np.array(list(inputs), INPUT),
+        input_table(layout),
         np.array(slots, SLOT),
         np.array([_piece_record(piece, slot_of) for piece in layout.pieces], PIECE),
         np.searchsorted(outputs, np.arange(len(layout.spec.outputs) + 1)),
         np.array(knots),
         blocks,
     )
+
+
+def input_table(layout: Layout) -> Records:
+    columns = layout.low, layout.high, layout.centre, layout.half_range, layout.neutral
+    return np.array(list(zip(*columns, strict=True)), INPUT)
 
 
 def _piece_record(piece: Piece, slot_of: dict[tuple[Axis, bool], int]) -> tuple[object, ...]:

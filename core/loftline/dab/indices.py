@@ -5,7 +5,7 @@ from typing import Any
 from numpy import int64, uint32, uint64
 
 from loftline.arrays import Flags, Ints
-from loftline.dab.plan import CELLS, LOWER, ORDER, REDUCED_STRIDE, SHARED, Plan
+from loftline.dab.plan import CELL_STRIDE, CELLS, LOWER, ORDER, REDUCED_STRIDE, SHARED, Plan
 from loftline.jit import inline, kernel
 
 Line = tuple[int, int, int]  # a vertex's coefficients below the knot, above it, and shared (none at a boundary)
@@ -101,6 +101,26 @@ def vertices_of_cells(plan: Plan, cells: Ints, seen: Flags, out: Ints) -> int:
                 stride *= axes[k, CELLS] + 1
                 corner, k = corner >> 1, k - 1
             vertex += stride
+    for i in range(count):
+        seen[out[i]] = False
+    return count
+
+
+@kernel
+def cells_of_vertices(plan: Plan, vertices: Ints, seen: Flags, out: Ints) -> int:
+    """Write the distinct cells around these vertices, and count them. `seen` has a False a cell, and is left so."""
+    count = 0
+    for vertex in vertices:
+        spline = plan.splines[plan.spline_of_vertex[vertex]]
+        axes, rank = spline["axes"], spline["rank"]
+        for corner in range(1 << rank):
+            rest, cell = vertex - spline["first_vertex"], spline["first_cell"]
+            for k in range(rank - 1, -1, -1):
+                rest, knot = peel(rest, axes[k, CELLS] + 1)
+                cell += min(max(knot - (corner >> k & 1), 0), axes[k, CELLS] - 1) * axes[k, CELL_STRIDE]
+            if not seen[cell]:
+                seen[cell], out[count] = True, cell
+                count += 1
     for i in range(count):
         seen[out[i]] = False
     return count

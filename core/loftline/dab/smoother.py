@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -42,6 +43,8 @@ class Smoother:
         self.last_failure: str | None = None
         self._lock = threading.Lock()
         self._pool = ThreadPoolExecutor(workers, "loftline-dab")
+        # A job waits for its pass's shares, so it must not take up one of their threads.
+        self._jobs = ThreadPoolExecutor(workers, "loftline-pass")
         self._gpu_from = {"cuda": 0, "auto": AUTO_GPU_COEFFICIENTS}.get(backend)
         self._gpu = None if self._gpu_from is None else self._open_gpu()
 
@@ -68,8 +71,19 @@ class Smoother:
             run_shares(self._pool, on_cpu, divide(vertices, costs(), self.workers))
         self.last_backend = "numba"
 
+    def start(self, job: Callable[[], None]) -> Future[None]:
+        """Run a job that calls `run`, while the caller goes on."""
+        try:
+            return self._jobs.submit(job)
+        except RuntimeError:  # the pool is closed
+            done: Future[None] = Future()
+            job()
+            done.set_result(None)
+            return done
+
     def close(self) -> None:
         """Later passes run on their callers' own threads."""
+        self._jobs.shutdown()
         self._gpu, self.workers = None, 1
         self._pool.shutdown()
 

@@ -4,9 +4,8 @@ from math import prod
 
 from loftline.basis.layout import Layout
 from loftline.errors import InputError
-from loftline.fit.problem import Problem
+from loftline.fit.problem import MAX_DENSE_SIZE, Problem
 from loftline.optimum.modes import MAX_EXACT_MODES
-from loftline.optimum.posterior import MAX_DENSE_SIZE
 
 MAX_PARAMETERS = 6_000_000  # of one output: about 400 bytes each
 MAX_PRODUCTS = 3e10  # rows times the coefficients that a row touches, for one of some hundred iterative steps

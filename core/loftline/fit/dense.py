@@ -4,17 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from loftline.arrays import Flags, Floats, Ints
+from loftline.arrays import Flags, Floats
 from loftline.fit.blocks import Folds
 from loftline.fit.factored import Factored
 from loftline.fit.problem import Problem, chunks
-from loftline.optimum.information import Information, no_information
+from loftline.optimum.information import Information, no_information, order_by_cell
 from loftline.optimum.lapack import solve_factored
 from loftline.optimum.posterior import factor_penalised
 
 # Rows are taken out by subtraction unless they hold this many times the squares of the rest, which would cost digits.
 MAX_CANCELLATION = 100.0
-_MIXER = np.uint64(0x9E3779B97F4A7C15)  # spreads cell numbers over the bits of a sort key
 
 
 class DenseSolver:
@@ -68,7 +67,7 @@ class DenseSolver:
     def optimum(self, strengths: Floats, ridge: float) -> Floats:
         if not self.problem.small:
             return self.problem.parameters(self.modes(strengths, ridge))
-        # By the very steps of the polish, so that learning goes on from the same numbers.
+        # By the very steps of the coarse level, so that learning goes on from the same numbers.
         gram, moment, _ = self.information
         factor_penalised(gram, self.problem.prior, strengths, ridge, factored := np.empty_like(gram))
         return self.problem.centre + solve_factored(factored, moment - gram @ self.problem.centre)
@@ -86,7 +85,7 @@ class DenseSolver:
             rows = run.start + np.flatnonzero(chosen[run])
             for part, information in enumerate(self._parts):
                 if len(own := rows[self._part[rows] == part]):
-                    own = own[self._by_cell(problem.x[own])]
+                    own = own[order_by_cell(problem.terms, problem.x[own])]
                     problem.features.accumulate(problem.x[own], problem.target[own], information)
             self._advance(run.stop / len(chosen))
 
@@ -94,14 +93,6 @@ class DenseSolver:
         for part in self._parts:
             for array in part:
                 np.negative(array, out=array)
-
-    def _by_cell(self, x: Floats) -> Ints:
-        """An order in which rows that share all their cells lie together."""
-        key = np.zeros(len(x), np.uint64)
-        for axis in dict.fromkeys(axis for term in self.problem.terms for axis in term.axes):
-            key = (key + np.searchsorted(axis.knots[1:-1], x[:, axis.input], "right").astype(np.uint64) + 1) * _MIXER
-            key ^= key >> np.uint64(29)
-        return np.argsort((key >> np.uint64(48)).astype(np.uint16), kind="stable")  # 16 bits get a radix sort
 
 
 def _misfit(information: Information, modes: Floats) -> float:

@@ -11,10 +11,10 @@ from loftline.basis.design import Design
 from loftline.basis.layout import Layout
 from loftline.fit.features import Features
 from loftline.optimum.modes import along_axes, axis_modes
-from loftline.optimum.posterior import MAX_DENSE_SIZE
 from loftline.optimum.prior import LOG_VARIANCE_RANGE, Block, Prior
 from loftline.optimum.setting import amplitude, nominal_parameters
 
+MAX_DENSE_SIZE = 1400  # parameters, up to which the normal equations are always summed and factored
 CHUNK_ROWS = 1 << 18  # rows handled together, which bounds temporary arrays
 SAMPLE_ROWS = 20_000  # enough for a spread or a quantile
 MIN_LOG_VARIANCE = -200.0  # only so that nothing underflows
@@ -22,7 +22,7 @@ MIN_DEVIATION = 1e-140  # an output that varies less is constant: its square wou
 
 
 class DeepPrior(Prior):
-    """For outputs that the polish never solves: the floor that it needs would let every mode chase clean data."""
+    """For large outputs: the floor that a dense factor needs would let every mode chase clean data."""
 
     def variances(self, block: Block, strengths: Floats) -> Floats:
         log_variance = block.log_variance + block.features @ strengths[block.strengths]

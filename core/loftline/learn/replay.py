@@ -1,87 +1,65 @@
-"""Samples kept for replay: the most recent ones, and a bounded store that favours rarely visited cells."""
-
-from typing import NamedTuple
+"""ADAM's samples: each one as it leaves the hold, and old ones drawn from the store."""
 
 import numpy as np
 
-from loftline.arrays import Floats, Ints
-from loftline.basis.layout import Layout
-from loftline.basis.row import Point, locate
-from loftline.basis.tables import Tables
-from loftline.jit import inline, kernel
-from loftline.optimum.information import Samples
-
-STORE_BYTES = 16 << 20  # or as many as the local coefficients take, if that is more
-BUCKETS = 4096  # combinations of cells are hashed into these
-HASH_FACTOR = 61  # odd, and above most axes' cells
-EVICTION_CANDIDATES = 4  # the one from the fullest bucket goes, so that cruise cannot evict the stall
-
-
-class Store(NamedTuple):
-    samples: Samples
-    bucket: Ints  # (capacity)
-    population: Ints  # (BUCKETS)
-
-
-def new_samples(layout: Layout, rows: int) -> Samples:
-    outputs, inputs = len(layout.spec.outputs), len(layout.spec.inputs)
-    by_output = rows, outputs
-    return Samples(np.zeros((rows, inputs)), np.zeros(by_output), np.zeros(by_output), np.zeros((*by_output, inputs)))
-
-
-def row_bytes(layout: Layout) -> int:
-    return sum(array.nbytes for array in new_samples(layout, 1)) + 8
-
-
-def store_capacity(layout: Layout) -> int:
-    return max(STORE_BYTES, 8 * layout.local_size) // row_bytes(layout)
-
-
-def new_store(layout: Layout, capacity: int) -> Store:
-    return Store(new_samples(layout, capacity), np.zeros(capacity, np.int64), np.zeros(BUCKETS, np.int64))
+from loftline.arrays import Floats
+from loftline.basis.row import locate
+from loftline.jit import inline
+from loftline.learn import levels, tuning
+from loftline.learn.detail.level import visit
+from loftline.learn.detail.shrinkage import all_redundant
+from loftline.learn.hold import HELD, RELEASED, release_next
+from loftline.learn.samples import STORED, draw, draw_recent, keep
+from loftline.learn.state import Work
 
 
 @inline
-def draw(seed: Ints, bound: int) -> int:
-    """A whole number below `bound`, from SplitMix64. The seed is saved with the model, so learning repeats."""
-    seed[0] += -0x61C8864680B583EB
-    bits = np.uint64(seed[0])
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(((bits >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))  # type: ignore[return-value]
+def replay(work: Work, covariance: Floats, effort: float) -> None:
+    """One block's steps. An output gets as many old samples as its detail has been of use.
 
-
-@kernel
-def keep(tables: Tables, samples: Samples, row: int, point: Point, seed: Ints, store: Store, stored: int) -> int:
-    """Add one row to a store that holds `stored`. Returns how many it holds afterwards."""
-    capacity, place = len(store.bucket), stored
-    if stored == capacity:
-        place = draw(seed, capacity)
-        for _ in range(EVICTION_CANDIDATES - 1):
-            other = draw(seed, capacity)
-            if store.population[store.bucket[other]] > store.population[store.bucket[place]]:
-                place = other
-        store.population[store.bucket[place]] -= 1
-    locate(tables, samples.x[row], point)
-    bucket = 0
-    for cell in point.cell:
-        bucket = (bucket * HASH_FACTOR + cell) % BUCKETS
-    store.bucket[place] = bucket
-    store.population[bucket] += 1
-    copy_sample(samples, row, store.samples, place)
-    return min(stored + 1, capacity)
+    With no splines in the coarse levels, nothing else would follow the flight. Then held samples are drawn too.
+    """
+    hold, store, clock, outputs = work.hold, work.store, work.clock[0], len(work.statistics)
+    most, number, eager = 0.0, 0, len(work.levels.coarse.visits.weight) == 0
+    for output in range(outputs if store.counts[STORED] else 0):
+        most = max(most, _replays(work.levels, output, effort))
+    stride = tuning.IDLE_STRIDE if most == 0.0 and all_redundant(work.levels.detail.shrinkage) else 1
+    while True:
+        released, rows, counted = release_next(hold, clock), store.rows, True
+        if released >= 0 and not len(store.bucket):
+            continue
+        if released >= 0:
+            locate(work.levels.detail.design.tables, hold.rows.samples.x[released], work.levels.detail.point)
+            row = keep(store, hold.rows, released, work.levels.detail.point)
+            if stride > 1 and draw(store, stride):
+                continue
+        elif number < most:
+            waiting = hold.counts[HELD] - hold.counts[RELEASED]
+            if (number * tuning.RECENT_REPLAY_SHARE) % 1.0 >= tuning.RECENT_REPLAY_SHARE:
+                row = draw(store, store.counts[STORED])
+            elif eager and waiting:
+                back = draw(store, waiting if number % 2 else min(waiting, tuning.BLOCK_SAMPLES))
+                row, rows, counted = hold.counts[HELD] - 1 - back, hold.rows, False
+            else:
+                row = draw_recent(store, int(tuning.RECENT_REPLAY_S * clock.rate))
+            number += 1
+        else:
+            return
+        levels.move_to(work.levels, rows.samples.x[row])
+        for output in range(outputs):
+            weight, statistics = rows.samples.weight[row, output], work.statistics[output]
+            if weight > 0.0 and (released >= 0 or number <= _replays(work.levels, output, effort)):
+                residual, cells = levels.revisit(work.levels, rows, row, output, counted)
+                if released >= 0 and not eager:
+                    visit(work.levels.detail, cells, weight * stride)
+                if statistics.count < tuning.HEAD_START_SAMPLES:
+                    continue
+                bound = tuning.MAX_STEP_ERROR * np.sqrt(statistics.noise)
+                residual = min(max(residual, -bound), bound)
+                levels.descend(work.levels, covariance, output, statistics.count, cells, residual, weight)
 
 
 @inline
-def copy_sample(source: Samples, row: int, target: Samples, place: int) -> None:
-    copy(source.x[row], target.x[place])
-    copy(source.target[row], target.target[place])
-    copy(source.weight[row], target.weight[place])
-    for output in range(source.gains.shape[1]):
-        copy(source.gains[min(row, len(source.gains) - 1), output], target.gains[place, output])
-
-
-@inline
-def copy(source: Floats, target: Floats) -> None:
-    for k in range(len(source)):
-        target[k] = source[k]
+def _replays(both: levels.Levels, output: int, effort: float) -> float:
+    use = 1.0 if levels.is_bare(both, output) else min(both.detail.shrinkage.outputs[output].use / tuning.FULL_USE, 1.0)
+    return float(np.floor(effort * use * tuning.REPLAYS * tuning.BLOCK_SAMPLES))

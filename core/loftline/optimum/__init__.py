@@ -1,1 +1,1 @@
-"""The penalised least-squares optimum of one output, which `fit` and the polish share. See docs/method.md."""
+"""The penalised least-squares optimum of one output, which `fit` and the coarse level share. See docs/method.md."""

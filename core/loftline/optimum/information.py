@@ -10,8 +10,10 @@ from loftline.basis.design import Design, output_row
 from loftline.basis.row import VALUE, Point, Row, locate, to_bsplines
 from loftline.jit import inline, kernel
 from loftline.simd import LANES, Pointer, Vector
+from loftline.spec import Term
 
 GROUP_ROWS = 32  # consecutive rows in the same cells are summed together. So many stay in the first-level cache
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # spreads cell numbers over the bits of a sort key
 
 Tile = tuple[Vector, Vector, Vector, Vector]
 
@@ -55,6 +57,15 @@ def new_group(longest: int) -> Group:
     return Group(columns, runs, np.zeros((longest + 1, GROUP_ROWS, LANES)), np.zeros(GROUP_ROWS))
 
 
+def order_by_cell(terms: tuple[Term, ...], x: Floats) -> Ints:
+    """An order in which rows that share all their cells lie together."""
+    key = np.zeros(len(x), np.uint64)
+    for axis in dict.fromkeys(axis for term in terms for axis in term.axes):
+        key = (key + np.searchsorted(axis.knots[1:-1], x[:, axis.input], "right").astype(np.uint64) + 1) * _MIXER
+        key ^= key >> np.uint64(29)
+    return np.argsort((key >> np.uint64(48)).astype(np.uint16), kind="stable")  # 16 bits get a radix sort
+
+
 @kernel
 def accumulate(
     design: Design, output: int, samples: Samples, count: int, point: Point, row: Row, group: Group, into: Information
@@ -68,7 +79,8 @@ def accumulate(
         x = samples.x[number]
         locate(design.tables, x, point)
         to_bsplines(design.tables, point)
-        length = output_row(design, output, x, samples.gains[number, output], point, VALUE, row)
+        gains = samples.gains[min(number, len(samples.gains) - 1), output]
+        length = output_row(design, output, x, gains, point, VALUE, row)
         moved = length ^ width
         for k in range(length):
             moved |= group.columns[k] ^ row.column[k]

@@ -1,5 +1,6 @@
 """The exact optimum from dense normal equations."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,6 @@ from loftline.optimum.lapack import factor, invert_factored, solve_factored
 from loftline.optimum.prior import Prior
 from loftline.optimum.setting import Setting
 
-# Outputs with more parameters have no dense optimum while learning: it costs their number cubed.
-MAX_DENSE_SIZE = 1400
 # Added to the diagonal, relatively, so that rounding cannot make the matrix indefinite.
 ROUNDING_GUARD = 1e-13
 # Noise variance is taken as at least this share of the amplitude squared, which bounds the condition number.
@@ -54,9 +53,14 @@ def solve(
 
 def factor_penalised(gram: Floats, prior: Prior, strengths: Floats, weight: float, out: Floats) -> None:
     """The Cholesky factor of the Gram matrix plus `weight` times the penalty."""
+    factor_guarded(gram, out, lambda matrix: prior.add_penalty(matrix, strengths, weight))
+
+
+def factor_guarded(matrix: Floats, out: Floats, add: Callable[[Floats], None] = lambda _: None) -> None:
+    """The Cholesky factor of a matrix that is definite but for rounding, once `add` has added to it."""
     for guard in (ROUNDING_GUARD, np.sqrt(ROUNDING_GUARD)):
-        out[:] = gram
-        prior.add_penalty(out, strengths, weight)
+        out[:] = matrix
+        add(out)
         out.reshape(-1)[:: len(out) + 1] *= 1 + guard
         try:
             factor(out)

@@ -1,0 +1,43 @@
+"""The learner's count of samples, and the sample rate that turns a duration in seconds into one."""
+
+import numpy as np
+
+from loftline.arrays import Records
+from loftline.basis.row import Record
+from loftline.jit import inline
+from loftline.learn import tuning
+
+CLOCK = np.dtype(
+    [
+        ("seen", "i8"),  # samples, learnt from or not
+        ("updates_due", "i8"),  # the count at which the loop hands back for the periodic updates
+        ("rate", "f8"),  # samples a second in one stream, as of the last periodic update
+        ("period", "f8"),  # the running mean of the seconds between two
+        ("timed", "f8"),  # samples in that mean
+        ("untimed", "f8"),  # samples since the time last moved on, as it may come in bursts
+    ]
+)
+
+
+def new_clock() -> Records:
+    clock = np.zeros(1, CLOCK)
+    clock["rate"] = tuning.NOMINAL_RATE
+    return clock
+
+
+@inline
+def tick(clock: Record, elapsed: float) -> None:
+    """Count a sample that came this long after its stream's last. A gap or a step back says nothing of the rate."""
+    clock.seen += 1
+    clock.untimed += 1.0
+    if elapsed != 0.0:
+        if 0.0 < elapsed <= tuning.GAP_S:
+            clock.timed = min(clock.timed + clock.untimed, max(tuning.RATE_MEMORY_SAMPLES, clock.untimed))
+            clock.period += (elapsed - clock.untimed * clock.period) / clock.timed
+        clock.untimed = 0.0
+
+
+def update_rate(clock: Record) -> None:
+    """Two digits are enough, and keep the rounding of `t` out of what is learnt."""
+    if clock["period"] > 0:
+        clock["rate"] = float(f"{min(max(1 / clock['period'], tuning.RATE_RANGE[0]), tuning.RATE_RANGE[1]):.2g}")

@@ -1,0 +1,1 @@
+"""The detail: local Bernstein coefficients, which ADAM learns from what the coarse level leaves and DAB smooths."""

@@ -1,0 +1,115 @@
+"""Samples as the learner keeps them, and a bounded store of them that favours rarely visited cells."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from loftline.arrays import Floats, Ints
+from loftline.basis.layout import Layout
+from loftline.basis.row import Point
+from loftline.jit import inline
+from loftline.learn import tuning
+from loftline.optimum.information import Samples
+
+BUCKETS = 4096  # combinations of cells are hashed into these
+HASH_FACTOR = 61  # odd, and above most axes' cells
+STORED, KEPT, SEED = range(3)  # among a store's counts
+
+
+class Rows(NamedTuple):
+    """`samples.target` is the coarse level's: the measurement, less the offsets that held and less `detail`."""
+
+    samples: Samples
+    detail: Floats  # (rows, outputs): the detail's value, when the row was last looked at
+
+
+class Store(NamedTuple):
+    rows: Rows
+    counts: Ints  # of the rows in it and of all that ever were, then the state of its random numbers
+    bucket: Ints  # (capacity)
+    population: Ints  # (BUCKETS)
+    newest: Ints  # a ring of the places of the last rows kept
+
+
+def new_rows(layout: Layout, count: int) -> Rows:
+    outputs, inputs = len(layout.spec.outputs), len(layout.spec.inputs)
+    target, weight, detail = (np.zeros((count, outputs)) for _ in range(3))
+    return Rows(Samples(np.zeros((count, inputs)), target, weight, np.zeros((count, outputs, inputs))), detail)
+
+
+def some_rows(rows: Rows, which: slice) -> Rows:
+    return Rows(Samples._make(array[which] for array in rows.samples), rows.detail[which])
+
+
+def row_bytes(layout: Layout) -> int:
+    return sum(array.nbytes for array in new_rows(layout, 1).samples) + 8
+
+
+def store_capacity(layout: Layout) -> int:
+    """A model with no splines has no detail to replay samples for."""
+    return max(tuning.STORE_BYTES, 8 * layout.local_size) // row_bytes(layout) if layout.terms else 0
+
+
+def new_store(layout: Layout) -> Store:
+    capacity, newest = store_capacity(layout), int(tuning.RECENT_REPLAY_S * tuning.RATE_RANGE[1])
+    return Store(new_rows(layout, capacity), *(np.zeros(count, np.int64) for count in (3, capacity, BUCKETS, newest)))
+
+
+@inline
+def draw(store: Store, bound: int) -> int:
+    """A whole number below `bound`, from SplitMix64. Its state is saved with the model, so learning repeats."""
+    store.counts[SEED] += -0x61C8864680B583EB
+    bits = np.uint64(store.counts[SEED])
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64(((bits >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))  # type: ignore[return-value]
+
+
+@inline
+def draw_recent(store: Store, count: int) -> int:
+    """The place of one of the last `count` rows kept."""
+    back = draw(store, min(count, store.counts[KEPT], len(store.newest)))
+    place: int = store.newest[(store.counts[KEPT] - 1 - back) % len(store.newest)]
+    return place
+
+
+@inline
+def keep(store: Store, rows: Rows, row: int, point: Point) -> int:
+    """Add a row that lies at this point, and return its place."""
+    capacity, place = len(store.bucket), store.counts[STORED]
+    if place == capacity:
+        place = draw(store, capacity)
+        for _ in range(tuning.EVICTION_CANDIDATES - 1):
+            other = draw(store, capacity)
+            if store.population[store.bucket[other]] > store.population[store.bucket[place]]:
+                place = other
+        store.population[store.bucket[place]] -= 1
+    bucket = 0
+    for cell in point.cell:
+        bucket = (bucket * HASH_FACTOR + cell) % BUCKETS
+    store.bucket[place], store.newest[store.counts[KEPT] % len(store.newest)] = bucket, place
+    store.population[bucket] += 1
+    store.counts[STORED], store.counts[KEPT] = min(store.counts[STORED] + 1, capacity), store.counts[KEPT] + 1
+    copy_row(rows, row, store.rows, place)
+    return int(place)
+
+
+def forget(store: Store, output: int) -> None:
+    """The system has changed, so that its old samples would pull the detail back."""
+    store.rows.samples.weight[: store.counts[STORED], output] = 0.0
+
+
+@inline
+def copy_row(source: Rows, row: int, target: Rows, place: int) -> None:
+    old, new = source.samples, target.samples
+    copy(old.x[row], new.x[place])
+    for output in range(old.gains.shape[1]):
+        new.target[place, output], new.weight[place, output] = old.target[row, output], old.weight[row, output]
+        target.detail[place, output] = source.detail[row, output]
+        copy(old.gains[min(row, len(old.gains) - 1), output], new.gains[place, output])
+
+
+@inline
+def copy(source: Floats, target: Floats) -> None:
+    for k in range(len(source)):
+        target[k] = source[k]

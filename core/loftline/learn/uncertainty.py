@@ -1,0 +1,114 @@
+"""The standard deviation of each derivative of a published version, and whether it is identified."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from loftline.arrays import Flags, Floats
+from loftline.basis.design import Design, output_row
+from loftline.jit import EntryPoint, brief, brief_slices, inline, kernel
+from loftline.learn import levels, tuning
+from loftline.learn.coarse.level import Probe, move_to, new_probe
+from loftline.learn.evidence import Evidence
+from loftline.packed import Packed, unpack
+
+if TYPE_CHECKING:
+    from loftline.publish import Readout, Version
+
+
+class Room(NamedTuple):
+    """One thread's working space."""
+
+    probes: levels.Probes
+    gains: Floats  # (inputs)
+
+
+class Rooms(list[Packed[Room]]):
+    """Any thread may borrow one."""
+
+    def __init__(self, coarse: Design, fine: Design) -> None:
+        self._designs = coarse, fine
+
+    def borrow(self) -> Packed[Room]:
+        try:
+            return self.pop()
+        except IndexError:
+            return Packed(
+                Room(levels.Probes(*map(new_probe, self._designs)), np.empty(self._designs[0].named.shape[1]))
+            )
+
+
+class Uncertainty:
+    def __init__(self, evidence: Evidence, rooms: Rooms) -> None:
+        self.evidence, self._rooms = evidence, rooms
+
+    @cached_property
+    def _packed(self) -> Packed[Evidence]:
+        return Packed(self.evidence)
+
+    def assess(self, version: "Version", readout: "Readout", /) -> None:
+        room = self._rooms.borrow()
+        x, jacobian, std, identified = readout.x, readout.jacobian, readout.jacobian_std, readout.identified
+        if len(x) == 1:
+            _assess(room, self._packed, version.coefficients, version.gains, x, jacobian, std, identified)
+        else:
+            for part in brief_slices(len(x)):
+                arrays = x[part], jacobian[part], std[part], identified[part]
+                _assess(room, self._packed, version.coefficients, version.gains, *arrays)
+        self._rooms.append(room)
+
+
+@EntryPoint
+@brief
+@kernel
+def _assess(
+    room: Packed[Room],
+    packed: Packed[Evidence],
+    coefficients: Floats,
+    all_gains: Floats,
+    rows: Floats,
+    jacobian: Floats,
+    std: Floats,
+    identified: Flags,
+) -> None:
+    (probes, gains), evidence = unpack(room), unpack(packed)
+    design = probes.fine.design
+    for number in range(len(rows)):
+        x = rows[number]
+        move_to(probes.coarse, x)
+        move_to(probes.fine, x)
+        for output in range(len(all_gains)):
+            for index in range(len(x)):
+                gains[index] = all_gains[output, index]
+                std[number, output, index], identified[number, output, index] = 0.0, True  # if the formula lacks it
+            for k in range(design.outputs[output].slopes):
+                index = design.named[output, k]
+                half_range, size = design.tables.inputs[index].half_range, abs(jacobian[number, output, index])
+                variance = evidence.slope_variance[output, index] / half_range**2
+                variance += levels.variance(evidence.posterior, probes, output, x, gains, index)
+                if gains[index] != 1.0 or evidence.gain_variance[output, index] > 0.0:
+                    healthy = _healthy_derivative(
+                        probes.fine, evidence.heads[output], coefficients, output, x, gains, index
+                    )
+                    variance += evidence.gain_variance[output, index] * healthy**2
+                    size = max(size, abs(healthy))
+                std[number, output, index] = deviation = np.sqrt(variance) if evidence.known[output] else np.inf
+                negligible = tuning.NEGLIGIBLE_DEVIATION * np.sqrt(evidence.variance[output]) / half_range
+                settled = deviation <= max(tuning.IDENTIFIED_DEVIATION * size, negligible)
+                identified[number, output, index] = settled and evidence.separable[output, index]
+            levels.exclude_unflown(evidence.posterior, probes, output, identified[number, output])
+
+
+@inline
+def _healthy_derivative(
+    probe: Probe, head: Floats, coefficients: Floats, output: int, x: Floats, gains: Floats, index: int
+) -> float:
+    """With this input's gain at 1."""
+    (design, point, row), gain, total = probe, gains[index], 0.0
+    space, gains[index] = design.outputs[output], 1.0
+    for k in range(output_row(design, output, x, gains, point, index, row)):
+        beyond = row.column[k] - 1 - space.slopes
+        total += row.value[k] * (head[row.column[k]] if beyond < 0 else coefficients[space.first + beyond])
+    gains[index] = gain
+    return total
