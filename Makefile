@@ -14,7 +14,7 @@ test: install $(if $(shell command -v npm),examples/node/node_modules)
 	$(BIN)/pytest
 
 # Run it on an otherwise idle machine. BENCH picks the modules, and ARGS=--quick only checks that they run.
-BENCH ?= evaluate dab learning fit density service scale accuracy coverage closed_loop
+BENCH ?= evaluate dab learning fit density service scale accuracy levels coverage closed_loop
 
 bench: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'

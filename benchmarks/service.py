@@ -153,6 +153,21 @@ def isolation(url, rows):
     yield compare("`link.step` while models are created, against a quiet server", busy, quiet, 100, "no stall")
 
 
+def dense_7d(url, rows):
+    """One spline of 280,000 parameters, fed at 100 Hz. Its passes run in the background."""
+    names = sorties.FLIGHT_STATE[:7]
+    inputs = {
+        name: {"range": np.array(sorties.SPEC["inputs"][name]["knots"])[[0, -1]].tolist(), "cells": 2} for name in names
+    }
+    rows = [(x[:7].copy(), y[:1].copy(), t) for x, y, t in rows]
+    with connect(url, "dense", {"inputs": inputs, "outputs": {"Cl": f"s({', '.join(names)})"}}) as link:
+        asking, behind = paced(link.step, [row[:1] for row in rows[:500]], 100), []
+        learning = paced(lambda *row: (link.step(*row), behind.append(link.sent - link.learnt)), rows, 100)
+    yield compare("Dense 7-D at 100 Hz, against asking it alone", learning, asking, 50, "")
+    yield compare("Dense 7-D at 100 Hz, against asking it alone", learning, asking, 99, "")
+    yield "The furthest that it fell behind", f"{10 * max(behind)} ms", "", "", "keeps up"
+
+
 def start_up(rounds):
     times = []
     with tempfile.TemporaryDirectory() as folder:
@@ -175,6 +190,7 @@ def main():
             *model_age(url, rows[:size]),
             *rest(url, echo_url, rows[: size // 4], rounds),
             *isolation(url, rows[:size]),
+            *dense_7d(url, rows[: 2 * size]),
             *fleet(url, echo_url, rows[: len(rows) // 4], rounds),
         ]
     print_table("The service", HEADER, [*table, *start_up(rounds)])

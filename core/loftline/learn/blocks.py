@@ -20,25 +20,26 @@ def end_block(work: Work, covariance: Floats) -> None:
     for output in range(len(work.statistics)):
         statistics, predictive, track = work.statistics[output], faults.predictive[output], kalman.tracks[output]
         block, sums, news = faults.detector.blocks[output], faults.detector.block_sums[output], (0.0, 0.0, 0.0)
-        visits, verified = -1.0, 1.0
+        visits, verified, typical = -1.0, 1.0, typical_variance(statistics)
         if block.moved:
-            visits, verified = levels.familiarity(work.levels, output, calm, before, typical_variance(statistics))
+            visits, verified = levels.familiarity(work.levels, output, calm, before, typical)
         block.visits = visits if block.learnt > 0.0 else -1.0
         if track.weight > 0.0 and _has_news(work, output):
             gains = faults.gains[output]
-            predictive.leverage, news = levels.close_block(work.levels, covariance, output, calm, gains)
+            predictive.leverage, news = levels.close_block(work.levels, covariance, output, calm, gains, typical)
         elif track.weight == 0.0 and not faults.status[output].settling:
             predictive.leverage = 0.0
+        bare = levels.is_bare(work.levels, output)
         if predictive.exploring > 0.0 and clock.seen > tuning.UNSCREENED_SAMPLES:
             solve_soon(kalman, output)
             clock.updates_due = min(clock.updates_due, clock.seen + 2 * tuning.BLOCK_SAMPLES)
-        if watch_block(faults, work.levels.detail.design, clock.rate, output, statistics, verified):
+        if watch_block(faults, work.levels.detail.design, clock.rate, output, statistics, verified, bare):
             clock.updates_due = clock.seen
         elif block.learnt > 0.0 and block.noise_weight > 0.0:
             mean, mean_square = sums[Z_RESIDUAL, 0] / sums[Z, 0], block.noise_squares / block.noise_weight
             setting = predictive.leverage, track.correlation, predictive.lasting_weight
             add_to_noise(statistics, clock.rate, mean, mean_square, block.noise_weight, *setting)
-            if news[0] > 0.0:
+            if news[0] > 0.0 and (statistics.count < tuning.HEAD_START_SAMPLES or not bare):
                 update(kalman, output, *news)
             if track.pending == tuning.MAX_PENDING:
                 clock.updates_due = clock.seen

@@ -15,6 +15,7 @@ from loftline.learn.detail.level import discount, set_coefficients, weigh_cells
 from loftline.learn.detail.shrinkage import adapt
 from loftline.learn.faults.mirror import mirror, mirrored_terms, opposite_cells
 from loftline.learn.hold import HELD, RELEASED, drop_released
+from loftline.learn.levels import is_bare
 from loftline.learn.noise.excitation import ExcitationMonitor
 from loftline.learn.noise.residuals import noise_correlation
 from loftline.learn.samples import forget
@@ -128,6 +129,5 @@ def _follow_solves(packed: Packed[Work], renewed: bool) -> None:
     show(work.served, kalman, work.clock[0].seen, renewed)
     for output in range(len(work.statistics)):
         slopes = kalman.mean[kalman.places[output].vector + 1 :]
-        adapt(
-            detail.shrinkage, detail.design, output, slopes, work.statistics[output], kalman.tracks[output].correlation
-        )
+        setting = work.statistics[output], kalman.tracks[output].correlation, is_bare(work.levels, output)
+        adapt(detail.shrinkage, detail.design, output, slopes, *setting)

@@ -31,6 +31,7 @@ def gather(updates: Updates) -> Evidence:
     statistics, separable = work.statistics, monitor.motion.separable
     count, variance = statistics["count"], statistics["variance"].copy()
     correlations = np.array([noise_correlation(own) for own in statistics])
+    correlations *= 1 + tuning.YOUNG_SAMPLES / np.maximum(count, 1)
     slope_variance = estimator.collinearity.variance
     if not monitor.all_separable:
         amplitudes = np.array([monitor.amplitude(output) or 1.0 for output in range(len(count))])

@@ -61,7 +61,7 @@ def posterior(levels: Levels, covariance: Floats, correlations: Floats, stepped:
     change = correlations / kalman.tracks["correlation"]
     units, noise = kalman.tracks["unit"] * change, prior.outputs["noise"] * change
     for output in stepped.nonzero()[0]:
-        units[output] *= 1 + step_rate(stepped[output]) / 2
+        units[output] *= 1 + step_rate(stepped[output])
     return Posterior(
         kalman.places, covariance, units, visits.weight, levels.detail.cells.visits, prior.priors.copy(), noise
     )
@@ -137,21 +137,25 @@ def familiarity(levels: Levels, output: int, x: Floats, before: Floats, noise: f
     The first is the samples seen nearby, and the second is from 0 to 1.
     """
     design, point, visits = levels.coarse.probe.design, levels.coarse.probe.point, levels.coarse.visits
+    verified = detail.verified(levels.detail, output, x, before, noise)
     if is_bare(levels, output):
         design, point, visits = levels.detail.design, levels.detail.point, levels.detail.cells.visits
-    return fewest_visits(visits, design.tables, point, output), detail.verified(levels.detail, output, x, before, noise)
+    return fewest_visits(visits, design.tables, point, output), verified
 
 
 @inline
-def close_block(levels: Levels, covariance: Floats, output: int, x: Floats, gains: Floats) -> tuple[float, Block]:
+def close_block(
+    levels: Levels, covariance: Floats, output: int, x: Floats, gains: Floats, typical: float
+) -> tuple[float, Block]:
     """End a block of new samples, the last of which was at x.
 
     Returns the model's variance there over the noise's in BLOCK_SAMPLES, and what `kalman.update` takes.
+    The detail's variance counts for nothing while it is small beside `typical` residuals.
     """
     block, own = measure(levels.coarse.kalman, covariance, output, levels.coarse.probe.row), levels.detail
     noise, arrays = own.shrinkage.outputs[output].noise, (own.design.tables, own.point, own.cells.visits)
     local = cells.variance(*arrays, own.shrinkage.priors, noise, output, x, gains, VALUE)
-    leverage = block[1] / max(block[0], tuning.BLOCK_SAMPLES) + local / (noise + 1e-300)
+    leverage = block[1] / max(block[0], tuning.BLOCK_SAMPLES) + local / max(noise, typical, 1e-300)
     return leverage * tuning.BLOCK_SAMPLES, block
 
 

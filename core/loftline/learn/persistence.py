@@ -63,7 +63,7 @@ def _live(updates: Updates, evidence: Evidence, opening: np.ndarray) -> dict[str
         "kalman": (*coarse.kalman[1:-1], coarse.visits, estimator.solver.covariance, estimator.solver.schedule),
         "cells": (detail.cells.local, detail.cells.reduced, *detail.cells.visits[1:]),
         "adam": detail.adam,
-        "shrinkage": detail.shrinkage[:5],
+        "shrinkage": detail.shrinkage[:6],
         "changed": detail.passes.changed[: detail.passes.counts[CHANGED]],
         "correction": estimator.passes.correction(),
         "collinearity": (estimator.collinearity.variance, estimator.collinearity.due),

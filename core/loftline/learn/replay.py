@@ -38,8 +38,7 @@ def replay(work: Work, covariance: Floats, effort: float) -> None:
             if (number * tuning.RECENT_REPLAY_SHARE) % 1.0 >= tuning.RECENT_REPLAY_SHARE:
                 row = draw(store, store.counts[STORED])
             elif eager and waiting:
-                back = draw(store, waiting if number % 2 else min(waiting, tuning.BLOCK_SAMPLES))
-                row, rows, counted = hold.counts[HELD] - 1 - back, hold.rows, False
+                row, rows, counted = hold.counts[RELEASED] + draw(store, waiting), hold.rows, False
             else:
                 row = draw_recent(store, int(tuning.RECENT_REPLAY_S * clock.rate))
             number += 1

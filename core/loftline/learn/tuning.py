@@ -63,19 +63,25 @@ MAX_STEP_ERROR = 8.0  # in deviations of the noise: a larger residual pulls no h
 SLOPE_STEP, SLOPE_STEP_SAMPLES, LONGEST_SLOPE_STEP = 0.01, 1e4, 0.2
 DETAIL_SHARE_RANGE = 1e-7, 10.0  # of a term's size squared, in the prior of each of its coefficients
 BARE_SHARE = 3.0  # with `polish` off, where a cell's coefficients move together by the term's whole size
-SLOPE_SHARE = 0.05  # that size is the output's variance plus this share of its inputs' squared slopes, which may cancel
+SLOPE_SHARE = 0.01  # that size is the output's variance plus this share of its inputs' squared slopes, which may cancel
 CELL_FREEDOM = 16.0  # ways in which a cell's coefficients vary apart, however many they are
-ROUGHNESS = 0.4  # the penalty on the integral of each squared second derivative, with ranges and that size scaled to 1
+ROUGHNESS = 2.0  # the penalty on the integral of each squared second derivative, with ranges and that size scaled to 1
 ROUGHNESS_PER_AXIS = 3.0  # a factor on it for each axis beyond two, as samples lie ever further apart
+# Features are local. So a cell's prior variance grows by this many times its coefficients' mean square, and its
+# roughness penalty is divided by one plus this times its own share of that integral.
+RIDGE_TAIL, ROUGHNESS_TAIL = 4.0, 0.75
+BARE_ROUGHNESS = 0.3  # with `polish` off, in place of that penalty and its tail: any bend would pass for a feature
 LEAST_DETAIL_NOISE = 1e-3  # without noise, the penalty would vanish
 # So many new samples give a term a score, which is divided by its running deviation and clipped.
 SCORE_SAMPLES, SCATTER_RATE, MAX_SCORE = 90.0, 0.03, 3.0
 SHARE_RATE, SCORE_MARGIN = 0.4, 0.3  # the log of its share moves by this times the score less this, so chance adds none
-LEAST_SHARE_POWER = 1.25  # nor does the share fall below this power of the expected one, as it must be able to come back
+LEAST_SHARE_POWER = (
+    1.25  # nor does the share fall below this power of the expected one, as it must be able to come back
+)
 # The detail's predictions earn it all its replay once they reach this share of the noise's variance, as a running mean.
 FULL_USE, USE_RATE = 0.01, 0.1
 IDLE_STRIDE = 5  # a detail that the coarse level holds whole, and that has earned none, gets one new sample in so many
-DETAIL_VARIANCE_MARGIN = 6.0  # neighbouring coefficients err in opposite ways, and ADAM never settles
+DETAIL_VARIANCE_MARGIN = 8.0  # neighbouring coefficients err in opposite ways, and ADAM never settles
 # In a pass, a cell counts as if it had seen this many more samples. An empty one would otherwise extrapolate its
 # neighbour's errors without bound, and along a track through fine cells those would grow from cell to cell.
 EMPTY_WEIGHT = 1.0
@@ -127,6 +133,9 @@ LEVERAGE_MARGIN = 4.0  # the model's variance is taken as this much larger, sinc
 # Where a coarse cell has been flown for less than this long, and than this share of the usual, errors are no surprise.
 FAMILIAR_S, FAMILIAR_SHARE, VISITS_MEMORY_S = 2.5, 1 / 3, 5.0
 USUAL_MISFIT = 3.0  # a fine cell's mean square residual, over the noise's, beyond which it is known to be wrong
+# With `polish` off, errors are larger than the detail's variance can tell. So a change must be this much larger, and
+# more for a while after a strange place, though by no more than the second factor.
+BARE_MARGIN = 1.3, 3.0
 UNVERIFIED_S = 0.5  # errors in such a cell are no sudden change for so long
 STRANGE_PLACE_S = 10.0  # errors that began in a strange place are no drift for so long, though it grows familiar
 EFFECT_SHARE = 0.33  # changes are measured against the output's deviation, or this share of its controls' effects
@@ -157,7 +166,7 @@ MIN_SIGNIFICANCE = 12.0  # explained energy over the variance left: louder noise
 TRAINING_WINDOWS, USUAL_WINDOWS = 2.0, 40.0  # lengths before a window may raise an alarm, and in its usual value
 USUAL_RISE, CREEP = 4.0, 1.2  # the most that a block counts for in that; less in a long one, or drift would be usual
 # Residuals that follow a control's effect in these windows, explaining so many times the variance left, with no alarm.
-UNDETECTED_WINDOWS, UNDETECTED_SIGNIFICANCE = (1, 2), 10.0
+UNDETECTED_WINDOWS, UNDETECTED_SIGNIFICANCE = (1, 2), 6.0
 HIDDEN_CHANGE = 4.0  # the splines bend to meet them, so the gain may be off by this many times what shows,
 BENT_SHARE = 0.5  # and this share of that effect may have gone into any other input's derivative
 
@@ -200,6 +209,7 @@ SHARED_ERROR_S = 1.0  # a change of shape errs alike for so long, so it outweigh
 REVERSED_GAIN, REVERSED_DEVIATIONS, MIRROR_AGE_S = 0.2, 3.0, 0.5
 LOPSIDED = 0.02  # if that moves them by this much
 
-# A derivative is identified when its deviation is below this share of its healthy size, so a quarter is two of them,
-IDENTIFIED_DEVIATION = 0.125
+YOUNG_SAMPLES = 100.0  # with so few, the prior's scale and the noise are guesses, and the covariance counts double
+# A derivative is identified when its deviation is below this share of its healthy size, which settles its sign,
+IDENTIFIED_DEVIATION = 0.25
 NEGLIGIBLE_DEVIATION = 0.1  # or changes the output by less than this over its input's half range

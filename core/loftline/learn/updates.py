@@ -35,6 +35,7 @@ class Updates:
         self.estimator.commit()
         changes: dict[int, list[int]] = {}
         stale, troubled = [], (status["alarm"] | status["tracking"]).nonzero()[0].tolist()
+        self.recovery.renew_allowance()
         for output in troubled:
             if kind := self.tracker.answer(output, now):
                 changes.setdefault(kind, []).append(output)

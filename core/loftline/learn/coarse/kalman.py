@@ -114,7 +114,7 @@ def solve_soon(kalman: Kalman, output: int) -> None:
 
 @kernel
 def step_rate(count: float) -> float:
-    """What `step` multiplies the covariance by. Its steps leave half as many covariances of jitter."""
+    """What `step` multiplies the covariance by. Its steps leave about as many covariances of jitter."""
     return float(tuning.SLOPE_STEP * count / np.sqrt(1.0 + count / tuning.SLOPE_STEP_SAMPLES))
 
 

@@ -22,10 +22,11 @@ class Adam(NamedTuple):
     power: Floats  # (cells): the second moment of the gradient along the cell's constant
     # (cells): the steps' lengths since the last pass, over the cell's visits. The penalty has yet to act for so long.
     unpenalised: Floats
+    lifted: Floats  # (cells): the share of the ridge that a cell's own large coefficients have lifted
 
 
 def new_adam(layout: Layout) -> Adam:
-    return Adam._make(map(np.zeros, (layout.local_size, layout.local_size, *[layout.cells] * 3)))
+    return Adam._make(map(np.zeros, (layout.local_size, layout.local_size, *[layout.cells] * 4)))
 
 
 @kernel
@@ -46,7 +47,8 @@ def step(
         visits, information = max(cells.visits.weight[cell], weight), cells.visits.information[cell] + 1e-300
         haste = tuning.STEP_GAIN * count * (1 << pieces[active.piece[k]].rank)
         remembered = max(min(visits, tuning.CELL_MEMORY_SAMPLES) / haste, count / tuning.LONGEST_STEP)
-        rate = 1.0 / (remembered * information / visits + tuning.REPLAYS * ridges[active.piece[k]] * len(basis))
+        ridge = (1.0 - adam.lifted[cell]) * ridges[active.piece[k]] * len(basis)
+        rate = 1.0 / (remembered * information / visits + tuning.REPLAYS * ridge)
         adam.steps[cell] += 1.0
         blend = max(1.0 / adam.steps[cell], tuning.SECOND_MOMENT_RATE)  # a plain mean needs no bias correction
         adam.power[cell] += blend * ((error * factor) ** 2 - adam.power[cell])

@@ -102,7 +102,7 @@ class Background:
     def warm_up(self) -> None:
         """Load the kernels, by a pass over one vertex."""
         self.fold()
-        self._start(np.zeros(0, np.int64), np.zeros((0, 2)), np.zeros(1, np.int64))
+        self._start(np.zeros(0, np.int64), self._detail.passes.amounts[:0], np.zeros(1, np.int64))
         self.fold()
         _smooth(self._detail, tuning.LARGE_PASS_COEFFICIENTS)
 

@@ -15,7 +15,7 @@ from loftline.learn.detail import cells as _cells
 from loftline.learn.detail.adam import Adam, new_adam, step
 from loftline.learn.detail.cells import Active, Cells, new_active, new_cells
 from loftline.learn.detail.passes import CHANGED, COST, VERTICES, Passes, mark_changed, mark_unpublished, new_passes
-from loftline.learn.detail.roughness import RIDGE, ROUGHNESS, penalise
+from loftline.learn.detail.roughness import RIDGE, ROUGHNESS, TAIL, block_of, penalise
 from loftline.learn.detail.shrinkage import Shrinkage, is_redundant, new_shrinkage
 from loftline.learn.visits import add_visit, visits_near
 
@@ -94,13 +94,11 @@ def verified(detail: Detail, output: int, x: Floats, before: Floats, noise: floa
 @inline
 def smooth(detail: Detail, most_inline: int) -> bool:
     """Plan a pass over the changed cells, and run it if it has at most this many coefficients. False if it has more."""
-    passes, shrinkage, plan = detail.passes, detail.shrinkage, detail.passes.plan
+    passes, plan = detail.passes, detail.passes.plan
     changed, cost = passes.changed[: passes.counts[CHANGED]], 0
     for number, cell in enumerate(changed):
-        term, steps = plan.spline_of_cell[cell], detail.adam.unpenalised[cell]
-        passes.amounts[number, RIDGE] = steps * shrinkage.ridges[detail.piece_of_term[term]]
-        passes.amounts[number, ROUGHNESS] = steps * shrinkage.roughness[detail.piece_of_term[term]]
-        passes.is_changed[cell], detail.adam.unpenalised[cell] = False, 0.0
+        _price(detail, cell, passes.amounts[number])
+        passes.is_changed[cell] = False
     vertices = passes.vertices[: vertices_of_cells(plan, changed, passes.seen, passes.vertices)]
     for vertex in vertices:
         cost += plan.splines[plan.spline_of_vertex[vertex]].block
@@ -112,6 +110,19 @@ def smooth(detail: Detail, most_inline: int) -> bool:
     mark_unpublished(passes, vertices)
     passes.counts[CHANGED] = 0
     return True
+
+
+@inline
+def _price(detail: Detail, cell: int, amounts: Floats) -> None:
+    """How far the penalty is to act on a cell. The prior has heavy tails, so large coefficients lift it."""
+    shrinkage, adam, (start, end) = detail.shrinkage, detail.adam, block_of(detail.passes.plan, cell)
+    piece, own = detail.piece_of_term[detail.passes.plan.spline_of_cell[cell]], 0.0
+    for coefficient in detail.cells.local[start:end]:
+        own += tuning.RIDGE_TAIL * coefficient * coefficient / (end - start)
+    adam.lifted[cell] = own / (own + shrinkage.priors[piece] + 1e-300)
+    amounts[RIDGE] = adam.unpenalised[cell] * shrinkage.ridges[piece] * (1.0 - adam.lifted[cell])
+    amounts[ROUGHNESS] = adam.unpenalised[cell] * shrinkage.roughness[piece]
+    amounts[TAIL], adam.unpenalised[cell] = shrinkage.tails[piece], 0.0
 
 
 def _cells_of(detail: Detail, output: int) -> slice:

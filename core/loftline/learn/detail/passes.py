@@ -43,7 +43,7 @@ def new_passes(layout: Layout) -> Passes:
         counts=np.zeros(4, np.int64),
         changed=np.zeros(layout.cells, np.int64),
         is_changed=np.zeros(layout.cells, np.bool_),
-        amounts=np.zeros((layout.cells, 2)),
+        amounts=np.zeros((layout.cells, 3)),
         vertices=np.zeros(vertices, np.int64),
         seen=np.zeros(vertices, np.bool_),
         unpublished=np.zeros(vertices, np.int64),

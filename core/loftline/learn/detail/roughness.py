@@ -1,7 +1,7 @@
 """The detail's penalty: its coefficients shrink towards zero, and their second differences shrink faster.
 
 Like weight decay, it is applied apart from ADAM's steps: before each pass, by as much as it would have acted over the
-steps since the last one.
+steps since the last one. It eases along an axis where a cell already bends much, so that a stall can stay sharp.
 """
 
 import numpy as np
@@ -13,7 +13,7 @@ from loftline.dab.plan import LOCAL_STRIDE, ORDER
 from loftline.jit import inline, kernel
 from loftline.learn import tuning
 
-RIDGE, ROUGHNESS = range(2)  # how far each part of the penalty is to act on a cell
+RIDGE, ROUGHNESS, TAIL = range(3)  # how far each part of the penalty is to act on a cell, and what lifts the second
 
 
 def stiffness(layout: Layout) -> Floats:
@@ -48,19 +48,24 @@ def penalise(plan: Plan, stiffness: Floats, cells: Ints, amounts: Floats, local:
         for j in range(len(coefficients)):
             coefficients[j] *= kept
         for k in range(spline.rank):
-            amount = kept * amounts[number, ROUGHNESS] * stiffness[cell, k]
-            _shrink(coefficients, spline.axes[k, ORDER], spline.axes[k, LOCAL_STRIDE], amount / (1 + 6 * amount))
+            order, stride = spline.axes[k, ORDER], spline.axes[k, LOCAL_STRIDE]
+            lift = 1.0 + amounts[number, TAIL] * stiffness[cell, k] * _shrink(coefficients, order, stride, 0.0)
+            amount = kept * amounts[number, ROUGHNESS] * stiffness[cell, k] / lift
+            _shrink(coefficients, order, stride, amount / (1 + 6 * amount))
 
 
 @kernel
-def _shrink(coefficients: Floats, order: int, stride: int, amount: float) -> None:
-    """Each second difference in turn; an `amount` of 1/6 would remove it."""
+def _shrink(coefficients: Floats, order: int, stride: int, amount: float) -> float:
+    """Each second difference in turn; an `amount` of 1/6 would remove it. Returns the sum of their squares."""
+    squares = 0.0
     for line in range(0, len(coefficients), order * stride):
         for k in range(order - 2):
             below = coefficients[line + k * stride :]
             middle, above = below[stride:], below[2 * stride :]
             for j in range(stride):
-                bend = amount * (below[j] - 2 * middle[j] + above[j])
-                below[j] -= bend
-                middle[j] += 2 * bend
-                above[j] -= bend
+                bend = below[j] - 2 * middle[j] + above[j]
+                squares += bend * bend
+                below[j] -= amount * bend
+                middle[j] += 2 * amount * bend
+                above[j] -= amount * bend
+    return squares

@@ -43,6 +43,7 @@ class Shrinkage(NamedTuple):
     priors: Floats  # (pieces): a coefficient's prior variance
     ridges: Floats  # (pieces): the noise over that
     roughness: Floats  # (pieces): what multiplies the roughness penalty
+    tails: Floats  # (pieces): what multiplies a cell's own roughness to lift that penalty
     term_of_piece: Ints
     first_term: Ints  # (outputs + 1)
     expected: Floats  # (terms): `log_share` before any data
@@ -57,7 +58,9 @@ def new_shrinkage(basis: CoarseBasis) -> Shrinkage:
     first_term = np.cumsum([0, *map(len, layout.spec.terms)])
     term_of_piece = np.array([numbers[piece.placed.offset] for piece in layout.pieces], np.int64)
     outputs, (priors, ridges, roughness) = np.zeros(len(layout.spec.outputs), OUTPUT), np.zeros((3, len(layout.pieces)))
-    return Shrinkage(terms, outputs, priors, ridges, roughness, term_of_piece, first_term, expected)
+    return Shrinkage(
+        terms, outputs, priors, ridges, roughness, np.zeros(len(priors)), term_of_piece, first_term, expected
+    )
 
 
 def _left_out(term: Term, parts: list[Term]) -> float:
@@ -100,7 +103,13 @@ def observe(shrinkage: Shrinkage, output: int, active: Active, count: int, resid
 
 @inline
 def adapt(
-    shrinkage: Shrinkage, design: Design, output: int, slopes: Floats, statistics: Record, correlation: float
+    shrinkage: Shrinkage,
+    design: Design,
+    output: int,
+    slopes: Floats,
+    statistics: Record,
+    correlation: float,
+    bare: bool,
 ) -> None:
     own, scale = shrinkage.outputs[output], max(statistics.variance, statistics.noise, 1e-300)
     noise = max(statistics.noise, tuning.LEAST_DETAIL_NOISE**2 * scale)
@@ -125,7 +134,8 @@ def adapt(
             size = scale
             for k in range(design.outputs[output].slopes):
                 size += tuning.SLOPE_SHARE * slopes[k] ** 2 * depends_on(whole, design.named[output, k])
-        shrinkage.roughness[piece] = tuning.ROUGHNESS * noise / size
+        shrinkage.tails[piece] = 0.0 if bare else tuning.ROUGHNESS_TAIL / size
+        shrinkage.roughness[piece] = (tuning.BARE_ROUGHNESS if bare else tuning.ROUGHNESS) * noise / size
         shrinkage.priors[piece] = size * np.exp(shrinkage.terms[shrinkage.term_of_piece[piece]].log_share)
         tied = min(1.0, tuning.CELL_FREEDOM / whole.block)
         shrinkage.ridges[piece] = tied * own.noise / (shrinkage.priors[piece] + 1e-300)

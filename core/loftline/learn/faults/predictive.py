@@ -25,7 +25,9 @@ def start_exploring(predictive: Record, rate: float) -> None:
 
 
 @inline
-def end_block(predictive: Record, rate: float, visits: float, verified: float, variance: float, effects: float) -> None:
+def end_block(
+    predictive: Record, rate: float, visits: float, verified: float, variance: float, effects: float, bare: bool
+) -> None:
     """`visits` is negative if nothing was learnt. `effects` is the variance of the controls' effects."""
     weight = (predictive.exploring == 0.0) / (1.0 + tuning.LEVERAGE_MARGIN * predictive.leverage)
     block_s = tuning.BLOCK_SAMPLES / rate
@@ -38,3 +40,6 @@ def end_block(predictive: Record, rate: float, visits: float, verified: float, v
     predictive.weight = weight * predictive.verified
     predictive.lasting_weight = min(weight, predictive.lasting_weight + block_s / tuning.STRANGE_PLACE_S)
     predictive.scale = max(variance, tuning.EFFECT_SHARE**2 * effects)
+    if bare:
+        known = np.sqrt(max(predictive.lasting_weight, weight / tuning.BARE_MARGIN[1] ** 2))
+        predictive.scale *= tuning.BARE_MARGIN[0] ** 2 / max(known, tuning.BARE_MARGIN[1] ** -2)

@@ -13,9 +13,21 @@ class Recovery:
     def __init__(self, faults: Faults, statistics: Records, tracker: Tracker, estimator: Estimator) -> None:
         self._faults, self._statistics, self._tracker, self._estimator = faults, statistics, tracker, estimator
         self.mirrored = np.zeros(faults.gains.shape, np.bool_)
+        self._allowance = 0.0
+
+    def renew_allowance(self) -> None:
+        """Mirroring and inflating cost the coarse size cubed. Beyond this much, outputs wait for the next update."""
+        self._allowance = float(tuning.COARSE_SIZE) ** 3 / 2
 
     def follow(self, output: int, now: float) -> bool:
         """Refine the estimate of a change. True if what old samples say was changed."""
+        if self._allowance <= 0:
+            return False
+        changed = self._follow(output, now)
+        self._allowance -= changed * float(self._estimator.basis.sizes[output]) ** 3
+        return changed
+
+    def _follow(self, output: int, now: float) -> bool:
         was_settling = self._faults.status["settling"][output]
         variance = self._tracker.refine(output)
         age = self._tracker.seconds_since(self._tracker.episodes["onset"][output])

@@ -89,7 +89,9 @@ def watch_sample(
 
 
 @inline
-def watch_block(faults: Faults, design: Design, rate: float, output: int, statistics: Record, verified: float) -> bool:
+def watch_block(
+    faults: Faults, design: Design, rate: float, output: int, statistics: Record, verified: float, bare: bool
+) -> bool:
     """Judge the block that has just ended, and say whether it raised an alarm."""
     space, block, sums = design.outputs[output], faults.detector.blocks[output], faults.detector.block_sums[output]
     altered = 0.0  # the model's errors follow the controls' effects, also where those cancel or have changed
@@ -97,7 +99,7 @@ def watch_block(faults: Faults, design: Design, rate: float, output: int, statis
         change = faults.gains[output, design.controls[output, k]] - 1.0
         altered += change**2 * sums[Z_SQUARED, 1 + space.slopes + k] / (sums[Z, 0] + 1e-300)
     effects = max(faults.detector.effects[output], altered)
-    predictive.end_block(faults.predictive[output], rate, block.visits, verified, statistics.variance, effects)
+    predictive.end_block(faults.predictive[output], rate, block.visits, verified, statistics.variance, effects, bare)
     window = close_block(faults.detector, output, statistics, faults.predictive[output], rate, 1 + space.slopes)
     if window != NO_CHANGE:
         faults.status[output].alarm = SUDDEN if window < SHORT_WINDOWS else GRADUAL
