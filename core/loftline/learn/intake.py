@@ -5,7 +5,7 @@ from loftline.jit import inline
 from loftline.learn import hold, levels
 from loftline.learn.faults.watch import SUSPECTED, offset_at, watch_sample
 from loftline.learn.noise.excitation import add_motion
-from loftline.learn.noise.residuals import add_to_scale, screen
+from loftline.learn.noise.residuals import add_to_scale, is_stuck, screen
 from loftline.learn.state import Work
 
 
@@ -34,7 +34,9 @@ def take_sample(work: Work, x: Floats, y: Floats, moving: bool) -> None:
         residual = residuals[output] if jitters else y[output] - value
         if statistics.count == 0.0:  # the first sample is the origin, so that offsetting an output changes nothing else
             faults.offsets[output, 0], residual = faults.offsets[output, 0] + residual, 0.0
-        weight = screen(statistics, clock, residual)
+        stuck = is_stuck(statistics, y[output], residual)
+        residual = 0.0 if stuck else residual
+        weight = screen(statistics, clock, residual) * (not stuck)
         watch_sample(
             faults, design, clock, output, statistics, work.excitation.explored, calm, by_gain, residual, weight
         )

@@ -85,8 +85,12 @@ class Learner:
     def _drop_early_spikes(self, gate: Gate, effort: float, now: float) -> None:
         """A spike among the first samples would set the scale for good, so start again without it."""
         x, y = np.hsplit(self._opening, [self.gains.shape[1]])
-        away = np.abs(y - np.median(y, axis=0))
-        sound = (away <= tuning.HINDSIGHT_SPIKE * np.quantile(away, tuning.HINDSIGHT_QUANTILE, axis=0)).all(axis=1)
+        sound = np.ones(len(y), np.bool_)
+        for column in y.T:
+            distinct = np.unique(column)  # a no-data value may fill most of the rows
+            typical = distinct if len(distinct) > tuning.HINDSIGHT_VALUES else column
+            spread = np.quantile(np.abs(typical - np.median(typical)), tuning.HINDSIGHT_QUANTILE)
+            sound &= np.abs(column - np.median(typical)) <= tuning.HINDSIGHT_SPIKE * spread
         if sound.any() and not sound.all():
             x, y = x[sound], y[sound]
             self._opening[:] = 0.0  # nothing stands out from that, so this happens once

@@ -8,7 +8,7 @@ from loftline.learn.clock import tick
 from loftline.learn.detail.level import smooth
 from loftline.learn.faults.regression import slow_error
 from loftline.learn.intake import take_sample
-from loftline.learn.noise.gate import IGNORED, MOVING, Gate, admit, since_last
+from loftline.learn.noise.gate import IGNORED, MOVING, Gate, admit, join, since_last
 from loftline.learn.noise.residuals import local_bias
 from loftline.learn.replay import replay
 from loftline.learn.served import refresh, set_affine
@@ -38,6 +38,8 @@ def advance(
     while row < len(x):
         tick(clock, since_last(gate, t[row]))
         inputs, calm = detail.design.tables.inputs, work.scratch.calm
+        if gate.stream[0].rows == 0 and excitation.moments[0, 0] > tuning.DWELL_S * clock.rate:
+            join(gate, inputs, excitation.quiet, x[row])
         motion = admit(gate, inputs, excitation.roles, excitation.quiet, x[row], clock.rate, calm)
         if motion != IGNORED:
             take_sample(work, x[row], y[row], motion == MOVING)

@@ -71,7 +71,6 @@ ROUGHNESS_PER_AXIS = 3.0  # a factor on it for each axis beyond two, as samples 
 # roughness penalty is divided by one plus this times its own share of that integral.
 RIDGE_TAIL, ROUGHNESS_TAIL = 4.0, 0.75
 BARE_ROUGHNESS = 0.3  # with `polish` off, in place of that penalty and its tail: any bend would pass for a feature
-LEAST_DETAIL_NOISE = 1e-3  # without noise, the penalty would vanish
 # So many new samples give a term a score, which is divided by its running deviation and clipped.
 SCORE_SAMPLES, SCATTER_RATE, MAX_SCORE = 90.0, 0.03, 3.0
 SHARE_RATE, SCORE_MARGIN = 0.4, 0.3  # the log of its share moves by this times the score less this, so chance adds none
@@ -98,8 +97,11 @@ RECENT_SAMPLES = 15  # a burst of up to half as many wild residuals is taken for
 WILD = 4.0  # residuals beyond this many typical ones lose weight as their square
 ABSURD, ABSURD_SAMPLES = 100.0, 30  # beyond this size, it takes so many to be believed
 LEAST_TYPICAL = 0.02  # without noise, the model's own errors are neither spikes nor changes
+NOISELESS = 1e-3  # less noise than this is none: it comes from a simulation, and would leave the detail no penalty
+STUCK_CHANCE = 1e-4  # a run of equal readings that is less likely than this is no measurement
 UNSCREENED_SAMPLES = 20  # at the start, when nothing is typical yet
 HINDSIGHT_SPIKE, HINDSIGHT_QUANTILE = 10.0, 0.6  # one of those is a spike if it lies so many of that quantile out
+HINDSIGHT_VALUES = 3  # with more distinct values than this, each counts once in that
 SCALE_MEMORY_S = 1000.0  # of an output's variance and its controls' effects: a sortie
 NOISE_MEMORY_S, NOISE_MEMORY_SHARE = 20.0, 0.2  # or this share of a young model's samples, as its own errors fade
 # Noise on a coefficient swells within seconds as dynamic pressure falls. It is measured over this many samples, from
@@ -118,6 +120,7 @@ GATE_MEMORY_S = 1.0  # of an input's recent mean and variance
 QUIET_SHARE, QUIET_RANGE = 0.1, (0.01, 0.02)  # an input is quiet below this share of its usual deviation, within these
 LIVELY_EFFECT, STILL = 8.0, 1e-3  # but not if it moves the output by so many noises, which answering noise could not
 WAKING_STEP, WAKING_S = 5.0, 0.5  # a sample so many recent deviations out wakes its input for so long
+JOINING_SAMPLES = 4.0  # a stream that joins a model starts as if it had been half quiet for so many
 DWELL_S = 2.0  # learnt at one place. More would add nothing but weight
 FAR, FAR_SAMPLES, TOO_FAR = 3.0, 8, 1e4  # a row so far out is believed only after so many; one too far, never
 # An input's slope can be told from the others' once its own motion, summed in squares, exceeds both this much and this
@@ -153,7 +156,8 @@ CONFIRMING_SHARE, CONFIRMING_DEVIATIONS, CONFIRMING_SAMPLES = 0.25, 2, (10, 6)
 CLOSE_FIT = 0.05  # or if an explanation leaves only this share of the residuals' energy
 
 # The detector's windows. The short ones find sudden changes. The others skip cruise, whose error would pass for drift
-WINDOW_S, LEAST_WINDOW_SAMPLES, SHORT_WINDOWS = (0.15, 0.8, 4.0, 15.0), (15.0, 40.0, 100.0, 300.0), 2
+WINDOW_S, SHORT_WINDOWS = (0.15, 0.8, 4.0, 15.0), 2
+LEAST_WINDOW_SAMPLES = 15.0, 40.0, 400.0, 1500.0  # the evidence that each needs, which takes longer at a low rate
 LEAST_CHANGE = 0.5, 0.4, 0.22, 0.1  # that each reports
 # Less is enough where the residuals rise and fall with a control's effect, by between these shares of it.
 LEAST_BY_GAIN, LEAST_GAIN_CHANGE, MAX_GAIN_CHANGE = (0.12, 0.2, 0.22, 0.08), (0.4, 0.25, 0.15, 0.1), 3.0

@@ -112,7 +112,7 @@ def adapt(
     bare: bool,
 ) -> None:
     own, scale = shrinkage.outputs[output], max(statistics.variance, statistics.noise, 1e-300)
-    noise = max(statistics.noise, tuning.LEAST_DETAIL_NOISE**2 * scale)
+    noise = max(statistics.noise, tuning.NOISELESS**2 * scale)
     own.noise = noise * correlation
     if own.weight >= tuning.SCORE_SAMPLES:
         power = 0.0

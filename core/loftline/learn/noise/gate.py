@@ -43,6 +43,17 @@ def since_last(gate: Gate, t: float) -> float:
 
 
 @kernel
+def join(gate: Gate, inputs: Records, quiet: Floats, x: Floats) -> None:
+    """Start a new stream of a model that has learnt already. Its inputs are quiet until they show otherwise."""
+    gate.stream[0].rows = tuning.JOINING_SAMPLES
+    for i in range(len(x)):
+        gate.mean[i] = gate.anchor[i] = min(
+            max((x[i] - inputs[i].centre) / inputs[i].half_range, -tuning.FAR), tuning.FAR
+        )
+        gate.variance[i], gate.woken[i] = (quiet[i] / 2) ** 2, -tuning.WAKING_S * tuning.RATE_RANGE[1]
+
+
+@kernel
 def admit(gate: Gate, inputs: Records, roles: Floats, quiet: Floats, x: Floats, rate: float, calm: Floats) -> int:
     """Judge a row. `calm` gets x, with each quiet control at its recent mean: its jitter is then no evidence.
 

@@ -21,6 +21,9 @@ STATISTICS = np.dtype(
         ("power", "f8", len(SPANS)),  # their mean squares, times their spans: all 1 for white noise
         ("slow_error", "f8"),  # the variance of the model's own error in healthy flight, as far as it shows
         ("absurd_votes", "f8"),
+        ("reading", "f8"),  # the last measurement,
+        ("run", "f8"),  # how often it has come again since it first came,
+        ("repeats", "f8"),  # and how many believed samples have repeated the one before
         ("recent", "f8", RECENT),
     ]
 )
@@ -29,6 +32,22 @@ STATISTICS = np.dtype(
 @inline
 def typical_variance(statistics: Record) -> float:
     return float(max(statistics.noise, tuning.LEAST_TYPICAL**2 * statistics.variance))
+
+
+@inline
+def is_stuck(statistics: Record, y: float, residual: float) -> bool:
+    """Whether a measurement has repeated itself for longer than this sensor's noise and rounding allow.
+
+    A stuck sensor and a no-data value both do. Without noise a constant may be the truth, unless it is absurd.
+    """
+    statistics.run, statistics.reading = (statistics.run + 1.0) * (y == statistics.reading), y
+    if statistics.run == 0.0:
+        return False
+    chance = min((statistics.repeats + 1.0) / (statistics.count + 1.0), 1.0) ** statistics.run
+    noisy = statistics.noise > tuning.NOISELESS**2 * statistics.variance
+    stuck = chance < tuning.STUCK_CHANCE and (noisy or residual * residual > tuning.ABSURD**2 * statistics.variance)
+    statistics.repeats += not stuck
+    return bool(stuck)
 
 
 @kernel
