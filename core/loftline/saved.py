@@ -29,7 +29,7 @@ def flatten(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def checked(saved: Arrays, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray:
-    """The saved array of this name, which must be finite and of this shape and type."""
+    """The saved array of this name, which must be of this shape and type, and finite."""
     require(name in saved and (saved[name].shape, saved[name].dtype) == (shape, dtype), name)
     array = saved[name]
     require(all(np.isfinite(array[field] if field else array).all() for field in dtype.names or [""]), name)

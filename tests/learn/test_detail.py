@@ -1,6 +1,8 @@
 """The detail: ADAM's step, its variance, what it adds to the coarse level, and passes in the background."""
 
+import gc
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -143,3 +145,43 @@ def test_a_model_saved_with_a_pass_in_flight_goes_on_as_if_it_had_not_been(tmp_p
     for model in (straight, resumed):
         model.learn(x[400:], y[400:])
     np.testing.assert_array_equal(resumed.version.coefficients, straight.version.coefficients)
+
+
+def brisk(seed, rows):
+    """Three inputs that cross a whole range in about a second, the last of them a control."""
+    rng, t = np.random.default_rng(seed), np.arange(rows)[:, None, None] / 100
+    return np.sin(2 * np.pi * (t * rng.uniform(0.1, 1.3, (3, 4)) + rng.random((3, 4)))).sum(axis=2) / 3.6
+
+
+def stalling(x, gain=1.0):
+    (a, b), u = x.T[:2], gain * x[:, 2]
+    return np.sin(2 * a) + a * b / 2 + 0.3 * np.tanh(8 * (a - 0.4)) + u * (1 + 0.3 * a) + 0.3 * u**2
+
+
+def cube(count):
+    inputs = {name: {"range": [-1, 1], "cells": count, "control": name == "u"} for name in "abu"}
+    return loftline.Model({"inputs": inputs, "outputs": {"y": "s(a, b, u)"}})
+
+
+@pytest.mark.parametrize("count", [4, 10])
+@pytest.mark.parametrize("seed", range(10, 13))
+def test_a_coarse_level_too_stiff_for_the_truth_stays_near_it_and_a_reversal_is_found(count, seed):
+    model, x, errors = cube(count), brisk(seed, 8000), []
+    y = stalling(x, np.where(np.arange(len(x)) < 6000, 1, -1))
+    for rows in np.split(np.arange(len(x)), 80):
+        errors.append(np.sqrt(np.mean((model.evaluate(x[rows]).value[:, 0] - y[rows]) ** 2)))
+        model.learn(x[rows], y[rows] + 0.01 * np.random.default_rng(rows[0]).normal(size=len(rows)))
+    assert np.mean(errors[30:60]) < 0.1 and np.mean(errors[70:]) < 0.1
+    assert [6000 < event.sample < 6300 for event in model.events] == [True]
+
+
+def test_a_learner_that_is_replaced_is_freed_at_once():
+    model = cube(4)
+    model.checkpoint("empty")
+    gc.disable()
+    try:
+        old = weakref.ref(parts_of(model).work.store.bucket)
+        model.rollback("empty")
+        assert old() is None
+    finally:
+        gc.enable()

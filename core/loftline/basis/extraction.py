@@ -7,6 +7,8 @@ import numpy as np
 from loftline.arrays import Floats, Ints
 from loftline.spec import Axis
 
+BLOSSOM_ROWS = 4096  # are worked out together, which bounds the temporary arrays
+
 
 def knot_vector(axis: Axis) -> Floats:
     """The clamped knot vector, as SciPy and CasADi take it."""
@@ -46,9 +48,14 @@ def refinement(coarse: Axis, fine: Axis) -> tuple[Ints, Floats]:
 
 
 def _blossoms(axis: Axis, cells: Ints, at: Floats) -> Floats:
-    """By de Boor's recurrence: for each of these cells, its B-splines' blossoms at one row of `at`."""
-    window = knot_vector(axis)[axis.step * cells[:, None] + np.arange(2 * axis.order)]
-    blend = np.tile(np.eye(axis.order), (len(cells), 1, 1))
+    """For each of these cells, its B-splines' blossoms at one row of `at`."""
+    vector, runs = knot_vector(axis), [slice(k, k + BLOSSOM_ROWS) for k in range(0, len(cells), BLOSSOM_ROWS)]
+    windows = (vector[axis.step * cells[run, None] + np.arange(2 * axis.order)] for run in runs)
+    return np.concatenate([_de_boor(axis, window, at[run]) for window, run in zip(windows, runs, strict=True)])
+
+
+def _de_boor(axis: Axis, window: Floats, at: Floats) -> Floats:
+    blend = np.tile(np.eye(axis.order), (len(at), 1, 1))
     for level in range(1, axis.order):
         for k in range(axis.degree, level - 1, -1):
             left, right = window[:, k], window[:, k + axis.order - level]

@@ -26,9 +26,10 @@ def end_block(work: Work, covariance: Floats) -> None:
         block.visits = visits if block.learnt > 0.0 else -1.0
         if track.weight > 0.0 and _has_news(work, output):
             gains = faults.gains[output]
-            predictive.leverage, news = levels.close_block(work.levels, covariance, output, calm, gains, typical)
+            smooth, local, news = levels.close_block(work.levels, covariance, output, calm, gains, typical)
+            predictive.leverage, predictive.local_leverage = smooth + local, local
         elif track.weight == 0.0 and not faults.status[output].settling:
-            predictive.leverage = 0.0
+            predictive.leverage = predictive.local_leverage = 0.0
         bare = levels.is_bare(work.levels, output)
         if predictive.exploring > 0.0 and clock.seen > tuning.UNSCREENED_SAMPLES:
             solve_soon(kalman, output)

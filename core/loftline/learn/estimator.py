@@ -1,5 +1,7 @@
 """Both levels between the loop's calls: their solves and large passes, and what a fault does to them."""
 
+from functools import partial
+
 import numpy as np
 
 from loftline import dab
@@ -31,16 +33,10 @@ class Estimator:
     ) -> None:
         self.basis, self._packed, self._work, self._monitor = basis, work, work.value, monitor
         levels, hold = work.value.levels, work.value.hold
-        self.solver = Solver(basis.layout, levels.coarse, hold.rows.samples, self._scales, basis.bare)
+        scales = partial(_scales, work.value, monitor)  # a method would keep a dropped learner alive, in a cycle
+        self.solver = Solver(basis.layout, levels.coarse, hold.rows.samples, scales, basis.bare)
         self.passes = Background(levels.detail, smoother)
         self.collinearity = Collinearity(basis, work.value.statistics, work.value.store, hold, monitor)
-
-    def _scales(self, output: int) -> tuple[float, float, float]:
-        statistics = self._work.statistics[output]
-        correlation = min(noise_correlation(statistics), 1 + statistics["count"] / tuning.LEAST_INDEPENDENT_SAMPLES)
-        predicted = tuning.PREDICTION_SHARE * self._work.faults.usual_steps[output]
-        least_noise = min(predicted, tuning.MODEL_ERROR**2 * statistics["variance"])
-        return self._monitor.amplitude(output), correlation, least_noise
 
     def heads(self, parameters: Floats) -> Floats:
         """Each output's constant and slopes, with these as the coarse levels' parameters."""
@@ -111,6 +107,15 @@ class Estimator:
     def _mean(self, output: int) -> Floats:
         kalman = self._work.levels.coarse.kalman
         return kalman.mean[vector_span(kalman, output)].copy()
+
+
+def _scales(work: Work, monitor: ExcitationMonitor, output: int) -> tuple[float, float, float]:
+    statistics = work.statistics[output]
+    correlation = min(noise_correlation(statistics), 1 + statistics["count"] / tuning.LEAST_INDEPENDENT_SAMPLES)
+    predicted = tuning.PREDICTION_SHARE * work.faults.usual_steps[output]
+    if work.levels.coarse.kalman.places[output]["size"] == work.levels.detail.design.outputs[output]["size"]:
+        predicted = min(predicted, tuning.MODEL_ERROR**2 * statistics["variance"])
+    return monitor.amplitude(output), correlation, predicted
 
 
 @EntryPoint

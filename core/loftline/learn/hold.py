@@ -14,7 +14,8 @@ from loftline.jit import inline
 from loftline.learn import tuning
 from loftline.learn.samples import Rows, copy, copy_row, new_rows
 
-HELD_ROWS = int(tuning.HOLD_S * tuning.RATE_RANGE[1]) + tuning.UPDATE_SAMPLES + 1
+WAITING_ROWS = int(tuning.HOLD_S * tuning.RATE_RANGE[1]) + tuning.BLOCK_SAMPLES  # they are released once a block
+HELD_ROWS = WAITING_ROWS + tuning.UPDATE_SAMPLES + tuning.BLOCK_SAMPLES
 HELD, RELEASED = range(2)
 
 

@@ -22,8 +22,6 @@ from loftline.learn.updates import Updates
 from loftline.optimum.blas_threads import one_blas_thread
 from loftline.saved import Arrays
 
-SMALL_MODEL = 4096  # coefficients, below which a version copies them all
-
 
 class Change(NamedTuple):
     row: int
@@ -102,7 +100,9 @@ class Learner:
         """The B-spline coefficients that have changed since the last call, or None for any."""
         count, self._changed = self._changed, 0
         return (
-            None if count == ALL or len(self.coefficients) <= SMALL_MODEL else self._updates.work.served.changed[:count]
+            None
+            if count == ALL or len(self.coefficients) <= tuning.SMALL_MODEL
+            else self._updates.work.served.changed[:count]
         )
 
     def start_from(self, knowledge: Knowledge) -> None:

@@ -146,17 +146,17 @@ def familiarity(levels: Levels, output: int, x: Floats, before: Floats, noise: f
 @inline
 def close_block(
     levels: Levels, covariance: Floats, output: int, x: Floats, gains: Floats, typical: float
-) -> tuple[float, Block]:
+) -> tuple[float, float, Block]:
     """End a block of new samples, the last of which was at x.
 
-    Returns the model's variance there over the noise's in BLOCK_SAMPLES, and what `kalman.update` takes.
+    Returns each level's variance there over the noise's in BLOCK_SAMPLES, and what `kalman.update` takes.
     The detail's variance counts for nothing while it is small beside `typical` residuals.
     """
     block, own = measure(levels.coarse.kalman, covariance, output, levels.coarse.probe.row), levels.detail
     noise, arrays = own.shrinkage.outputs[output].noise, (own.design.tables, own.point, own.cells.visits)
     local = cells.variance(*arrays, own.shrinkage.priors, noise, output, x, gains, VALUE)
-    leverage = block[1] / max(block[0], tuning.BLOCK_SAMPLES) + local / max(noise, typical, 1e-300)
-    return leverage * tuning.BLOCK_SAMPLES, block
+    samples = tuning.BLOCK_SAMPLES
+    return block[1] * samples / max(block[0], samples), samples * local / max(noise, typical, 1e-300), block
 
 
 @inline

@@ -15,7 +15,7 @@ from loftline.learn.coarse.kalman import vector_span
 from loftline.learn.detail.level import weigh_cells
 from loftline.learn.detail.passes import CHANGED
 from loftline.learn.evidence import Evidence
-from loftline.learn.hold import HELD, HELD_ROWS, RELEASED
+from loftline.learn.hold import HELD, HELD_ROWS, RELEASED, WAITING_ROWS
 from loftline.learn.knowledge import Changes, Knowledge, Statistics, Summed
 from loftline.learn.noise.residuals import noise_correlation
 from loftline.learn.samples import BUCKETS, KEPT, STORED, Rows, new_rows, some_rows
@@ -121,7 +121,8 @@ def read_knowledge(layout: Layout, saved: Arrays) -> Knowledge:
     for output, name in enumerate(f"equations/{output}/" for output in range(table[0])):
         if f"{name}basis" in model:
             basis = read(f"{name}basis", (model[f"{name}basis"].size,), np.int64)
-            size = 1 + len(layout.spec.slopes[output]) + basis_size(basis)
+            require((splines := basis_size(basis)) >= 0, f"{name}basis")
+            size = 1 + len(layout.spec.slopes[output]) + splines
             sums = (
                 read(name + key, shape, signed=True)
                 for key, shape in (("gram", (size, size)), ("moment", (size,)), ("totals", (2,)))
@@ -178,6 +179,7 @@ def _resume(updates: Updates, evidence: Evidence, opening: np.ndarray, saved: Ar
     clock, tracks, stamps = work.clock[0], work.levels.coarse.kalman.tracks, hold.stamps[: hold.counts[HELD]]
     require(0 <= clock["seen"] < MAX_COUNT and tuning.RATE_RANGE[0] <= clock["rate"] <= tuning.RATE_RANGE[1], "clock")
     require(max(clock["updates_due"] - clock["seen"], 1) <= HELD_ROWS - hold.counts[HELD], "clock")
+    require(hold.counts[HELD] - hold.counts[RELEASED] < WAITING_ROWS, "hold")
     require(
         hold.counts[RELEASED] <= hold.counts[HELD] and (np.diff(np.r_[0, stamps, clock["seen"] + 1]) > 0).all(), "hold"
     )

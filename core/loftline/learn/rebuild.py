@@ -54,7 +54,7 @@ def rebuild(updates: Updates, knowledge: Knowledge) -> None:
         estimator.solver.set_mean(output, means[output])
         _expect_healthy_flight(updates, layout, output, knowledge)
         if changes.unsettled[output]:
-            updates.tracker.begin_again(output, 0.0)
+            updates.tracker.take_over(output)
     estimator.follow_solves(renewed=True)
 
 

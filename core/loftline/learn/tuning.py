@@ -18,13 +18,14 @@ GROWTH = 0.2  # after the start or an alarm, they come whenever the samples sinc
 HOLD_S = 1.0  # a sample is learnt for good this late, so that a change found meanwhile can take it back
 HOLD_SHARE = 0.2  # of a young model's age, which cannot wait so long
 LEAST_SAMPLES = 50  # before which the noise is too uncertain to call anything identified, or a step clear
+SMALL_MODEL = 4096  # coefficients, below which a version copies them all, as listing the changed ones costs more
 
 # The coarse level
 COARSE_SIZE = 400  # parameters an output. A solve takes 3 ms, and more gained nothing on a flight's thin data
 LEAST_TENSOR_SIDE = 5  # a term that cannot keep so many splines along every axis is replaced by pairs of its inputs
 FIRST_NOISE = 0.01  # of the amplitude squared, until there are residuals
 # Without noise, a spline can thread every sample of one track and swing wildly beside it. So while its predictions
-# err, this multiple of that error counts as noise, up to this size.
+# err, this multiple of that error counts as noise. Where the coarse level is the whole spline, that is up to this size.
 PREDICTION_SHARE, MODEL_ERROR = 2.0, 0.02
 # A stiff fit leaves slow residuals, which would call for a stiffer one. So the samples count as at least this many.
 LEAST_INDEPENDENT_SAMPLES = 2000.0
@@ -57,6 +58,7 @@ EPSILON = 0.1  # of a cell's typical gradient. A smaller one moves the far side 
 # A step corrects this share of its residual, over the cell's samples up to so many, for each term and each corner of
 # the cell: overlapping terms and many axes make narrow valleys. All terms together correct no more than the last share.
 STEP_GAIN, CELL_MEMORY_SAMPLES, LONGEST_STEP = 0.5, 200.0, 0.4
+UNSEEN_SHARE = 1e-6  # of a cell's samples, taken for a side of it that has had none
 MAX_STEP_ERROR = 8.0  # in deviations of the noise: a larger residual pulls no harder
 # With `polish` off, a step corrects this share along each uncorrelated combination of the slopes, which falls as the
 # root of the samples beyond so many, and no more than the last share in all.
@@ -139,6 +141,7 @@ USUAL_MISFIT = 3.0  # a fine cell's mean square residual, over the noise's, beyo
 # With `polish` off, errors are larger than the detail's variance can tell. So a change must be this much larger, and
 # more for a while after a strange place, though by no more than the second factor.
 BARE_MARGIN = 1.3, 3.0
+MOST_LOCAL_LEVERAGE = 0.5  # that the detail counts for there, or a grid of mostly new cells could hide any fault
 UNVERIFIED_S = 0.5  # errors in such a cell are no sudden change for so long
 STRANGE_PLACE_S = 10.0  # errors that began in a strange place are no drift for so long, though it grows familiar
 EFFECT_SHARE = 0.33  # changes are measured against the output's deviation, or this share of its controls' effects

@@ -9,8 +9,7 @@ from loftline.basis.layout import Layout, PlacedTerm
 from loftline.basis.row import Point, Record, cell_of
 from loftline.basis.tables import Tables
 from loftline.jit import inline
-
-NO_SHARE = 1e-6  # keeps the reciprocal of an unseen part of a cell finite
+from loftline.learn import tuning
 
 
 class Visits(NamedTuple):
@@ -44,7 +43,7 @@ def add_visit(
 @inline
 def share_seen(visits: Visits, cell: int, axis: int, k: int) -> float:
     """Of a cell's information, the share that lies with its k-th Bernstein polynomial along an axis."""
-    return float(visits.marginals[cell, axis, k] / (visits.information[cell] + 1e-300) + NO_SHARE)
+    return float(visits.marginals[cell, axis, k] / (visits.information[cell] + 1e-300) + tuning.UNSEEN_SHARE)
 
 
 @inline

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from loftline.arrays import Floats
-from loftline.basis.design import Design
+from loftline.basis.design import new_row
 from loftline.basis.layout import Layout
 from loftline.jit import EntryPoint, kernel
 from loftline.learn import tuning
@@ -25,7 +25,7 @@ class Solver:
         """A `bare` output's mean takes gradient steps beside the detail, and solves give only its covariance."""
         self._bare = bare
         self._kalman, self._held, self._scales = coarse.kalman, held, scales
-        self._room = Packed((coarse.probe, new_group(longest_row(coarse.probe.design))))
+        self._room = Packed((coarse.probe, new_group(len(new_row(coarse.probe.design.tables).column))))
         sizes = coarse.kalman.places["size"]
         self.equations = [Equations(layout, output) for output in range(len(sizes))]
         self.covariance = np.zeros((sizes**2).sum())  # never written in place, as published versions share it
@@ -95,11 +95,6 @@ class Solver:
             self.set_mean(output, posterior.mean)
         kalman.block_row[vector_span(kalman, output)] = track["weight"] = track["target"] = 0.0  # it is in the solve
         track["unit"], track["correlation"], track["surprise"] = posterior.noise * scales[1], scales[1], 0.0
-
-
-def longest_row(design: Design) -> int:
-    ends = np.r_[0, np.cumsum(design.tables.pieces["block"])]
-    return int((np.diff(ends[design.tables.first_piece]) + 1 + design.outputs["slopes"]).max())
 
 
 @EntryPoint

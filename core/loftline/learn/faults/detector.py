@@ -86,7 +86,9 @@ def close_block(
         if number == WINDOWS - 1 and detector.vigilance[output] > 0.0:
             least *= tuning.VIGILANT_SHARE**2
         varying = window.squares - totals[Z_RESIDUAL, 0] ** 2 / totals[Z, 0]
-        large = energy > least * tuning.LEAST_CHANGE[number] ** 2 or by_gain > least * tuning.LEAST_BY_GAIN[number] ** 2
+        verified = predictive.verified if number < SHORT_WINDOWS else 1.0
+        large = verified * energy > least * tuning.LEAST_CHANGE[number] ** 2
+        large |= by_gain > max(least * tuning.LEAST_BY_GAIN[number] ** 2, (1 - verified) * tuning.CLEAR_SHARE * varying)
         error = tuning.CLEAR_OF_ERROR[number] ** 2 * memory * own_error
         large |= predictive.lasting_weight > tuning.CLEAR_WEIGHT and by_gain > max(tuning.CLEAR_SHARE * varying, error)
         if trained and clear and distinct and large:

@@ -9,9 +9,10 @@ from loftline.learn import tuning
 PREDICTIVE = np.dtype(
     [
         ("leverage", "f8"),  # the model's variance where the last block was, over that block's noise
+        ("local_leverage", "f8"),  # the detail's part of that
         ("weight", "f8"),  # from 0 to 1: how well the model should know the present place
         ("lasting_weight", "f8"),  # the same, but slow to recover
-        ("verified", "f8"),  # the detail's share of `weight`, which only sudden changes heed
+        ("verified", "f8"),  # from 0 to 1: how surely a sudden change that is no gain is no feature of the system
         ("scale", "f8"),  # the square of the size that changes are measured against
         ("exploring", "f8"),  # samples left, after an input first moved, in which no error is a surprise
         ("usual_visits", "f8"),
@@ -29,7 +30,8 @@ def end_block(
     predictive: Record, rate: float, visits: float, verified: float, variance: float, effects: float, bare: bool
 ) -> None:
     """`visits` is negative if nothing was learnt. `effects` is the variance of the controls' effects."""
-    weight = (predictive.exploring == 0.0) / (1.0 + tuning.LEVERAGE_MARGIN * predictive.leverage)
+    leverage = predictive.leverage - max(predictive.local_leverage - tuning.MOST_LOCAL_LEVERAGE, 0.0)
+    weight = (predictive.exploring == 0.0) / (1.0 + tuning.LEVERAGE_MARGIN * leverage)
     block_s = tuning.BLOCK_SAMPLES / rate
     if visits >= 0.0:
         predictive.usual_visits += block_s / tuning.VISITS_MEMORY_S * (visits - predictive.usual_visits)
@@ -37,7 +39,7 @@ def end_block(
         weight *= (visits**2 + 1e-9) / (visits**2 + familiar**2 + 1e-9)
     predictive.exploring = max(predictive.exploring - tuning.BLOCK_SAMPLES, 0.0)
     predictive.verified = min(verified, predictive.verified + block_s / tuning.UNVERIFIED_S)
-    predictive.weight = weight * predictive.verified
+    predictive.weight = weight
     predictive.lasting_weight = min(weight, predictive.lasting_weight + block_s / tuning.STRANGE_PLACE_S)
     predictive.scale = max(variance, tuning.EFFECT_SHARE**2 * effects)
     if bare:

@@ -32,7 +32,8 @@ def sees_step(
     if (
         trained
         and step * step > tuning.CLEAR_STEP**2 * max(louder * usual, (squares - earlier**2) * tuning.SCATTER_SHARE)
-        and tuning.STEP_RANGE[0] ** 2 * predictive.scale < step * step * np.sqrt(predictive.weight)
+        and tuning.STEP_RANGE[0] ** 2 * predictive.scale
+        < step * step * np.sqrt(predictive.weight * predictive.verified)
         and abs(step) > tuning.EFFECT_ERROR * commanded
         and step * step < tuning.STEP_RANGE[1] ** 2 * predictive.scale
         and min(lowest / step, highest / step) > tuning.EVEN_STEP

@@ -96,6 +96,11 @@ class Tracker:
         self._start(output, GRADUAL, now)
         self._faults.regression.gram[output] = 0.0
 
+    def take_over(self, output: int) -> None:
+        """Go on with a change that another learner was following, unless its gains were as good as resolved."""
+        if (self.estimates.gain_variance[output] > tuning.RESOLVED_GAIN**2).any():
+            self.begin_again(output, 0.0)
+
     def _hint(self, output: int) -> Floats:
         """By input: the change of gain that other outputs of the same fault are surer of than this one."""
         ages, variance = self.seconds_since(self.episodes["onset"]), self.estimates.gain_variance
