@@ -22,6 +22,15 @@ def _to_format_3(spec: Spec, arrays: dict[str, np.ndarray]) -> None:
         for name in [*prefixed(f"{home}learner", learner), *prefixed(f"{home}coverage", coverage)]:
             del arrays[name]
         arrays |= prefixed(f"{home}model", _model_of(spec, learner) | prefixed("coverage", coverage))
+    _stack_streams(arrays)
+
+
+def _stack_streams(arrays: dict[str, np.ndarray]) -> None:
+    """Format 2 had arrays for each stream, in order, under "streams/k/"."""
+    stacks: dict[str, list[np.ndarray]] = {}
+    for name in [name for name in arrays if name.startswith("streams/")]:
+        stacks.setdefault(name.split("/", 2)[2], []).append(arrays.pop(name))
+    arrays |= prefixed("streams", {name: np.stack(stack) for name, stack in stacks.items()})
 
 
 def _model_of(spec: Spec, old: Arrays) -> dict[str, np.ndarray]:

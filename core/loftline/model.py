@@ -12,7 +12,7 @@ from loftline.basis.design import build_design
 from loftline.basis.layout import Layout
 from loftline.basis.tables import build_tables
 from loftline.checkpoints import Checkpoints
-from loftline.conditioning import Actuators, Conditioner
+from loftline.conditioning import Actuators, Conditioner, Pace, Paces, longest_step
 from loftline.dab import Smoother
 from loftline.density import Coverage
 from loftline.errors import InputError
@@ -42,6 +42,7 @@ class Model:
         """`smoother` is a pool to share with other models. Without one, the model makes its own on `backend`."""
         self.spec = read_spec(spec)
         self.samples = 0  # given to `learn` and `fit` so far
+        self.dropped: dict[str, int] = {}  # of those, the rows that conditioning left out, by cause
         self.frozen = False
         self.events: tuple[Event, ...] = ()
         self.notes: dict[str, Any] = {}  # the user's own, saved with the model as JSON
@@ -49,7 +50,7 @@ class Model:
         self._layout = Layout(self.spec)
         self._design = build_design(self._layout, build_tables(self._layout))
         self._publisher = Publisher(self._layout, self._design.tables)
-        self._streams = Streams()
+        self._streams, self._paces = Streams(), Paces(self.spec, MAX_STREAMS)
         self._checkpoints = Checkpoints()
         self._turn = RLock()
         self.reset()
@@ -67,7 +68,7 @@ class Model:
         return self.version.assess(x)
 
     def check(self, x: ArrayLike, y: ArrayLike, t: ArrayLike | None = None) -> tuple[Floats, Floats, Floats | None]:
-        """The rows as `learn` would take them, or the error that it would raise."""
+        """The rows as `learn` would take them, or the error that it would raise for their shapes and values."""
         x, y = as_rows(x, "x", self.spec.input_names), as_rows(y, "y", self.spec.output_names)
         if len(x) != len(y):
             raise InputError(f"x has {len(x)} rows and y has {len(y)}; they must be equal")
@@ -81,12 +82,20 @@ class Model:
         return x, y, t
 
     def learn(
-        self, x: ArrayLike, y: ArrayLike, t: ArrayLike | None = None, stream: str = "", effort: float = 1.0
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        t: ArrayLike | None = None,
+        stream: str = "",
+        effort: float = 1.0,
+        *,
+        check_pace: bool = True,
     ) -> None:
         """Learn from one row or many, at times `t` in seconds, and publish a version.
 
         Each `stream` has its own filters. An `effort` below 1 thins the replay. How the rows are split into calls
-        does not change what is learnt.
+        does not change what is learnt. Times that are plainly not seconds are refused; a caller that has judged them
+        already, as they arrived, turns `check_pace` off.
         """
         x, y, t = self.check(x, y, t)
         if not 0 <= effort <= 1:
@@ -94,9 +103,12 @@ class Model:
         if not isinstance(stream, str):
             raise InputError(f"stream must be a name, not {type(stream).__name__}")
         with self._turn:
+            if check_pace:
+                self._paces.check(stream, t)
             source, first, given = self._streams.use(stream, self.spec), self.samples, t
             self.samples += len(x)
             x, y, t = source.conditioner.process(x, y, t)
+            self._count_dropped(source.conditioner)
             if self.frozen or not len(x):
                 return
             for change in self._learner.learn(source.gate, x, y, np.zeros(len(x)) if t is None else t, float(effort)):
@@ -117,11 +129,14 @@ class Model:
 
         x, y, t = self.check(x, y, t)
         given, spec = len(x), self.spec
+        if t is not None:
+            Pace(longest_step(spec)).check(t)
         if t is not None and spec.unknown_lags:
             from loftline.logs.lag import find_lags, with_lags
 
             spec = with_lags(spec, find_lags(spec, x, y, t))
-        x, y, t = Conditioner(spec).process(x, y, t)
+        conditioner = Conditioner(spec)
+        x, y, t = conditioner.process(x, y, t)
         if not len(x):
             raise InputError(f"there is nothing to fit: {given} rows were given, and none is left after conditioning")
         fitted = fit_samples(self._layout, self._design, x, y, progress)
@@ -131,6 +146,8 @@ class Model:
         coverage.update(x if kept.all() else x[kept])
         with self._turn:
             self.samples += given
+            self._count_dropped(conditioner)
+            self._paces = Paces(spec, MAX_STREAMS)
             self.spec = self._layout.spec = spec  # only its lags can differ, and the layout does not depend on them
             self._switch(learner, coverage)
         return fitted.report
@@ -146,6 +163,11 @@ class Model:
         """Forget all that was learnt. Checkpoints, events and counts stay."""
         with self._turn:
             self._switch(*self._new_state())
+
+    @property
+    def forgotten_streams(self) -> int:
+        """How often a stream's filters were given up to make room for another's."""
+        return self._streams.forgotten
 
     @property
     def checkpoints(self) -> tuple[str, ...]:
@@ -177,30 +199,32 @@ class Model:
         share them and `load` finds them. Deleting those that no save needs any more is left to the caller.
         """
         with self._turn:
-            arrays = self._arrays()
-            for number, stream in enumerate(self._streams.values()):
-                arrays |= prefixed(f"streams/{number}", stream.arrays())
+            arrays = self._arrays() | prefixed("streams", self._streams.arrays())
             if checkpoints_beside:
                 self._checkpoints.write_beside(path)  # first, so that no file refers to what is not yet on disk
             else:
                 arrays |= self._checkpoints.arrays()
             counts = self.version.number, self.samples, self.frozen
             lists = list(self.events), list(self._streams), self._checkpoints.entries(checkpoints_beside)
-            write_model(
-                path, Header(FORMAT, FORMAT_VERSION, self.spec.to_mapping(), *counts, *lists, self.notes), arrays
-            )
+            losses = self.dropped, self.forgotten_streams
+            header = Header(FORMAT, FORMAT_VERSION, self.spec.to_mapping(), *counts, *lists, self.notes, *losses)
+            write_model(path, header, arrays)
 
     def _restore(self, path: FilePath, header: Header, arrays: Arrays) -> None:
         require(len(header.streams) <= MAX_STREAMS, "streams")
         self.samples, self.frozen, self.notes = header.samples, header.frozen, header.notes
         self.events = tuple(header.events[-MAX_EVENTS:])
-        for number, name in enumerate(header.streams):
-            self._streams.restore(name, self.spec, under(f"streams/{number}", arrays))
+        self.dropped, self._streams.forgotten = header.dropped, header.forgotten_streams
+        self._streams.restore(header.streams, self.spec, under("streams", arrays))
         self._checkpoints.restore(path, self.spec, header.checkpoints, arrays)
         for checkpoint in self._checkpoints.values():
             self._new_state(checkpoint)  # a damaged one is found now, not when it is needed
         self._publisher = Publisher(self._layout, self._design.tables, header.version)
         self._switch(*self._new_state(arrays))
+
+    def _count_dropped(self, conditioner: Conditioner) -> None:
+        if new := conditioner.take_dropped():  # replaced whole, since other threads read it
+            self.dropped = self.dropped | {cause: self.dropped.get(cause, 0) + rows for cause, rows in new.items()}
 
     def _arrays(self) -> dict[str, np.ndarray]:
         return self._learner.arrays() | prefixed("model/coverage", self._coverage.arrays())

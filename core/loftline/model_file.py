@@ -50,9 +50,11 @@ class Header(_Stamp):
     samples: Count
     frozen: bool
     events: list[Event]
-    streams: list[str]  # the arrays of stream k are under "streams/k/"
-    checkpoints: list[CheckpointEntry]  # likewise "checkpoints/k/", unless they are beside the file
+    streams: list[str]  # stream k has row k of each array under "streams/"
+    checkpoints: list[CheckpointEntry]  # the arrays of k are under "checkpoints/k/", or beside the file
     notes: dict[str, Any]
+    dropped: dict[str, Count] = {}
+    forgotten_streams: Count = 0
 
 
 def new_checkpoint_id() -> str:

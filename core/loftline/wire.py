@@ -130,6 +130,8 @@ class Status(Struct, kw_only=True):
     backend_failures: int
     memory_bytes: int
     fault: str | None
+    dropped: dict[str, int] = {}  # of the rows `learnt`, those that conditioning left out, by cause
+    forgotten_streams: int = 0
 
 
 class Listing(Struct):

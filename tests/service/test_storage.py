@@ -163,7 +163,7 @@ def test_a_slow_learner_thins_its_replay_then_pushes_back_and_drops_nothing(serv
     model, go, efforts, learnt = server.registry.get("m").learner.model, threading.Event(), [], []
     learn = model.learn
 
-    def slow(x, y, t, stream, effort):
+    def slow(x, y, t, stream, effort, check_pace):
         go.wait(PATIENCE)
         efforts.append(effort)
         learnt.extend(t)

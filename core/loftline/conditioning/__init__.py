@@ -2,5 +2,6 @@
 
 from loftline.conditioning.actuators import Actuators
 from loftline.conditioning.conditioner import Conditioner, rise_time
+from loftline.conditioning.pace import Pace, Paces, longest_step
 
-__all__ = ["Actuators", "Conditioner", "rise_time"]
+__all__ = ["Actuators", "Conditioner", "Pace", "Paces", "longest_step", "rise_time"]

@@ -1,4 +1,4 @@
-"""From commands to actuator positions: limits, then a first-order lag and a dead time."""
+"""From commands to actuator positions: limits, then a rate-limited first-order lag and a dead time."""
 
 import math
 
@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from loftline.arrays import Floats, Records, as_floats, require_finite
 from loftline.errors import InputError, SpecError
 from loftline.jit import inline, kernel
-from loftline.spec import Spec
+from loftline.spec import Input, Spec
 
-ACTUATOR = np.dtype([("least", "f8"), ("most", "f8"), ("lag", "f8"), ("delay", "f8")])
+ACTUATOR = np.dtype([("least", "f8"), ("most", "f8"), ("lag", "f8"), ("delay", "f8"), ("rate_limit", "f8")])
 
 # Points that a dead time remembers. A longer one thins them, which the lag's smooth output hardly notices.
 PAST = 32
@@ -45,8 +45,21 @@ def actuator_table(spec: Spec) -> Records:
                 f'input {entry.name!r} has lag = "auto", which only `loftline fit` or `Model.fit` can find. '
                 "Give the lag in seconds, or start from the fitted model"
             )
-    rows = [(*(entry.limits or (-math.inf, math.inf)), entry.lag, entry.delay) for entry in spec.inputs]
+    rows = [
+        (*(entry.limits or (-math.inf, math.inf)), entry.lag, entry.delay, entry.rate_limit or 0.0)
+        for entry in spec.inputs
+    ]
     return np.array(rows, ACTUATOR)
+
+
+def known_lag(entry: Input) -> float:
+    return 0.0 if entry.lag == "auto" else entry.lag
+
+
+def slew_time(entry: Input) -> float:
+    """Seconds to cross the actuator's whole travel at its rate limit."""
+    least, most = entry.limits or (entry.low, entry.high)
+    return (min(most, entry.high) - max(least, entry.low)) / entry.rate_limit if entry.rate_limit else 0.0
 
 
 def as_times(t: ArrayLike | None, rows: int, needed: bool) -> Floats:
@@ -72,6 +85,25 @@ def approach(lag: float, step: float) -> float:
     return -math.expm1(-step / lag)
 
 
+@inline
+def follow(lag: float, rate_limit: float, position: float, command: float, step: float) -> tuple[float, float]:
+    """Solve x' = clip((command - x) / lag, ±rate_limit) over a step: x at its end, and the mean of x.
+
+    A lag or a rate limit of 0 is none. The actuator slews until the lag asks for less than the limit.
+    """
+    slewing = slewing_miss = 0.0  # seconds, and the integral of command - x over them
+    if rate_limit > 0:
+        miss = command - position
+        slewing = min(max(abs(miss) / rate_limit - lag, 0.0), step)
+        slewed = math.copysign(rate_limit * slewing, miss)
+        position, slewing_miss = position + slewed, slewing * (miss - slewed / 2)
+    if lag == 0:
+        return position if rate_limit > 0 and slewing == step else command, command - slewing_miss / step
+    moved = approach(lag, step - slewing) * (command - position)
+    mean = command - moved * lag / step
+    return position + moved, mean - slewing_miss / step if slewing > 0 else mean
+
+
 @kernel
 def delayed(past: Floats, delay: float, time: float, value: float, first: bool) -> float:
     """Add a point to `past` (times, then values), and interpolate the signal `delay` seconds before it."""
@@ -94,10 +126,10 @@ def _advance(table: Records, positions: Floats, pasts: Floats, time: float, rows
     for row in range(len(rows)):
         step, time = times[row] - time, times[row]
         for column in range(len(table)):
-            command, lag = limited(table[column], rows[row, column]), table[column]["lag"]
-            if lag > 0 and step >= 0:
-                positions[column] += approach(lag, step) * (command - positions[column])
-            else:
-                positions[column] = command
+            actuator = table[column]
+            command = limited(actuator, rows[row, column])
+            if step >= 0:
+                command, _ = follow(actuator["lag"], actuator["rate_limit"], positions[column], command, step)
+            positions[column] = command
             rows[row, column] = delayed(pasts[column], table[column]["delay"], time, positions[column], step < 0)
     return time

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from loftline.arrays import Records
-from loftline.conditioning.actuators import approach, delayed
+from loftline.conditioning.actuators import approach, delayed, follow
 from loftline.conditioning.state import BAND_PASS_STAGES
 from loftline.jit import kernel
 
@@ -23,9 +23,8 @@ def sample_step(signals: Records, states: Records, stream: np.void, step: float,
         signal, state = signals[column], states[column]
         before, now = state["before"], state["now"]
         mean = (before + now) / 2
-        if signal["lag"] > 0:
-            moved = approach(signal["lag"], step) * (now - before)
-            mean, state["now"] = now - moved * signal["lag"] / step, before + moved
+        if signal["lag"] > 0 or signal["rate_limit"] > 0:
+            state["now"], mean = follow(signal["lag"], signal["rate_limit"], before, now, step)
         if signal["differentiate"]:
             mean = (now - before) / step
         sample, age = (mean, step / 2) if as_means else (state["now"], 0.0)

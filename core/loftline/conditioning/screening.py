@@ -1,18 +1,12 @@
-"""Which rows may enter the filters: not repeats, not spikes, and nothing across a gap."""
+"""The spike test, which rows must pass before they enter the filters."""
 
 import numpy as np
 
 from loftline.arrays import Records
-from loftline.conditioning.state import WINDOW
+from loftline.conditioning.state import MEMORY, MOST_HELD, WINDOW
 from loftline.jit import inline, kernel
 
-MIDDLE = MOST_HELD = WINDOW // 2
-
-GAP_STEPS = 5.0  # a gap is this many usual steps,
-SHORTEST_GAP = 0.025  # and at least this many seconds: no airframe does much unseen in less
-REPEAT_STEPS = 1e-3  # a step this short, in usual steps, is a repeated time with rounding on it
-SHORTEST_STEP = 1e-9  # s
-MEMORY = 64.0  # rows in the running means of step and roughness
+MIDDLE = WINDOW // 2
 
 # A spike is this far from its window's median both in the signal's usual roughness (about one deviation of its noise)
 # and in the window's own spread, which a sharp but real peak does not exceed.
@@ -23,44 +17,20 @@ SPIKE_SPREADS = 2.5
 ORDINARY_ROUGHNESSES = 8.0
 
 
-@inline
-def restart(stream: np.void) -> None:
-    stream["rows"] = stream["kept"] = stream["usual_step"] = stream["trended"] = stream["pooled"] = 0.0
-
-
-@inline
-def tick(stream: np.void, time: float) -> bool:
-    """Move the clock on, restarting after a gap or a step back. False for a repeated time."""
-    step, usual = time - stream["newest"], stream["usual_step"]
-    if stream["rows"] > 0:
-        after_gap = step > max(GAP_STEPS * usual, SHORTEST_GAP) and stream["rows"] > 1
-        # The first step has nothing to be compared with until the second comes.
-        began_with_gap = usual > max(GAP_STEPS * step, SHORTEST_GAP) and stream["rows"] == 2 and step > SHORTEST_STEP
-        if step < -SHORTEST_STEP or after_gap or began_with_gap:
-            restart(stream)
-        elif step <= max(REPEAT_STEPS * usual, SHORTEST_STEP):
-            return False
-        else:
-            stream["usual_step"] += (step - usual) / min(stream["rows"], MEMORY)
-    stream["newest"] = time
-    stream["rows"] += 1
-    return True
-
-
 @kernel
-def screen(signals: Records, states: Records, stream: np.void) -> tuple[int, int]:
-    """After a row has joined the window: the range of places whose rows have now passed the spike test."""
+def screen(signals: Records, states: Records, stream: np.void) -> tuple[int, int, bool]:
+    """After a row has joined the window: the range of places that have now passed, and whether a spike was dropped."""
     if stream["rows"] < WINDOW:
         stream["held"] = MOST_HELD
-        return 0, 0
+        return 0, 0, False
     first = end = WINDOW - 1 - int(min(max(stream["held"], 0), MOST_HELD))
-    spike = _middle_is_spike(signals, states, stream)
+    spike = _middle_is_spike(signals, states, stream) and first == MIDDLE
     if first == MIDDLE:
         first, end = MIDDLE + spike, MIDDLE + 1
-    while end < WINDOW and _is_ordinary(signals, states, end):
+    while end < WINDOW and is_ordinary(signals, states, end):
         end += 1
     stream["held"] = WINDOW - end
-    return first, end
+    return first, end, spike
 
 
 @inline
@@ -88,7 +58,7 @@ def _middle_is_spike(signals: Records, states: Records, stream: np.void) -> bool
 
 
 @kernel
-def _is_ordinary(signals: Records, states: Records, place: int) -> bool:
+def is_ordinary(signals: Records, states: Records, place: int) -> bool:
     """Whether the row at this place of the window is plainly no spike, whatever follows it."""
     for column in range(len(states)):
         window = states[column]["window"]
@@ -106,4 +76,4 @@ def _is_ordinary(signals: Records, states: Records, place: int) -> bool:
 @inline
 def _is_command(signal: np.void, value: float) -> bool:
     """A command is no measurement: however brief, it moved its actuator."""
-    return bool(signal["lag"] + signal["delay"] > 0 and signal["low"] <= value <= signal["high"])
+    return bool(signal["lag"] + signal["delay"] + signal["rate_limit"] > 0 and signal["low"] <= value <= signal["high"])

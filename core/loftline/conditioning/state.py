@@ -5,10 +5,15 @@ import math
 import numpy as np
 
 from loftline.arrays import Records
-from loftline.conditioning.actuators import PAST
+from loftline.conditioning.actuators import PAST, known_lag, slew_time
+from loftline.conditioning.drops import CAUSES
+from loftline.conditioning.pace import longest_step
 from loftline.spec import Spec
 
 WINDOW = 5  # rows that the spike test sees: its median ignores up to two wild ones
+MOST_HELD = WINDOW // 2
+MEMORY = 64.0  # rows in the running means of step and roughness
+TURNS = 8  # steps back that a stream remembers, and so the senders that it can tell apart
 # With a high-pass, both filters run twice. One stage leaves an offset from a steady drift, and with the slow motion
 # gone, so little signal is left that vibration beyond the cut-off matters more.
 BAND_PASS_STAGES = 2
@@ -23,6 +28,10 @@ SETTLING_PERIODS = 1.5
 SAMPLES_A_PERIOD = 16.0
 # Below this share of its range's top, dynamic pressure turns sensor noise into huge coefficients.
 LEAST_PRESSURE = 0.01
+# s. The filters may skip this much and go on. After more, they would blend flight conditions that lie far apart.
+LONGEST_DROPOUT = 0.25
+# One row of each burst is kept. To follow the motion, those must come at twice the cut-off, or else at these rates.
+BURST_RATE_HZ, UNFILTERED_BURST_RATE_HZ = 20.0, 10.0
 
 
 def _floats(*names: str) -> list[tuple[str, str]]:
@@ -33,6 +42,8 @@ SETTINGS = np.dtype(
     [
         *_floats("lowpass", "highpass"),  # rad/s; 0 for none
         *_floats("settling", "spacing", "least_pressure"),
+        *_floats("actuator_settling", "filter_settling", "longest_delay"),  # s
+        *_floats("longest_step", "longest_burst"),  # s between rows, and between bursts, that can be learnt from
         ("inertia", "f8", (3, 3)),
         ("reference", "f8", (3,)),  # area times length, by axis
         ("gyros", "i8", (3,)),  # signals
@@ -43,7 +54,14 @@ SETTINGS = np.dtype(
         ("despikes", "i8"),
     ]
 )
-SIGNAL = np.dtype([*_floats("lag", "delay", "low", "high"), ("differentiate", "i8")])
+SIGNAL = np.dtype(
+    [
+        *_floats("lag", "delay", "rate_limit", "low", "high"),
+        ("control", "i8"),
+        ("differentiate", "i8"),
+        ("rails", "i8"),  # a measurement whose derivative is taken, by `differentiate` or by the rigid body
+    ]
+)
 
 STREAM_STATE = np.dtype(
     [
@@ -68,10 +86,45 @@ SIGNAL_STATE = np.dtype(
     ]
 )
 
+# What is known of a stream's faults. All zeros is a sound stream, so a file may lack these two.
+STREAM_FAULTS = np.dtype(
+    [
+        ("dropped", "f8", (len(CAUSES),)),  # rows, since they were last collected
+        *_floats("cause"),  # of the last disturbance
+        *_floats("repeats"),  # rows dropped since the clock last moved
+        *_floats("unbroken_since"),  # the time of the first row after the last gap
+        *_floats("arrived", "last_step", "run"),  # of rows as they come: the time, step, and seconds since a pause
+        *_floats("bursts", "period", "since_burst", "burst"),  # in a row, their least period, rows since, half a period
+        *_floats("turns"),  # steps back so far, less whole rounds of TURNS after the first,
+        ("left_at", "f8", (TURNS,)),  # and the times from which the latest were taken
+        *_floats("compared", "interleaved"),  # rows in the means of `jump`, and rows still to be distrusted
+        *_floats("omitted"),  # seconds just lost to a dropout or a rail
+        *_floats("blind", "settling"),  # seconds until the actuators, and then the low-pass, can be trusted again
+    ]
+)
+SIGNAL_FAULTS = np.dtype(
+    [
+        *_floats("command"),  # in the newest row
+        *_floats("jump", "nearest"),  # mean distances to the last row, and to the nearest of the last three
+        *_floats("quantum", "move"),  # the smallest move so far, and the last
+        *_floats("speed", "repeats"),  # the move a row on the way to the present value, and the rows that repeat it
+        ("reach", "f8", (2,)),  # recent extremes of minus the signal and of the signal
+        ("rail", "f8", (2,)),  # likewise; 0 while none is known
+    ]
+)
+
 
 def signal_table(spec: Spec) -> Records:
-    inputs = [(entry.lag, entry.delay, entry.low, entry.high, False) for entry in spec.inputs]
-    return np.array([*inputs, *((0, 0, 0, 0, entry.differentiate) for entry in spec.outputs)], SIGNAL)
+    gyros = spec.rigid_body.outputs if spec.rigid_body else ()
+    inputs = [
+        (entry.lag, entry.delay, entry.rate_limit or 0, entry.low, entry.high, entry.control, False, False)
+        for entry in spec.inputs
+    ]
+    outputs = [
+        (0, 0, 0, 0, 0, False, entry.differentiate, entry.differentiate or entry.name in gyros)
+        for entry in spec.outputs
+    ]
+    return np.array([*inputs, *outputs], SIGNAL)
 
 
 def settings_table(spec: Spec) -> Records:
@@ -81,9 +134,17 @@ def settings_table(spec: Spec) -> Records:
     table["lowpass"], table["highpass"] = math.tau * (cutoff or 0), math.tau * (highpass or 0)
     table["differentiates"], table["despikes"] = spec.differentiates, spec.filtered
     table["stages"] = BAND_PASS_STAGES if highpass else 1
-    table["settling"] = max(SETTLING_LAGS * float(entry.lag) + entry.delay for entry in spec.inputs)
+    table["actuator_settling"] = max(
+        SETTLING_LAGS * known_lag(entry) + entry.delay + slew_time(entry) for entry in spec.inputs
+    )
     if cutoff and spec.differentiates:
-        table["settling"] += table["stages"] * SETTLING_PERIODS / cutoff
+        table["filter_settling"] = table["stages"] * SETTLING_PERIODS / cutoff
+    table["settling"] = table["actuator_settling"] + table["filter_settling"]
+    table["longest_delay"] = max(entry.delay for entry in spec.inputs)
+    # Lags alone set no bound here, or a search among short ones would be left with no rows.
+    table["longest_step"] = longest_step(spec) if cutoff else math.inf
+    burst_rate = min(2 * cutoff, BURST_RATE_HZ) if cutoff else UNFILTERED_BURST_RATE_HZ
+    table["longest_burst"] = 1 / burst_rate if spec.differentiates else math.inf
     table["spacing"] = 1 / (SAMPLES_A_PERIOD * cutoff) if cutoff else 0
     table["pressure"] = -1
     if body := spec.rigid_body:

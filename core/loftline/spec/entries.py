@@ -12,7 +12,7 @@ from loftline.errors import SpecError, about
 from loftline.spec import limits
 from loftline.spec.formula import Formula, input_index, parse_formula
 from loftline.spec.grid import DEFAULT_CELLS, DEFAULT_DEGREE, check_knots, even_knots, resolve_continuity
-from loftline.spec.schema import Input, Output, Table
+from loftline.spec.schema import Input, Output, Positive, Table
 
 _Seconds = Annotated[float, msgspec.Meta(ge=0, le=limits.MAX_LAG_S)]
 
@@ -30,6 +30,7 @@ class _InputEntry(Table, frozen=True):
     lag: _Seconds | Literal["auto"] = 0.0
     limits: tuple[float, float] | None = None
     delay: _Seconds = 0.0
+    rate_limit: Positive | None = None
 
 
 def list_entries(section: dict[str, Any] | list[dict[str, Any]], kind: str, most: int) -> list[dict[str, Any]]:
@@ -81,6 +82,7 @@ def read_input(data: dict[str, Any]) -> Input:
             lag=entry.lag,
             limits=entry.limits,
             delay=entry.delay,
+            rate_limit=entry.rate_limit,
         )
 
 

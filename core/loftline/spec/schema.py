@@ -65,6 +65,7 @@ class Input(Table, frozen=True, kw_only=True):
     lag: float | Literal["auto"] = 0.0
     limits: tuple[float, float] | None = None
     delay: float = 0.0
+    rate_limit: float | None = None  # units a second
 
     @property
     def low(self) -> float:
@@ -177,7 +178,7 @@ class Spec:
     @property
     def lagged(self) -> bool:
         """Whether some actuator follows its command late."""
-        return any(entry.lag or entry.delay for entry in self.inputs)
+        return any(entry.lag or entry.delay or entry.rate_limit for entry in self.inputs)
 
     @cached_property
     def needs_time(self) -> bool:

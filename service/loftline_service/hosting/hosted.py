@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from loftline import wire
 from loftline.arrays import Floats
+from loftline.conditioning import Paces
 from loftline.model import Model
 from loftline_service import limits
 from loftline_service.hosting.entries import Entry, Stream, outcome, settle
@@ -37,6 +38,7 @@ class Hosted:
         self.position = self._stored_position = bookmark.position
         self.gone: Refusal | None = None
         self._streams = {name: Stream(name, seq, seq, seq) for name, seq in bookmark.streams.items()}
+        self._paces = Paces(self.spec, limits.MAX_STREAM_NAMES)
         self._store, self._journal, self._pool = store, journal, pool
         self._loop = asyncio.get_running_loop()
         self._open: list[Entry] = []
@@ -112,6 +114,7 @@ class Hosted:
         stream = self.stream(name) if seq else None
         if stream is not None and stream.owner is not None:
             raise Refusal(409, f"the stream {name!r} is being numbered by an open connection; use another name")
+        self._paces.check(name, t)
         start = min(max(stream.accepted + 1 - seq, 0), len(x)) if stream and seq else 0
         # With no new rows, the entry still waits for the first copy of them to be stored and learnt.
         entry = Entry()
@@ -195,6 +198,8 @@ class Hosted:
             backend_failures=backend_failures,
             memory_bytes=self.learner.nbytes,
             fault=str(fault) if fault else None,
+            dropped=model.dropped,
+            forgotten_streams=model.forgotten_streams,
         )
 
     def _seal_when_idle(self) -> None:

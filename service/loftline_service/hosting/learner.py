@@ -10,6 +10,7 @@ from collections.abc import Callable
 from loftline.errors import InputError
 from loftline.model import Model
 from loftline_service import metrics
+from loftline_service.hosting.drop_log import DropLog
 from loftline_service.hosting.entries import Entry, settle
 from loftline_service.hosting.pool import Pool
 from loftline_service.live.trace import Trace
@@ -39,6 +40,7 @@ class Learner:
         self.on_progress: Callable[[], None] | None = None  # called on the loop after the next turn
         self._pool, self._rebuild = pool, rebuild
         self._loop = asyncio.get_running_loop()
+        self._drop_log = DropLog(bookmark.name, model)
         self._lock = threading.Lock()
         self._scheduled = False
 
@@ -88,7 +90,8 @@ class Learner:
             self.effort = max(LEAST_EFFORT, LATE_SECONDS / max(late, LATE_SECONDS))
         x, y, t = record.arrays(slice(entry.done_rows, entry.done_rows + SLICE_ROWS))
         self.trace.add(self.model, x, y, t, record.name, entry.arrived)
-        self.model.learn(x, y, t, stream=record.name, effort=self.effort)
+        self.model.learn(x, y, t, stream=record.name, effort=self.effort, check_pace=False)
+        self._drop_log.update(self.model)
         entry.done_rows += len(x)
         metrics.PASS_TIME.observe(time.monotonic() - start)
         return entry.done_rows == record.rows

@@ -95,7 +95,7 @@ class Store:
         """A record that breaks the learner is set aside, or one batch would cost the model at every start."""
         try:
             if record.rows:
-                model.learn(*record.arrays(), stream=record.name)
+                model.learn(*record.arrays(), stream=record.name, check_pace=False)
             else:
                 with suppress(InputError):  # as it was refused the first time
                     record.command(model)

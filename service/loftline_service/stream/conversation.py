@@ -5,8 +5,10 @@ import uuid
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from loftline import wire
+from loftline.conditioning import Pace, longest_step
 from loftline.errors import InputError
 from loftline.results import Event
 from loftline_service.hosting.entries import Stream
@@ -24,6 +26,7 @@ class Conversation:
         self._hosted, self._may_write = hosted, may_write
         self._stream = Stream(uuid.uuid4().hex, numbered=False, owner=self)
         self._checks, self._answers = StepChecks(hosted.spec, may_write), Answers(hosted.spec)
+        self._pace = Pace(longest_step(hosted.spec))
         self._inline_bytes = INLINE_ROWS * wire.FLOAT_BYTES * len(hosted.spec.inputs)
         self._started = False
         self._event = 0
@@ -105,6 +108,8 @@ class Conversation:
         rows = self._checks.rows(step)
         if step.y is not None and (step.seq or self._stream.accepted) + rows > wire.MAX_SEQ:
             raise InputError(f"the last row's number must be below {wire.MAX_SEQ}")
+        if step.y is not None and step.t is not None and self._hosted.spec.needs_time:
+            self._pace.check(np.frombuffer(step.t))
         return rows
 
     def _conclude(self, step: wire.Step, rows: int, answer: wire.Answer | None) -> wire.Progress:
