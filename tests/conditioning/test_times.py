@@ -112,7 +112,7 @@ def test_slow_logs_and_idle_senders_are_not_refused():
 @seeds
 @pytest.mark.parametrize("lag", [0.0, 0.05])
 @pytest.mark.parametrize("offset", [0.0, 0.002, -0.003, 0.1, 500.0])
-@pytest.mark.parametrize(("senders", "rows"), [(2, 1), (2, 10), (2, 100), (3, 200)])
+@pytest.mark.parametrize(("senders", "rows"), [(2, 1), (2, 10), (2, 50), (2, 100), (3, 200)])
 def test_senders_that_share_a_stream_mislead_nobody(seed, lag, offset, senders, rows):
     flights = [flight(10 * seed + k, seconds=10, lag=lag) for k in range(senders)]
     batches = [

@@ -36,7 +36,7 @@ def is_gap(stream: np.void, step: float) -> bool:
 
 @kernel
 def tick(settings: np.void, stream: np.void, faults: np.void, time: float) -> float:
-    """Move the clock on, and restart if need be. Returns how many rows the step stands for, or 0 for a repeated time."""
+    """Move the clock on, and restart if need be. Returns the rows that the step stands for: 0 for a repeat."""
     if _bursts_begin(faults, time):
         restart(stream, faults, REPEATED_TIME)
     step, usual, rows = time - stream["newest"], stream["usual_step"], 1.0 + faults["repeats"]
@@ -44,6 +44,8 @@ def tick(settings: np.void, stream: np.void, faults: np.void, time: float) -> fl
         # The first step has nothing to be compared with until the second comes.
         began_with_gap = usual > max(GAP_STEPS * step, SHORTEST_GAP) and stream["rows"] == 2
         if step < -SHORTEST_STEP:
+            if resumes_earlier_clock(stream, faults, time - usual, time):  # a new flight would start afresh
+                faults["shared"] = 1.0
             _note_turn(faults, stream["newest"])
             restart(stream, faults, STEP_BACK)
         elif began_with_gap and step > max(SHORTEST_STEP, faults["burst"]):
@@ -108,7 +110,7 @@ def _note_turn(faults: np.void, time: float) -> None:
 @inline
 def resumes_earlier_clock(stream: np.void, faults: np.void, before: float, time: float) -> bool:
     """Whether this step could also follow a row from which time stepped back, as when senders take turns."""
-    for turn in range(int(min(faults["turns"], TURNS))):  # noqa: SIM110 (Numba compiles no generator)
+    for turn in range(int(min(faults["turns"], TURNS))):
         if before - stream["usual_step"] <= faults["left_at"][turn] < time:
             return True
     return False

@@ -105,8 +105,7 @@ def _condition(
         for column in range(len(states)):
             raw = limited(actuators[column], x[row, column]) if column < inputs else y[row, column - inputs]
             _push(states[column]["window"], _bridged(signals[column], sensors[column], raw, spanned))
-        shared = stream["rows"] > 1 and resumes_earlier_clock(stream, faults, before, t[row])
-        if shared and not (stream["rows"] >= WINDOW and is_ordinary(signals, states, WINDOW - 1)):
+        if _sender_changed(signals, states, stream, faults, before):
             stream["rows"] -= 1  # this row is not lost: it is the first of the new run
             restart(stream, faults, STEP_BACK)
             stream["rows"], faults["unbroken_since"] = 1, t[row]
@@ -129,6 +128,14 @@ def _condition(
                 t[count] = stream["last_kept"]
                 count += 1
     return count
+
+
+@kernel
+def _sender_changed(signals: Records, states: Records, stream: np.void, faults: np.void, before: float) -> bool:
+    """Whether the newest row takes up a clock that time had stepped back from. A second flight passes it smoothly."""
+    if stream["rows"] == 1 or not resumes_earlier_clock(stream, faults, before, stream["newest"]):
+        return False
+    return bool(faults["shared"] or stream["rows"] < WINDOW or not is_ordinary(signals, states, WINDOW - 1))
 
 
 @kernel
@@ -215,7 +222,7 @@ def _is_spoilt(
     faults: np.void,
     step: float,
 ) -> bool:
-    """Whether this step spans a dropout, follows one too closely, joins two senders' rows, or has a sensor at its rail."""
+    """Whether this step spans a dropout, follows one too closely, joins two senders' rows, or touches a rail."""
     blind, faults["blind"], spoilt = faults["blind"] > 0, max(faults["blind"] - step, 0.0), False
     if stream["rows"] > 2 and is_gap(stream, step):
         # The commands in it were guessed. What that leaves in a position is small once as long again has been seen.

@@ -97,6 +97,7 @@ STREAM_FAULTS = np.dtype(
         *_floats("bursts", "period", "since_burst", "burst"),  # in a row, their least period, rows since, half a period
         *_floats("turns"),  # steps back so far, less whole rounds of TURNS after the first,
         ("left_at", "f8", (TURNS,)),  # and the times from which the latest were taken
+        *_floats("shared"),  # 1 once time has stepped back to one of those
         *_floats("compared", "interleaved"),  # rows in the means of `jump`, and rows still to be distrusted
         *_floats("omitted"),  # seconds just lost to a dropout or a rail
         *_floats("blind", "settling"),  # seconds until the actuators, and then the low-pass, can be trusted again

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from loftline.conditioning import Pace, longest_step
 from loftline.logs.channels import Progress
 from loftline.logs.diagnosis import Derivative, diagnose
 from loftline.logs.flown import condition
@@ -28,6 +29,8 @@ class LogFit:
 def fit_log(spec: Spec, samples: Samples, stage: Callable[[str], Progress] = lambda name: lambda _: None) -> LogFit:
     """`stage` is told as each step starts, and returns what follows its progress."""
     x, y, t = samples.x, samples.y, samples.t
+    if t is not None:
+        Pace(longest_step(spec)).check(t)  # before the steps below fail for a less plain reason
     lags = find_lags(spec, x, y, t, stage("Finding lags")) if spec.unknown_lags and t is not None else []
     spec = with_lags(spec, lags)
     flown = condition(spec, samples)
