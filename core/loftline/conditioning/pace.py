@@ -65,7 +65,7 @@ class Paces:
     def check(self, stream: str, t: Floats | None) -> None:
         if t is None or self._longest == math.inf:
             return
-        pace = self._paces[stream] = self._paces.pop(stream, None) or Pace(self._longest)
+        pace = self._paces[stream] = self._paces.pop(stream) if stream in self._paces else Pace(self._longest)
         if len(self._paces) > self._most:
             del self._paces[next(iter(self._paces))]
         pace.check(t)
