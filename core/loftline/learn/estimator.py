@@ -113,7 +113,8 @@ def _scales(work: Work, monitor: ExcitationMonitor, output: int) -> tuple[float,
     statistics = work.statistics[output]
     correlation = min(noise_correlation(statistics), 1 + statistics["count"] / tuning.LEAST_INDEPENDENT_SAMPLES)
     predicted = tuning.PREDICTION_SHARE * work.faults.usual_steps[output]
-    if work.levels.coarse.kalman.places[output]["size"] == work.levels.detail.design.outputs[output]["size"]:
+    coarse, fine = work.levels.coarse.probe.design.outputs[output], work.levels.detail.design.outputs[output]
+    if not (coarse["cells"] and coarse["size"] < fine["size"]):
         predicted = min(predicted, tuning.MODEL_ERROR**2 * statistics["variance"])
     return monitor.amplitude(output), correlation, predicted
 

@@ -25,7 +25,7 @@ COARSE_SIZE = 400  # parameters an output. A solve takes 3 ms, and more gained n
 LEAST_TENSOR_SIDE = 5  # a term that cannot keep so many splines along every axis is replaced by pairs of its inputs
 FIRST_NOISE = 0.01  # of the amplitude squared, until there are residuals
 # Without noise, a spline can thread every sample of one track and swing wildly beside it. So while its predictions
-# err, this multiple of that error counts as noise. Where the coarse level is the whole spline, that is up to this size.
+# err, this multiple of that error counts as noise. Unless the coarse splines are thinned, that is up to this size.
 PREDICTION_SHARE, MODEL_ERROR = 2.0, 0.02
 # A stiff fit leaves slow residuals, which would call for a stiffer one. So the samples count as at least this many.
 LEAST_INDEPENDENT_SAMPLES = 2000.0
@@ -141,8 +141,8 @@ USUAL_MISFIT = 3.0  # a fine cell's mean square residual, over the noise's, beyo
 # With `polish` off, errors are larger than the detail's variance can tell. So a change must be this much larger, and
 # more for a while after a strange place, though by no more than the second factor.
 BARE_MARGIN = 1.3, 3.0
-MOST_LOCAL_LEVERAGE = 0.5  # that the detail counts for there, or a grid of mostly new cells could hide any fault
-UNVERIFIED_S = 0.5  # errors in such a cell are no sudden change for so long
+MOST_LOCAL_LEVERAGE = 0.5  # that the detail counts for against a gain, or a grid of new cells would hide any fault
+UNVERIFIED_S = 1.0  # errors in such a cell are no sudden change for so long
 STRANGE_PLACE_S = 10.0  # errors that began in a strange place are no drift for so long, though it grows familiar
 EFFECT_SHARE = 0.33  # changes are measured against the output's deviation, or this share of its controls' effects
 

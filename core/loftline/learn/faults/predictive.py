@@ -30,7 +30,8 @@ def end_block(
     predictive: Record, rate: float, visits: float, verified: float, variance: float, effects: float, bare: bool
 ) -> None:
     """`visits` is negative if nothing was learnt. `effects` is the variance of the controls' effects."""
-    leverage = predictive.leverage - max(predictive.local_leverage - tuning.MOST_LOCAL_LEVERAGE, 0.0)
+    excess = max(predictive.local_leverage - tuning.MOST_LOCAL_LEVERAGE, 0.0)
+    leverage, verified = predictive.leverage - excess, verified / (1.0 + tuning.LEVERAGE_MARGIN * excess)
     weight = (predictive.exploring == 0.0) / (1.0 + tuning.LEVERAGE_MARGIN * leverage)
     block_s = tuning.BLOCK_SAMPLES / rate
     if visits >= 0.0:
