@@ -11,7 +11,7 @@ from loftline.learn.coarse import kalman
 from loftline.learn.coarse.basis import CoarseBasis, basis_size
 from loftline.learn.coarse.equations import Equations
 from loftline.learn.coarse.prolongation import add_prolonged, build_prolongation
-from loftline.learn.tuning import COARSE_SIZE, SHAPE_DRIFT
+from loftline.learn.tuning import COARSE_SIZE, PAIR_ROOM, SHAPE_DRIFT
 from tests.core.test_learning import dense
 from tests.learn.reference import design_matrix, parts_of
 
@@ -34,7 +34,7 @@ def test_the_coarse_level_is_small_and_lies_within_the_spline_exactly(seed):
     rng = np.random.default_rng(seed)
     basis = CoarseBasis(Layout(spec := random_spec(rng)))
     (size,), head, x = basis.sizes, 1 + len(spec.slopes[0]), rng.uniform(-1, 2, (40, 6))
-    assert size <= COARSE_SIZE and size == head + basis_size(basis.describe(0))
+    assert size <= PAIR_ROOM * COARSE_SIZE and size == head + basis_size(basis.describe(0))
     parameters, fine = rng.normal(size=size), np.zeros(basis.fine.size)
     add_prolonged(build_prolongation(basis), 0, parameters, fine)
     expected = design_matrix(basis.layout.spec, x) @ parameters
@@ -43,7 +43,7 @@ def test_the_coarse_level_is_small_and_lies_within_the_spline_exactly(seed):
 
 @pytest.mark.parametrize(("rank", "cells"), [(1, 5000), (2, 9), (2, 300), (3, 40), (4, 3), (7, 1)])
 def test_any_spline_keeps_a_few_hundred_coarse_parameters(rank, cells):
-    assert 100 < CoarseBasis(Layout(loftline.read_spec(dense(rank, cells)))).sizes[0] <= COARSE_SIZE
+    assert 100 < CoarseBasis(Layout(loftline.read_spec(dense(rank, cells)))).sizes[0] <= PAIR_ROOM * COARSE_SIZE
 
 
 def test_its_equations_are_those_of_what_the_detail_leaves_and_a_solve_gives_their_optimum():

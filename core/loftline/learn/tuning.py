@@ -21,8 +21,9 @@ LEAST_SAMPLES = 50  # before which the noise is too uncertain to call anything i
 SMALL_MODEL = 4096  # coefficients, below which a version copies them all, as listing the changed ones costs more
 
 # The coarse level
-COARSE_SIZE = 400  # parameters an output. A solve takes 3 ms, and more gained nothing on a flight's thin data
+COARSE_SIZE = 400  # parameters an output. A solve takes 3 ms, and more gains little on a flight's thin data
 LEAST_TENSOR_SIDE = 5  # a term that cannot keep so many splines along every axis is replaced by pairs of its inputs
+PAIR_ROOM = 1.3  # which get this much more room, since each repeats the splines in one input that the others have
 FIRST_NOISE = 0.01  # of the amplitude squared, until there are residuals
 # Without noise, a spline can thread every sample of one track and swing wildly beside it. So while its predictions
 # err, this multiple of that error counts as noise. Unless the coarse splines are thinned, that is up to this size.

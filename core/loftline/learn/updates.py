@@ -46,8 +46,9 @@ class Updates:
             self.tracker.spread_word(now)
         if self.monitor.is_due(work.clock["rate"].item(), any(work.faults.predictive["exploring"].tolist())):
             self.monitor.update(self.estimator.slopes())
-        # While a step is suspected, nothing may delay the tracker's next estimate.
-        self.estimator.keep_up(stale, effort, may_solve=not any(self.tracker.episodes["suspected"].tolist()))
+        # While a step is suspected, nothing may delay the tracker's next estimate. A recovery has cost enough.
+        busy = self.recovery.spent or any(self.tracker.episodes["suspected"].tolist())
+        self.estimator.keep_up(stale, effort, may_solve=not busy)
         work.clock["updates_due"] = self._next_due()
         return changes
 

@@ -82,7 +82,7 @@ def _parts(term: Term, room: int) -> list[Term]:
         return [_thinned(term, room)]
     width = 2 if room >= 2 * rank * (rank - 1) else 1  # a pair needs four coefficients
     parts = [replace(term, axes=axes) for axes in combinations(term.axes, width)]
-    rooms = _share(room, [prod(part.shape) for part in parts], [1] * len(parts))
+    rooms = _share(int(room * tuning.PAIR_ROOM), [prod(part.shape) for part in parts], [1] * len(parts))
     return list(dict.fromkeys(_thinned(part, share) for part, share in zip(parts, rooms, strict=True)))
 
 

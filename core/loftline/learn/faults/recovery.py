@@ -19,9 +19,13 @@ class Recovery:
         """Mirroring and inflating cost the coarse size cubed. Beyond this much, outputs wait for the next update."""
         self._allowance = float(tuning.COARSE_SIZE) ** 3 / 2
 
+    @property
+    def spent(self) -> bool:
+        return self._allowance <= 0
+
     def follow(self, output: int, now: float) -> bool:
         """Refine the estimate of a change. True if what old samples say was changed."""
-        if self._allowance <= 0:
+        if self.spent:
             return False
         changed = self._follow(output, now)
         self._allowance -= changed * float(self._estimator.basis.sizes[output]) ** 3
