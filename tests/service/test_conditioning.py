@@ -23,6 +23,16 @@ def test_dropped_rows_are_logged_and_counted_over_a_restart(tmp_path, caplog):
         assert client.status("m").dropped == status.dropped
 
 
+def test_a_lone_spike_is_counted_but_not_logged(tmp_path, caplog):
+    x, y, t = flight(0, seconds=4)
+    y[500] += 1000 * y.std()
+    with serving(tmp_path) as client, caplog.at_level(logging.WARNING, "loftline"):
+        client.create("m", spec())
+        client.learn("m", x, y, t, wait=True)
+        assert client.status("m").dropped["spike"] > 0
+    assert not [record for record in caplog.records if record.msg == "rows dropped"]
+
+
 def test_milliseconds_are_refused_as_they_arrive(tmp_path):
     x, y, t = flight(0, seconds=1)
     with threaded_server(tmp_path) as server, Client(server.url) as client:

@@ -7,10 +7,11 @@ from loftline.model import Model
 from loftline_service.logs import log
 
 QUIET_SECONDS = 10.0  # between one model's lines
+FEW_ROWS = 10  # in that time, which the odd spike of a healthy flight stays within
 
 
 class DropLog:
-    """A worker calls `update`. The loop writes a line at once, and then at intervals while the counts grow."""
+    """A worker calls `update`. The loop looks at the counts at once, and then at intervals while they grow."""
 
     def __init__(self, name: str, model: Model) -> None:
         self._name, self._loop = name, asyncio.get_running_loop()
@@ -28,9 +29,10 @@ class DropLog:
             return
         (dropped, forgotten), (earlier, forgotten_earlier), self._logged = counts, self._logged, counts
         # Every stream loses its first rows, which is no trouble.
-        grown = {cause for cause, rows in dropped.items() if rows != earlier.get(cause)} - {"start"}
-        if grown or forgotten != forgotten_earlier:
+        lost = sum(rows - earlier.get(cause, 0) for cause, rows in dropped.items() if cause != "start")
+        if lost > FEW_ROWS or forgotten != forgotten_earlier:
             log("rows dropped", logging.WARNING, model=self._name, dropped=dropped, forgotten_streams=forgotten)
+        if lost or forgotten != forgotten_earlier:
             self._timer = self._loop.call_later(QUIET_SECONDS, self._wake)
 
     def _wake(self) -> None:
