@@ -216,6 +216,7 @@ SHARED_ERROR_S = 1.0  # a change of shape errs alike for so long, so it outweigh
 # Splines are mirrored once a gain has been past this, by so many of its deviations, so long after the alarm,
 REVERSED_GAIN, REVERSED_DEVIATIONS, MIRROR_AGE_S = 0.2, 3.0, 0.5
 LOPSIDED = 0.02  # if that moves them by this much
+MIRROR_REST_S = 0.15  # between the mirrors of two full-sized outputs, so that no one call pays for all
 
 YOUNG_SAMPLES = 100.0  # with so few, the prior's scale and the noise are guesses, and the covariance counts double
 # A derivative is identified when its deviation is below this share of its healthy size, which settles its sign,

@@ -34,8 +34,10 @@ class Recovery:
     def _follow(self, output: int, now: float) -> bool:
         was_settling = self._faults.status["settling"][output]
         variance = self._tracker.refine(output)
-        age = self._tracker.seconds_since(self._tracker.episodes["onset"][output])
-        if was_settling and age >= tuning.MIRROR_AGE_S and self._mirror(output):
+        ages = self._tracker.seconds_since(self._tracker.episodes["onset"])  # a mirror starts its episode again
+        rest = tuning.MIRROR_REST_S * (self._estimator.basis.sizes[output] / tuning.COARSE_SIZE) ** 3
+        due = ages[output] >= tuning.MIRROR_AGE_S and (ages[self.mirrored.any(axis=1)] >= rest).all()
+        if was_settling and due and self._mirror(output):
             self._tracker.begin_again(output, now)
             return True
         if variance:
