@@ -212,3 +212,12 @@ def test_least_squares_explains_a_real_quadrotor():
     weights = np.linalg.lstsq(regressors[:half], y[:half])[0]
     assert 1 - np.mean((regressors @ weights - y)[half:] ** 2) / y[half:].var() > 0.835
     assert np.sign(weights[:4, 0]).tolist() == [-1, -1, 1, 1]
+
+
+@pytest.mark.parametrize("name", ["stream", "faults"])
+@pytest.mark.parametrize("value", [-1.0, 1e100])
+def test_a_state_with_an_impossible_count_of_rows_is_refused(name, value):
+    saved = Conditioner(EVERYTHING).arrays()
+    saved[name][slice(None) if name == "stream" else 0] = value
+    with pytest.raises(ModelFileError, match="stream"):
+        Conditioner(EVERYTHING).restore(saved)

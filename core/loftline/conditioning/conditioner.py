@@ -75,6 +75,8 @@ class Conditioner:
         copy_arrays({name: np.zeros_like(views[name]) for name in ("sensors", "faults")} | dict(arrays), views)
         faults = self._faults[0]
         require(0 <= faults["cause"] < len(CAUSES) and 0 <= faults["turns"] < 2 * TURNS, "faults")  # they index arrays
+        # These become the model's counts of dropped rows.
+        require(0 <= self._stream[0]["held"] <= WINDOW and all(0 <= n < 2**53 for n in faults["dropped"]), "stream")
 
     def _views(self) -> dict[str, Floats]:
         state = {"signals": self._states, "stream": self._stream, "sensors": self._sensors, "faults": self._faults}

@@ -87,4 +87,5 @@ class Equations:
 
 def is_gram_matrix(gram: Floats) -> bool:
     """False for loaded sums that no samples could have given."""
-    return bool(np.allclose(gram, gram.T) and np.linalg.eigvalsh(gram)[0] >= -1e-9 * abs(gram.trace()))
+    unit = gram / max(np.abs(gram).max(), 1.0)  # so that the trace cannot overflow
+    return bool(np.allclose(gram, gram.T) and np.linalg.eigvalsh(unit)[0] >= -1e-9 * abs(unit.trace()))
