@@ -40,11 +40,9 @@ class Estimator:
 
     def heads(self, parameters: Floats) -> Floats:
         """Each output's constant and slopes, with these as the coarse levels' parameters."""
-        heads = np.zeros(self._work.served.affine.shape)
+        heads, kalman = np.zeros(self._work.served.affine.shape), self._work.levels.coarse.kalman
         for output, equations in enumerate(self.solver.equations):
-            heads[output, : equations.head] = parameters[vector_span(self._work.levels.coarse.kalman, output)][
-                : equations.head
-            ]
+            heads[output, : equations.head] = parameters[vector_span(kalman, output)][: equations.head]
         return heads
 
     def slopes(self) -> Floats:

@@ -1,4 +1,4 @@
-"""An output is f = coarse + detail. This is all that the rest of the learner knows of the two."""
+"""An output is f = coarse + detail. These are the steps that take both levels together."""
 
 from typing import NamedTuple
 

@@ -77,9 +77,7 @@ BARE_ROUGHNESS = 0.3  # with `polish` off, in place of that penalty and its tail
 # So many new samples give a term a score, which is divided by its running deviation and clipped.
 SCORE_SAMPLES, SCATTER_RATE, MAX_SCORE = 90.0, 0.03, 3.0
 SHARE_RATE, SCORE_MARGIN = 0.4, 0.3  # the log of its share moves by this times the score less this, so chance adds none
-LEAST_SHARE_POWER = (
-    1.25  # nor does the share fall below this power of the expected one, as it must be able to come back
-)
+LEAST_SHARE_POWER = 1.25  # nor does it fall below this power of the expected share, so that it can come back
 # The detail's predictions earn it all its replay once they reach this share of the noise's variance, as a running mean.
 FULL_USE, USE_RATE = 0.01, 0.1
 IDLE_STRIDE = 5  # a detail that the coarse level holds whole, and that has earned none, gets one new sample in so many

@@ -33,11 +33,8 @@ class Background:
         # With a GPU chosen, even a small pass goes there, and the learner waits for it.
         self.most_inline = 0 if smoother.backend == "cuda" else tuning.LARGE_PASS_COEFFICIENTS
         # The pool's own arrays. The system backs only the pages that a pass touches.
-        self._local, self._reduced, count = (
-            np.zeros(len(cells.local)),
-            np.zeros(len(cells.reduced)),
-            len(cells.visits[0]),
-        )
+        self._local, self._reduced = np.zeros(len(cells.local)), np.zeros(len(cells.reduced))
+        count = len(cells.visits.weight)
         self._weights, self._cells, self._seen = np.zeros(count), np.zeros(count, np.int64), np.zeros(count, np.bool_)
         self._indices = np.zeros(len(cells.reduced), np.int64)
         self._correction: Correction | None = None
