@@ -31,6 +31,9 @@ class _InputEntry(Table, frozen=True):
     limits: tuple[float, float] | None = None
     delay: _Seconds = 0.0
     rate_limit: Positive | None = None
+    instrument: bool = False
+    command: str | None = None
+    gain_limits: tuple[float, float] | None = None
 
 
 def list_entries(section: dict[str, Any] | list[dict[str, Any]], kind: str, most: int) -> list[dict[str, Any]]:
@@ -71,6 +74,7 @@ def read_input(data: dict[str, Any]) -> Input:
             raise SpecError(f"neutral is {neutral}; it must lie in the range {knots[0]} to {knots[-1]}")
         if entry.limits is not None:
             check_knots(entry.limits, "limits")
+        _check_role(entry)
         return Input(
             name=name,
             knots=knots,
@@ -83,7 +87,22 @@ def read_input(data: dict[str, Any]) -> Input:
             limits=entry.limits,
             delay=entry.delay,
             rate_limit=entry.rate_limit,
+            instrument=entry.instrument,
+            command=entry.command,
+            gain_limits=entry.gain_limits,
         )
+
+
+def _check_role(entry: _InputEntry) -> None:
+    if entry.instrument and entry.control:
+        raise SpecError("an instrument is no control; give the excitation a column of its own")
+    for key in ("command", "gain_limits"):
+        if getattr(entry, key) is not None and not entry.control:
+            raise SpecError(f"{key} belongs to a control; add control = true")
+    if entry.gain_limits is not None:
+        least, most = check_knots(entry.gain_limits, "gain_limits")
+        if not least <= 1 <= most:
+            raise SpecError(f"gain_limits is [{least}, {most}]; it must hold 1, the gain of a healthy control")
 
 
 def _knots(entry: _InputEntry) -> tuple[float, ...]:

@@ -14,7 +14,7 @@ from loftline.errors import SpecError, about
 from loftline.spec import limits
 from loftline.spec.entries import list_entries, read_input, read_output
 from loftline.spec.schema import Conditioning, Learning, RigidBody, Spec, Table
-from loftline.spec.signals import check_conditioning, check_rigid_body
+from loftline.spec.signals import check_conditioning, check_rigid_body, check_roles
 
 SpecSource = Spec | Mapping[str, Any] | str | os.PathLike[str]
 
@@ -50,6 +50,7 @@ def read_spec(source: SpecSource) -> Spec:
         body = None if document.rigid_body is None else RigidBody.read(document.rigid_body)
     terms, slopes = tuple(formula.terms for formula in formulas), tuple(formula.named for formula in formulas)
     spec = Spec(inputs, tuple(outputs), terms, slopes, conditioning, learning, body)
+    check_roles(spec)
     with about("conditioning"):
         check_conditioning(spec)
     if body:

@@ -66,6 +66,9 @@ class Input(Table, frozen=True, kw_only=True):
     limits: tuple[float, float] | None = None
     delay: float = 0.0
     rate_limit: float | None = None  # units a second
+    instrument: bool = False
+    command: str | None = None  # the input that holds what was asked of this measured position
+    gain_limits: tuple[float, float] | None = None
 
     @property
     def low(self) -> float:
@@ -160,6 +163,10 @@ class Spec:
     @cached_property
     def controls(self) -> tuple[int, ...]:
         return tuple(index for index, entry in enumerate(self.inputs) if entry.control)
+
+    @cached_property
+    def instruments(self) -> tuple[int, ...]:
+        return tuple(index for index, entry in enumerate(self.inputs) if entry.instrument)
 
     @cached_property
     def named_inputs(self) -> tuple[int, ...]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from loftline.errors import SpecError
+from loftline.errors import SpecError, about
 from loftline.spec import limits
 from loftline.spec.formula import input_index
 from loftline.spec.schema import RigidBody, Spec
@@ -22,6 +22,15 @@ def check_conditioning(spec: Spec) -> None:
                 f"highpass_hz removes the slow part of each input, which the splines and products of {output.name!r} "
                 "need to know where they are. Use it only with formulas that are plain sums of inputs"
             )
+
+
+def check_roles(spec: Spec) -> None:
+    for index, entry in enumerate(spec.inputs):
+        with about(f"input {entry.name!r}"):
+            if entry.instrument and index in spec.named_inputs:
+                raise SpecError("it is an instrument, so no formula may name it")
+            if entry.command is not None and input_index(entry.command, spec.inputs) in spec.controls:
+                raise SpecError(f"its command, {entry.command!r}, must be an input that is not a control")
 
 
 def check_rigid_body(body: RigidBody, spec: Spec) -> None:
