@@ -43,12 +43,18 @@ def require_finite(rows: Floats, label: str, names: Sequence[str]) -> None:
         )
 
 
-def as_rows(values: ArrayLike, label: str, names: Sequence[str]) -> Floats:
-    """One row or many as a finite (rows, len(names)) array. With one column, a flat list is many rows."""
+def as_rows(values: ArrayLike, label: str, names: Sequence[str], gaps: bool = False) -> Floats:
+    """One row or many as a finite (rows, len(names)) array. With one column, a flat list is many rows.
+
+    With `gaps`, NaN stands for a value that was not measured.
+    """
     array = as_floats(values, label)
     if array.ndim < 2 and (len(names) == 1 or array.size in (0, len(names))):
         array = array.reshape(-1, len(names))
     if array.ndim != 2 or array.shape[1] != len(names):
         raise InputError(f"{label} has shape {array.shape}; it needs {len(names)} columns ({', '.join(names)})")
-    require_finite(array, label, names)
+    try:
+        require_finite(array, label, names)
+    except InputError:
+        require_finite(np.where(np.isnan(array), 0.0, array) if gaps else array, label, names)
     return array

@@ -76,4 +76,19 @@ def _served_bias(old: Arrays) -> Floats:
     return bias
 
 
-MIGRATIONS: tuple[Migration, ...] = (_to_format_2, _to_format_3)
+def _to_format_4(spec: Spec, arrays: dict[str, np.ndarray]) -> None:
+    """It added the timing, and keeps each sample's target whole and each sample once."""
+    for home in [name.removesuffix("bias") for name in arrays if name.endswith("model/bias")]:
+        new = slice(int(arrays.pop(f"{home}recent/repeated")[0]), None)
+        for part in ("samples", "recent"):
+            arrays[f"{home}{part}/target"] = arrays[f"{home}{part}/target"] + arrays.pop(f"{home}{part}/detail")
+        for name in ("x", "target", "weight", "gains"):
+            arrays[f"{home}recent/{name}"] = arrays[f"{home}recent/{name}"][new]
+        del arrays[f"{home}unsettled"]
+        lags = np.array([0.0 if entry.lag == "auto" else entry.lag for entry in spec.inputs])
+        arrays |= prefixed(
+            home[:-1], {"lags": lags, "shifts": 0 * lags, "rate_terms": np.zeros((len(spec.outputs), len(lags)))}
+        )
+
+
+MIGRATIONS: tuple[Migration, ...] = (_to_format_2, _to_format_3, _to_format_4)

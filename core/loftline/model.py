@@ -17,11 +17,15 @@ from loftline.dab import Smoother
 from loftline.density import Coverage
 from loftline.errors import InputError
 from loftline.learn.budget import learner_bytes
+from loftline.learn.coarse.basis import CoarseBasis
+from loftline.learn.columns import place_columns
+from loftline.learn.faults.actuators import ACTUATOR_KINDS
+from loftline.learn.faults.tracker import Finding
 from loftline.learn.knowledge import from_fit
 from loftline.learn.learner import Learner
 from loftline.model_file import FORMAT, FORMAT_VERSION, FilePath, Header, read_model, write_model
 from loftline.publish import Out, Publisher
-from loftline.results import Assessment, Estimate, Event
+from loftline.results import Assessment, Estimate, Event, Health
 from loftline.saved import Arrays, prefixed, require, under
 from loftline.spec import Spec, SpecSource, read_spec
 from loftline.streams import MAX_STREAMS, Streams
@@ -50,7 +54,8 @@ class Model:
         self._layout = Layout(self.spec)
         self._design = build_design(self._layout, build_tables(self._layout))
         self._publisher = Publisher(self._layout, self._design.tables)
-        self._streams, self._paces = Streams(), Paces(self.spec, MAX_STREAMS)
+        self._basis = CoarseBasis(self._layout)
+        self._streams, self._paces = Streams(self.spec, place_columns(self._basis)), Paces(self.spec, MAX_STREAMS)
         self._checkpoints = Checkpoints()
         self._turn = RLock()
         self.reset()
@@ -67,9 +72,14 @@ class Model:
         """How far the Jacobian at `x`, shaped (..., inputs), can be trusted."""
         return self.version.assess(x)
 
+    @property
+    def health(self) -> Health:
+        """Each control's gain and whether it can be counted on, and the timing that has been learnt."""
+        return self.version.trust.health()
+
     def check(self, x: ArrayLike, y: ArrayLike, t: ArrayLike | None = None) -> tuple[Floats, Floats, Floats | None]:
         """The rows as `learn` would take them, or the error that it would raise for their shapes and values."""
-        x, y = as_rows(x, "x", self.spec.input_names), as_rows(y, "y", self.spec.output_names)
+        x, y = as_rows(x, "x", self.spec.input_names), as_rows(y, "y", self.spec.output_names, gaps=True)
         if len(x) != len(y):
             raise InputError(f"x has {len(x)} rows and y has {len(y)}; they must be equal")
         if t is None:
@@ -105,16 +115,16 @@ class Model:
         with self._turn:
             if check_pace:
                 self._paces.check(stream, t)
-            source, first, given = self._streams.use(stream, self.spec), self.samples, t
+            source, first, given = self._streams.use(stream), self.samples, t
             self.samples += len(x)
             x, y, t = source.conditioner.process(x, y, t)
             self._count_dropped(source.conditioner)
             if self.frozen or not len(x):
                 return
-            for change in self._learner.learn(source.gate, x, y, np.zeros(len(x)) if t is None else t, float(effort)):
-                row = change.row if t is None or t is given else int(np.argmax(given >= t[change.row]))
-                when = float(first + row if t is None else t[change.row])
-                self._announce(when, change.outputs, "sudden" if change.sudden else "gradual", first + row + 1)
+            times = np.zeros(len(x)) if t is None else t
+            for sample, finding in self._learner.learn(source.source, x, y, times, float(effort)):
+                row = sample if t is None or t is given else int(np.argmax(given >= t[sample]))
+                self._announce(finding, float(first + row if t is None else t[sample]), first + row + 1)
             self._coverage.update(x)
             self._publish()
 
@@ -125,7 +135,7 @@ class Model:
 
         A lag that the spec leaves "auto" is found in the rows, and `spec` then holds it.
         """
-        from loftline.fit import fit_samples  # its kernels are of no use to a server
+        from loftline.fit import as_series, fit_samples  # its kernels are of no use to a server
 
         x, y, t = self.check(x, y, t)
         given, spec = len(x), self.spec
@@ -135,20 +145,28 @@ class Model:
             from loftline.logs.lag import find_lags, with_lags
 
             spec = with_lags(spec, find_lags(spec, x, y, t))
-        conditioner = Conditioner(spec)
+        conditioner, raw = Conditioner(spec), (x, y, t)
         x, y, t = conditioner.process(x, y, t)
         if not len(x):
             raise InputError(f"there is nothing to fit: {given} rows were given, and none is left after conditioning")
         fitted = fit_samples(self._layout, self._design, x, y, progress)
-        learner, coverage = self._new_state()
-        learner.start_from(from_fit(self._layout, fitted))
+        basis = self._basis if spec is self.spec else CoarseBasis(Layout(spec))
+        learner, coverage = Learner(basis, self._design, self._smoother), Coverage(spec)
+        learner.start_from(from_fit(basis.fine, fitted))
         kept = fitted.samples.weight.any(axis=1)
+        if t is not None and (series := as_series(Conditioner(spec, wide=True).process(*raw), t, fitted)):
+            learner.fit_series(*series)
         coverage.update(x if kept.all() else x[kept])
         with self._turn:
             self.samples += given
             self._count_dropped(conditioner)
-            self._paces = Paces(spec, MAX_STREAMS)
-            self.spec = self._layout.spec = spec  # only its lags can differ, and the layout does not depend on them
+            if spec is not self.spec:  # only its lags differ, and the layout does not depend on them
+                self.spec = self._layout.spec = spec
+                self._basis, self._paces, self._streams = (
+                    basis,
+                    Paces(spec, MAX_STREAMS),
+                    Streams(spec, place_columns(basis)),
+                )
             self._switch(learner, coverage)
         return fitted.report
 
@@ -189,8 +207,8 @@ class Model:
 
     @property
     def nbytes(self) -> int:
-        """An upper bound on the model's memory, however long it learns."""
-        return model_bytes(self.spec) + self._checkpoints.nbytes
+        """An upper bound on the model's memory, however long it learns from the streams that it has."""
+        return model_bytes(self.spec) + self._checkpoints.nbytes + self._streams.nbytes
 
     def save(self, path: FilePath, *, checkpoints_beside: bool = False) -> None:
         """Write all that learning needs to go on, atomically.
@@ -215,12 +233,12 @@ class Model:
         self.samples, self.frozen, self.notes = header.samples, header.frozen, header.notes
         self.events = tuple(header.events[-MAX_EVENTS:])
         self.dropped, self._streams.forgotten = header.dropped, header.forgotten_streams
-        self._streams.restore(header.streams, self.spec, under("streams", arrays))
         self._checkpoints.restore(path, self.spec, header.checkpoints, arrays)
         for checkpoint in self._checkpoints.values():
             self._new_state(checkpoint)  # a damaged one is found now, not when it is needed
         self._publisher = Publisher(self._layout, self._design.tables, header.version)
         self._switch(*self._new_state(arrays))
+        self._streams.restore(header.streams, under("streams", arrays))
 
     def _count_dropped(self, conditioner: Conditioner) -> None:
         if new := conditioner.take_dropped():  # replaced whole, since other threads read it
@@ -230,7 +248,7 @@ class Model:
         return self._learner.arrays() | prefixed("model/coverage", self._coverage.arrays())
 
     def _new_state(self, saved: Arrays | None = None) -> tuple[Learner, Coverage]:
-        learner, coverage = Learner(self._layout, self._design, self._smoother), Coverage(self.spec)
+        learner, coverage = Learner(self._basis, self._design, self._smoother), Coverage(self.spec)
         if saved is not None:
             learner.restore(saved)
             coverage.restore(under("model/coverage", saved))
@@ -238,6 +256,7 @@ class Model:
 
     def _switch(self, learner: Learner, coverage: Coverage) -> None:
         self._learner, self._coverage = learner, coverage
+        self._streams.restart_learning()
         self._publish()
 
     def _publish(self) -> None:
@@ -246,10 +265,23 @@ class Model:
             learner.coefficients, learner.take_changed(), learner.affine, learner.gains, learner.uncertainty, view
         )
 
-    def _announce(self, t: float, outputs: list[int], kind: str, sample: int) -> None:
-        names = tuple(self.spec.output_names[output] for output in outputs)
-        number = self.events[-1].number + 1 if self.events else 1
-        self.events = (*self.events[1 - MAX_EVENTS :], Event(t, names, kind, number, sample))
+    def _announce(self, finding: Finding, t: float, sample: int) -> None:
+        outputs = tuple(self.spec.output_names[output] for output in finding.outputs)
+        control = None if finding.control is None else self.spec.input_names[finding.control]
+        events = list(self.events)
+        about_system = (
+            [k for k, event in enumerate(events) if event.kind not in ACTUATOR_KINDS] if finding.revision else []
+        )
+        if about_system:
+            old = events[about_system[-1]]
+            events[about_system[-1]] = Event(
+                old.t, outputs, finding.kind, old.number, old.sample, control, finding.gain
+            )
+        else:
+            events.append(
+                Event(t, outputs, finding.kind, events[-1].number + 1 if events else 1, sample, control, finding.gain)
+            )
+        self.events = tuple(events[-MAX_EVENTS:])
 
 
 def load(path: FilePath, smoother: Smoother | None = None, backend: str = "auto") -> Model:

@@ -24,10 +24,35 @@ class Assessment(msgspec.Struct, eq=False):
 
 
 class Event(msgspec.Struct, frozen=True):
-    """A change that the model detected in the system."""
+    """A change that the model detected in the system. While it is being followed, a better estimate replaces it."""
 
     t: float
     outputs: tuple[str, ...]
     kind: str
     number: int  # counts from 1, and is never reused
     sample: int  # how many samples the model had seen
+    control: str | None = None  # the one that changed
+    gain: float | None = None  # its effect now, as a share of the healthy one
+
+
+class Measured(msgspec.Struct, frozen=True):
+    value: float
+    std: float
+
+
+class ControlHealth(msgspec.Struct, frozen=True):
+    gain: Measured
+    available: bool  # False while its measured position does not follow its command
+
+
+class InputTiming(msgspec.Struct, frozen=True):
+    delay: Measured  # s from the input to its effect in the outputs; negative if its own sensor is the later
+    lag: Measured | None  # s, for a command
+    rate_terms: dict[str, Measured]  # by output: the derivative with respect to its rate of change
+
+
+class Health(msgspec.Struct, frozen=True):
+    """What has been learnt about the controls and their timing, by name."""
+
+    controls: dict[str, ControlHealth]
+    timing: dict[str, InputTiming]

@@ -1,13 +1,18 @@
 """State as named arrays, for checkpoints and model files."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 
 from loftline.errors import ModelFileError
 
 Arrays = Mapping[str, np.ndarray]
+MAX_COUNT = 1 << 62  # so that counting on cannot overflow
+
+DERIVED = "derived"
+_Part = TypeVar("_Part")
+Derived = Annotated[_Part, DERIVED]  # a field that follows from the spec, or is working space, and so is not saved
 
 
 def prefixed(prefix: str, arrays: Arrays) -> dict[str, np.ndarray]:
@@ -20,12 +25,13 @@ def under(prefix: str, arrays: Arrays) -> dict[str, np.ndarray]:
 
 
 def flatten(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
-    """The arrays in nested tuples, under dotted names or numbers."""
+    """The arrays in nested named tuples, under dotted names, but for those that are `Derived`."""
     if isinstance(value, np.ndarray):
         yield name, value
-    else:
-        for field, member in zip(getattr(value, "_fields", range(len(value))), value, strict=True):
-            yield from flatten(f"{name}.{field}".lstrip("."), member)
+        return
+    for field, kind in value.__annotations__.items():
+        if DERIVED not in getattr(kind, "__metadata__", ()):
+            yield from flatten(f"{name}.{field}".lstrip("."), getattr(value, field))
 
 
 def checked(saved: Arrays, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray:

@@ -1,54 +1,70 @@
-"""What a model keeps for each source of samples: its filters and its excitation gate."""
+"""What a model keeps for each source of samples: its conditioning, and the learner's own filters."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from loftline.arrays import Records
 from loftline.conditioning import Conditioner
 from loftline.errors import ModelFileError
-from loftline.learn.noise.gate import new_gate
-from loftline.saved import Arrays, copy_arrays, prefixed, under
+from loftline.learn.source import RESTART, check_source, new_source
+from loftline.packed import Packed
+from loftline.saved import Arrays, copy_arrays, flatten, prefixed, under
 from loftline.spec import Spec
 
-# Eight times a server's connections. Past it, the one silent longest is forgotten; should it return, it restarts.
-MAX_STREAMS = 4096
+# Eight times a server's connections, or as many as fit in these bytes, but no fewer than the last.
+# Past that, the one silent longest is forgotten; should it return, it restarts.
+MAX_STREAMS, MAX_STREAM_BYTES, LEAST_STREAMS = 4096, 64 << 20, 16
 
 
 class Stream:
-    def __init__(self, spec: Spec) -> None:
-        self.conditioner = Conditioner(spec)
-        self.gate = new_gate(len(spec.inputs))
+    def __init__(self, spec: Spec, places: Records, name: str) -> None:
+        self.conditioner = Conditioner(spec, wide=True)
+        self.source = Packed(new_source(spec, places, name))
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return prefixed("filters", self.conditioner.arrays()) | self.gate._asdict()
+        return prefixed("filters", self.conditioner.arrays()) | dict(flatten("source", self.source.value))
 
     def restore(self, saved: Arrays) -> None:
         self.conditioner.restore(under("filters", saved))
-        copy_arrays(saved, self.gate._asdict())
+        copy_arrays(saved, dict(flatten("source", self.source.value)))
+        check_source(self.source.value)
 
 
 class Streams(dict[str, Stream]):
     """In order of last use."""
 
-    forgotten = 0
+    def __init__(self, spec: Spec, places: Records) -> None:
+        self.spec, self._places, self.forgotten = spec, places, 0
+        self._each = sum(array.nbytes for array in Stream(spec, places, "").arrays().values())
+        self._most = min(max(MAX_STREAM_BYTES // self._each, LEAST_STREAMS), MAX_STREAMS)
+
+    @property
+    def nbytes(self) -> int:
+        return len(self) * self._each
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Each array has a row for each stream, since a file is slow to write thousands of small ones."""
         each = [stream.arrays() for stream in self.values()]
         return {name: np.stack([arrays[name] for arrays in each]) for name in each[0]} if each else {}
 
-    def restore(self, names: Sequence[str], spec: Spec, saved: Arrays) -> None:
+    def restore(self, names: Sequence[str], saved: Arrays) -> None:
         """Filters that another release laid out differently start again, as after a gap."""
         stacks = {key: array for key, array in saved.items() if array.shape[:1] == (len(names),)}
         for number, name in enumerate(names):
             try:
-                self.use(name, spec).restore({key: array[number] for key, array in stacks.items()})
+                self.use(name).restore({key: array[number] for key, array in stacks.items()})
             except ModelFileError:
-                self[name] = Stream(spec)
+                self[name] = Stream(self.spec, self._places, name)
 
-    def use(self, name: str, spec: Spec) -> Stream:
-        stream = self[name] = self.pop(name) if name in self else Stream(spec)
-        if len(self) > MAX_STREAMS:
+    def restart_learning(self) -> None:
+        """The model has been replaced, so what its filters hold is another's."""
+        for stream in self.values():
+            stream.source.value.status["epoch"] = RESTART
+
+    def use(self, name: str) -> Stream:
+        stream = self[name] = self.pop(name) if name in self else Stream(self.spec, self._places, name)
+        if len(self) > self._most:
             del self[next(iter(self))]
             self.forgotten += 1
         return stream

@@ -1,7 +1,7 @@
 """From raw sensor signals to the samples that a model learns from. See docs/conditioning.md."""
 
 from loftline.conditioning.actuators import Actuators
-from loftline.conditioning.conditioner import Conditioner, rise_time
+from loftline.conditioning.conditioner import Conditioner
 from loftline.conditioning.pace import Pace, Paces, longest_step
 
-__all__ = ["Actuators", "Conditioner", "Pace", "Paces", "longest_step", "rise_time"]
+__all__ = ["Actuators", "Conditioner", "Pace", "Paces", "longest_step"]

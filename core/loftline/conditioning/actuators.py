@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from loftline.arrays import Floats, Records, as_floats, require_finite
-from loftline.errors import InputError, SpecError
+from loftline.errors import InputError
 from loftline.jit import inline, kernel
 from loftline.spec import Input, Spec
 
@@ -14,6 +14,7 @@ ACTUATOR = np.dtype([("least", "f8"), ("most", "f8"), ("lag", "f8"), ("delay", "
 
 # Points that a dead time remembers. A longer one thins them, which the lag's smooth output hardly notices.
 PAST = 32
+FIRST_LAG = 0.04  # s, from which a lag that is "auto" is learnt: between a racing motor's and a servo's
 
 
 class Actuators:
@@ -27,6 +28,10 @@ class Actuators:
         self.needs_time = spec.lagged
         self.active = self.needs_time or any(entry.limits for entry in spec.inputs)
 
+    def use_lags(self, lags: Floats) -> None:
+        """Those that a model has learnt, by input, in place of the spec's."""
+        self._table["lag"] = lags
+
     def advance(self, x: Floats, t: ArrayLike | None) -> Floats:
         """A checked row or rows, with each command replaced by its actuator's position at `t`."""
         if not self.active:
@@ -39,21 +44,15 @@ class Actuators:
 
 
 def actuator_table(spec: Spec) -> Records:
-    for entry in spec.inputs:
-        if entry.lag == "auto":
-            raise SpecError(
-                f'input {entry.name!r} has lag = "auto", which only `loftline fit` or `Model.fit` can find. '
-                "Give the lag in seconds, or start from the fitted model"
-            )
     rows = [
-        (*(entry.limits or (-math.inf, math.inf)), entry.lag, entry.delay, entry.rate_limit or 0.0)
+        (*(entry.limits or (-math.inf, math.inf)), known_lag(entry), entry.delay, entry.rate_limit or 0.0)
         for entry in spec.inputs
     ]
     return np.array(rows, ACTUATOR)
 
 
 def known_lag(entry: Input) -> float:
-    return 0.0 if entry.lag == "auto" else entry.lag
+    return FIRST_LAG if entry.lag == "auto" else entry.lag
 
 
 def slew_time(entry: Input) -> float:

@@ -28,21 +28,14 @@ from loftline.jit import kernel
 from loftline.saved import copy_arrays, require
 from loftline.spec import Spec
 
-RISE_PERIODS = 0.5  # of the cut-off, for one stage of the low-pass to come within a few per cent of a step
-
-
-def rise_time(spec: Spec) -> float:
-    """Seconds over which the low-pass spreads a step."""
-    cutoff = spec.conditioning.cutoff_hz
-    return float(settings_table(spec)["stages"][0] * RISE_PERIODS / cutoff) if cutoff else 0.0
-
 
 class Conditioner:
     """One stream's filters. What comes out does not depend on how the rows are split into calls."""
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, wide: bool = False) -> None:
+        """A `wide` low-pass only keeps pooling from aliasing. It leaves the band to the learner's noise model."""
         self._actuators = actuator_table(spec)
-        self._signals, self._settings = signal_table(spec), settings_table(spec)
+        self._signals, self._settings = signal_table(spec), settings_table(spec, wide)
         self._states, self._stream = np.zeros(len(self._signals), SIGNAL_STATE), np.zeros(1, STREAM_STATE)
         self._sensors, self._faults = np.zeros(len(self._signals), SIGNAL_FAULTS), np.zeros(1, STREAM_FAULTS)
         self._dropped = self._faults["dropped"][0]
@@ -106,6 +99,9 @@ def _condition(
         _push(stream["times"], t[row])
         for column in range(len(states)):
             raw = limited(actuators[column], x[row, column]) if column < inputs else y[row, column - inputs]
+            if raw != raw:  # not measured: the last value stands in, until the filters have forgotten it
+                raw, sensors[column]["missing"] = states[column]["window"][WINDOW - 1], settings[0]["missing_rows"]
+                sensors[column]["unsettled"] = settings[0]["forgetting"]
             _push(states[column]["window"], _bridged(signals[column], sensors[column], raw, spanned))
         if _sender_changed(signals, states, stream, faults, before):
             stream["rows"] -= 1  # this row is not lost: it is the first of the new run
@@ -126,10 +122,29 @@ def _condition(
                 for column in range(inputs):
                     x[count, column] = states[column]["sample"]
                 for column in range(inputs, len(states)):
-                    y[count, column - inputs] = states[column]["sample"]
+                    y[count, column - inputs] = (
+                        np.nan if _is_missing(settings[0], sensors, column) else states[column]["sample"]
+                    )
                 t[count] = stream["last_kept"]
                 count += 1
+        for sensor in sensors[inputs:]:
+            if sensor["missing"] > 0:
+                sensor["missing"] -= 1
+            else:
+                sensor["unsettled"] = max(sensor["unsettled"] - stream["usual_step"], 0.0)
     return count
+
+
+@kernel
+def _is_missing(settings: np.void, sensors: Records, column: int) -> bool:
+    """Each moment coefficient needs all three gyros."""
+    missing, gyro, any_gyro = sensors[column]["missing"] + sensors[column]["unsettled"] > 0, False, False
+    for other in settings["gyros"][: 3 * (settings["pressure"] >= 0)]:
+        gyro, any_gyro = (
+            gyro or other == column,
+            any_gyro or sensors[other]["missing"] + sensors[other]["unsettled"] > 0,
+        )
+    return bool(missing or (gyro and any_gyro))
 
 
 @kernel
@@ -205,8 +220,9 @@ def _filter_row(
     stale, faults["omitted"] = faults["omitted"] > LONGEST_DROPOUT, 0.0
     faults["settling"] = settings["filter_settling"] if stale else max(faults["settling"] - step, 0.0)
     if settings["lowpass"] > 0:
+        idle = stream["usual_step"] > settings["longest_filtered"]
         for stage in range(settings["stages"]):
-            low_pass(states, stage, settings["lowpass"], step, stale or stream["kept"] == 2)
+            low_pass(states, stage, settings["lowpass"], step, stale or idle or stream["kept"] == 2)
     if time - stream["first_kept"] < settings["settling"] or faults["settling"] > 0:
         return False
     if settings["highpass"] > 0:
@@ -233,7 +249,7 @@ def _is_spoilt(
     if faults["interleaved"] > 0:
         spoilt, faults["cause"], faults["blind"] = True, INTERLEAVED, settings["actuator_settling"]
     for column in range(len(states)):
-        if signals[column]["rails"]:
+        if signals[column]["rails"] and sensors[column]["missing"] == 0:
             state = states[column]
             verdict = watch_rail(sensors[column], state["before"], state["now"], step, stream["kept"] == 2)
             if verdict != CLEAR:

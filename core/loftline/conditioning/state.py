@@ -41,8 +41,9 @@ def _floats(*names: str) -> list[tuple[str, str]]:
 SETTINGS = np.dtype(
     [
         *_floats("lowpass", "highpass"),  # rad/s; 0 for none
-        *_floats("settling", "spacing", "least_pressure"),
+        *_floats("settling", "spacing", "longest_filtered", "least_pressure"),
         *_floats("actuator_settling", "filter_settling", "longest_delay"),  # s
+        *_floats("missing_rows", "forgetting"),  # see SIGNAL_FAULTS
         *_floats("longest_step", "longest_burst"),  # s between rows, and between bursts, that can be learnt from
         ("inertia", "f8", (3, 3)),
         ("reference", "f8", (3,)),  # area times length, by axis
@@ -106,6 +107,7 @@ STREAM_FAULTS = np.dtype(
 SIGNAL_FAULTS = np.dtype(
     [
         *_floats("command"),  # in the newest row
+        *_floats("missing", "unsettled"),  # rows, and then seconds, for which a value that was not measured counts
         *_floats("jump", "nearest"),  # mean distances to the last row, and to the nearest of the last three
         *_floats("quantum", "move"),  # the smallest move so far, and the last
         *_floats("speed", "repeats"),  # the move a row on the way to the present value, and the rows that repeat it
@@ -118,7 +120,7 @@ SIGNAL_FAULTS = np.dtype(
 def signal_table(spec: Spec) -> Records:
     gyros = spec.rigid_body.outputs if spec.rigid_body else ()
     inputs = [
-        (entry.lag, entry.delay, entry.rate_limit or 0, entry.low, entry.high, entry.control, False, False)
+        (known_lag(entry), entry.delay, entry.rate_limit or 0, entry.low, entry.high, entry.control, False, False)
         for entry in spec.inputs
     ]
     outputs = [
@@ -128,18 +130,23 @@ def signal_table(spec: Spec) -> Records:
     return np.array([*inputs, *outputs], SIGNAL)
 
 
-def settings_table(spec: Spec) -> Records:
+def settings_table(spec: Spec, wide: bool) -> Records:
     """One record."""
     table = np.zeros(1, SETTINGS)
     cutoff, highpass = spec.conditioning.cutoff_hz, spec.conditioning.highpass_hz
-    table["lowpass"], table["highpass"] = math.tau * (cutoff or 0), math.tau * (highpass or 0)
+    corner = (cutoff or 0) * (SAMPLES_A_PERIOD / 4 if wide else 1)
+    table["lowpass"], table["highpass"] = math.tau * corner, math.tau * (highpass or 0)
     table["differentiates"], table["despikes"] = spec.differentiates, spec.filtered
     table["stages"] = BAND_PASS_STAGES if highpass else 1
     table["actuator_settling"] = max(
         SETTLING_LAGS * known_lag(entry) + entry.delay + slew_time(entry) for entry in spec.inputs
     )
     if cutoff and spec.differentiates:
-        table["filter_settling"] = table["stages"] * SETTLING_PERIODS / cutoff
+        table["filter_settling"] = table["stages"] * SETTLING_PERIODS / corner
+    table["missing_rows"] = 1 + spec.differentiates + MOST_HELD * spec.filtered
+    table["forgetting"] = (2 * table["stages"] * SETTLING_PERIODS / corner if cutoff else 0) + (
+        SETTLING_LAGS / table["highpass"] if highpass else 0
+    )
     table["settling"] = table["actuator_settling"] + table["filter_settling"]
     table["longest_delay"] = max(entry.delay for entry in spec.inputs)
     # Lags alone set no bound here, or a search among short ones would be left with no rows.
@@ -147,6 +154,7 @@ def settings_table(spec: Spec) -> Records:
     burst_rate = min(2 * cutoff, BURST_RATE_HZ) if cutoff else UNFILTERED_BURST_RATE_HZ
     table["longest_burst"] = 1 / burst_rate if spec.differentiates else math.inf
     table["spacing"] = 1 / (SAMPLES_A_PERIOD * cutoff) if cutoff else 0
+    table["longest_filtered"] = table["spacing"] / 1.5 if wide else math.inf  # longer steps are never pooled
     table["pressure"] = -1
     if body := spec.rigid_body:
         column = spec.input_names.index

@@ -1,6 +1,6 @@
 """Batch fitting: the exact penalised optimum of a whole set of samples."""
 
-from loftline.fit.batch import FitReport, Fitted, Progress, fit_samples
+from loftline.fit.batch import FitReport, Fitted, Progress, as_series, fit_samples
 from loftline.fit.output import Solution
 
-__all__ = ["FitReport", "Fitted", "Progress", "Solution", "fit_samples"]
+__all__ = ["FitReport", "Fitted", "Progress", "Solution", "as_series", "fit_samples"]

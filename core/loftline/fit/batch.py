@@ -16,6 +16,8 @@ from loftline.fit.problem import Problem
 from loftline.optimum.blas_threads import one_blas_thread
 from loftline.optimum.information import Samples
 
+LEAST_SERIES_ROWS = 100  # fewer say too little about their noise and timing
+
 Progress = Callable[[float], None]  # told the share of the work that is done
 
 
@@ -37,6 +39,23 @@ class Fitted(NamedTuple):
     report: FitReport
 
 
+def as_series(
+    rows: tuple[Floats, Floats, Floats | None], fitted_times: Floats, fitted: Fitted
+) -> tuple[Floats, Floats, Floats] | None:
+    """These less filtered rows, without what the fit rejected. None if they are too few to be a time series."""
+    x, y, t = rows
+    if t is None or np.count_nonzero(np.diff(t) > 0) < LEAST_SERIES_ROWS:
+        return None
+    if len(t) == len(fitted_times):
+        rejected = fitted.samples.weight == 0
+    else:  # flights may overlap in time, so each row is placed by the flight time before it
+        elapsed, earlier = (np.cumsum(np.diff(times, prepend=times[0]).clip(0)) for times in (t, fitted_times))
+        nearest = np.searchsorted(earlier, elapsed * earlier[-1] / elapsed[-1]).clip(max=len(earlier) - 1)
+        rejected = fitted.samples.weight[nearest] == 0
+    kept = ~rejected.all(axis=1)
+    return x[kept], np.where(rejected, np.nan, y)[kept], t[kept]
+
+
 def fit_samples(layout: Layout, design: Design, x: Floats, y: Floats, progress: Progress | None = None) -> Fitted:
     """The rows of x and y are in time order."""
     if not len(x):
@@ -49,15 +68,20 @@ def fit_samples(layout: Layout, design: Design, x: Floats, y: Floats, progress: 
         if progress and (share := (output + share) / outputs) > done:
             progress(done := share)
 
-    origin = np.array([np.median(column) for column in y.T])
-    samples = Samples(x, y - origin, np.empty_like(y), np.ones((1, outputs, x.shape[1])))
+    measured = ~np.isnan(y)
+    for name, column in zip(layout.spec.output_names, measured.T, strict=True):
+        if not column.any():
+            raise InputError(f"{name} is NaN, which means not measured, in every row that is left after conditioning")
+    origin = np.array([np.median(column[own]) for column, own in zip(y.T, measured.T, strict=True)])
+    samples = Samples(x, np.where(measured, y - origin, 0.0), np.zeros_like(y), np.ones((1, outputs, x.shape[1])))
     solutions, figures = [], []
     with one_blas_thread:
         for output in range(outputs):
-            problem = Problem(layout, design, output, x, samples.target[:, output])
+            rows = slice(None) if measured[:, output].all() else measured[:, output]
+            problem = Problem(layout, design, output, x[rows], samples.target[rows, output])
             solution, weight, rms, r2, converged = fit_output(problem, partial(advance, output))
-            samples.weight[:, output] = weight
+            samples.weight[rows, output] = weight
             solutions.append(solution)
-            figures.append((rms, r2, len(x) - np.count_nonzero(weight), solution.correlation, converged))
+            figures.append((rms, r2, len(weight) - np.count_nonzero(weight), solution.correlation, converged))
             advance(output, 1.0)
     return Fitted(origin, samples, solutions, FitReport(len(x), *map(np.array, zip(*figures, strict=True))))

@@ -31,7 +31,7 @@ class Solution(NamedTuple):
     noise: float  # the residuals' variance
     correlation: float
     information: Information | None  # None where the output has more than MAX_DENSE_SIZE parameters
-    amplitude: float  # of the `Setting` that these belong to
+    amplitude: float  # in which the prior's variances are
 
 
 class Outcome(NamedTuple):

@@ -1,11 +1,13 @@
 """Online learning of f = coarse + detail. docs/method.md has the equations.
 
-learner, loop, intake, blocks, updates   the loop: each sample, each block, and the periodic updates between its calls
-clock, hold, samples, replay             time, the delay that lets a change take samples back, and their store
-levels, estimator, served                the two levels as one: inside the loop, outside it, and as a version holds them
-coarse/, detail/                         exact Bayesian least squares; ADAM and DAB
-noise/, faults/                          residuals and excitation; noticing and following a change
-evidence, uncertainty                    `jacobian_std` and `identified`
-knowledge, rebuild, persistence          what is saved, and starting from it or from a fit
-tuning                                   every tuned value
+learner, loop, updates, batch        the loop, the periodic updates between its calls, and learning rows again
+intake, blocks, columns              each sample, each block of samples, and the design row that they fill
+clock, source, opening               time, one stream's state, and a young model's samples
+levels, estimator, served            the two levels as one: inside the loop, outside it, and as a version holds them
+coarse/                              exact Bayesian least squares
+detail/, hold, samples, replay       ADAM and DAB, and the samples that they learn from
+noise/, timing/, faults/             the noise model and excitation; skews and lags; noticing and following a change
+evidence, uncertainty, health        `jacobian_std` and `identified`; gains and timing for the user
+knowledge, rebuild, persistence      what is saved, and starting from it or from a fit
+tuning                               every tuned value
 """

@@ -6,11 +6,15 @@ from loftline.arrays import Records
 from loftline.basis.row import Record
 from loftline.jit import inline
 from loftline.learn import tuning
+from loftline.saved import MAX_COUNT, require
 
 CLOCK = np.dtype(
     [
         ("seen", "i8"),  # samples, learnt from or not
         ("updates_due", "i8"),  # the count at which the loop hands back for the periodic updates
+        ("reviewed", "i8"),  # the count at which the noise and the excitation were last measured
+        ("epoch", "i8"),  # counts the changes of the model after which a stream's filters must start again
+        ("block", "i8"),  # samples that are averaged into one row of the equations
         ("rate", "f8"),  # samples a second in one stream, as of the last periodic update
         ("period", "f8"),  # the running mean of the seconds between two
         ("timed", "f8"),  # samples in that mean
@@ -21,7 +25,7 @@ CLOCK = np.dtype(
 
 def new_clock() -> Records:
     clock = np.zeros(1, CLOCK)
-    clock["rate"] = tuning.NOMINAL_RATE
+    clock["rate"], clock["block"], clock["updates_due"] = tuning.NOMINAL_RATE, 1, 1
     return clock
 
 
@@ -37,7 +41,18 @@ def tick(clock: Record, elapsed: float) -> None:
         clock.untimed = 0.0
 
 
+@inline
+def is_break(clock: Record, elapsed: float) -> bool:
+    """Whether a sample that came this long after the last shares no noise with it."""
+    return bool(elapsed < 0.0 or elapsed > max(tuning.BREAK_S, tuning.BREAK_STEPS * clock.period))
+
+
 def update_rate(clock: Record) -> None:
     """Two digits are enough, and keep the rounding of `t` out of what is learnt."""
     if clock["period"] > 0:
         clock["rate"] = float(f"{min(max(1 / clock['period'], tuning.RATE_RANGE[0]), tuning.RATE_RANGE[1]):.2g}")
+
+
+def check_clock(clock: Record) -> None:
+    sound = 0 <= clock["seen"] < MAX_COUNT and tuning.RATE_RANGE[0] <= clock["rate"] <= tuning.RATE_RANGE[1]
+    require(sound and clock["updates_due"] <= clock["seen"] + tuning.UPDATE_SAMPLES and clock["block"] > 0, "clock")

@@ -5,54 +5,54 @@ from typing import NamedTuple
 import numpy as np
 
 from loftline.arrays import Flags, Floats
-from loftline.jit import EntryPoint, brief, kernel
 from loftline.learn import tuning
-from loftline.learn.faults.undetected import add_undetected
+from loftline.learn.faults.detector import clear_misfit
 from loftline.learn.levels import Posterior, posterior
-from loftline.learn.noise.residuals import noise_correlation
-from loftline.learn.state import Work
 from loftline.learn.updates import Updates
 from loftline.optimum.prior import AFFINE_VARIANCE
-from loftline.packed import Packed, unpack
 
 
 class Evidence(NamedTuple):
     posterior: Posterior
     known: Flags  # (outputs): there have been enough samples to know its scale
     variance: Floats  # (outputs): of each output itself
-    slope_variance: Floats  # (outputs, inputs): what the posterior leaves out, for inputs scaled to ±1
-    gain_variance: Floats  # (outputs, inputs)
+    slope_variance: Floats  # (outputs, inputs): what the basis's posterior leaves out, for inputs scaled to ±1
+    gain_variance: Floats  # (outputs, inputs): the same, as a share of the healthy derivative
     separable: Flags  # (outputs, inputs)
-    heads: Floats  # see `Served`
+    heads: Floats  # see `Estimator.heads`
+
+
+def change_variances(updates: Updates) -> Floats:
+    """By output and signature: how uncertain the offsets and gains are."""
+    solver, variances = updates.estimator.solver, updates.tracker.variance.copy()
+    for output, equations in enumerate(solver.equations):
+        own = solver.matrix(output).diagonal()[equations.change]
+        variances[output, : len(own)] += np.abs(own)
+    return variances
 
 
 def gather(updates: Updates) -> Evidence:
-    work, monitor, estimates, estimator = updates.work, updates.monitor, updates.tracker.estimates, updates.estimator
-    statistics, separable = work.statistics, monitor.motion.separable
-    count, variance = statistics["count"], statistics["variance"].copy()
-    correlations = np.array([noise_correlation(own) for own in statistics])
-    correlations *= 1 + tuning.YOUNG_SAMPLES / np.maximum(count, 1)
-    slope_variance = estimator.collinearity.variance
+    work, monitor, estimator = updates.work, updates.monitor, updates.estimator
+    count, variance, separable = work.scales["count"], work.scales["variance"].copy(), monitor.motion.separable
+    slope_variance, gain_variance = updates.signatures.by_input(change_variances(updates) + work.detector.doubt)
+    slope_misfit, gain_misfit = updates.signatures.by_input(tuning.MISFIT_MARGIN * clear_misfit(work.detector))
+    in_flight = min(max(monitor.samples_a_radian() - 1, 0), 1)  # rows that owe nothing to the last have no loop to close
+    share = in_flight * tuning.BIAS_SHARES[bool(updates.spec.instruments)]
+    slope_misfit[:, updates.spec.controls] = 0.0  # it is their gains'
+    slope_variance += slope_misfit + estimator.collinearity.variance + (share * estimator.worst_bias()) ** 2
     if not monitor.all_separable:
         amplitudes = np.array([monitor.amplitude(output) or 1.0 for output in range(len(count))])
         slope_variance = np.where(separable, slope_variance, AFFINE_VARIANCE * amplitudes[:, None] ** 2)
-    slope_variance, gain_variance = slope_variance + estimates.slope_variance, estimates.gain_variance.copy()
-    _add_undetected(updates.packed, monitor.motion.deviation, gain_variance, slope_variance)
-    explained = (count >= tuning.LEAST_SAMPLES) & (statistics["noise"] <= 2 * variance)
+    explained = (count >= tuning.LEAST_SAMPLES) & (work.scales["noise"] <= 2 * variance)
     return Evidence(
-        posterior(work.levels, estimator.solver.covariance, correlations, count * estimator.basis.bare),
+        posterior(work.levels, estimator.solver.covariance, 1 + tuning.YOUNG_SAMPLES / np.maximum(count, 1)),
         known=count >= tuning.UNSCREENED_SAMPLES / 2,
         variance=variance,
         slope_variance=slope_variance,
-        gain_variance=gain_variance,
+        gain_variance=gain_variance
+        + gain_misfit
+        + tuning.LEAST_MISFIT**2
+        + updates.timing.ambiguity(updates.period) ** 2,
         separable=separable & explained[:, None],
         heads=estimator.heads(work.served.shown),
     )
-
-
-@EntryPoint
-@brief
-@kernel
-def _add_undetected(packed: Packed[Work], deviations: Floats, gain_variance: Floats, slope_variance: Floats) -> None:
-    work = unpack(packed)
-    add_undetected(work.faults, work.levels.detail.design, deviations, gain_variance, slope_variance)

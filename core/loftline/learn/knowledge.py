@@ -6,10 +6,11 @@ import numpy as np
 
 from loftline.arrays import Flags, Floats, Ints
 from loftline.basis.layout import Layout
+from loftline.conditioning.actuators import known_lag
 from loftline.learn.coarse.basis import describe
 from loftline.learn.noise.excitation import sum_motion
-from loftline.learn.samples import Rows, some_rows
-from loftline.optimum.information import Information
+from loftline.learn.samples import some
+from loftline.optimum.information import Information, Samples
 
 if TYPE_CHECKING:
     from loftline.fit import Fitted
@@ -26,13 +27,12 @@ class Statistics(NamedTuple):
 
 
 class Changes(NamedTuple):
-    """What faults have done. All but the last are by output and input."""
+    """What faults have done. All are by output and input."""
 
     gains: Floats
     gain_variance: Floats
     slope_variance: Floats
     mirrored: Flags
-    unsettled: Flags  # (outputs)
 
 
 class Summed(NamedTuple):
@@ -49,14 +49,14 @@ class Knowledge(NamedTuple):
     offsets: Floats  # likewise
     bias: Floats  # (outputs): added to the values until the next sample
     changes: Changes
+    timing: tuple[Floats, Floats, Floats]  # lags, shifts and rate terms: see `timing.estimates`
     statistics: Statistics
     moments: Floats  # see `noise.excitation`
     separable: Flags
     visits: Floats  # (cells)
     equations: dict[int, Summed]  # by output, for those that have them
-    samples: Rows  # some or all of the samples learnt
-    recent: Rows  # the newest, which are not yet in `equations`
-    repeated: int  # how many of the first of those are among `samples` too
+    samples: Samples  # some or all of the samples learnt
+    recent: Samples  # the newest, which are in neither `samples` nor `equations`
 
 
 def from_fit(layout: Layout, fitted: "Fitted") -> Knowledge:
@@ -73,19 +73,19 @@ def from_fit(layout: Layout, fitted: "Fitted") -> Knowledge:
         variance = np.average((target - mean) ** 2, weights=weight)
         noise = solution.noise * (variance > 0)
         figures.append((weight.sum(), fitted.origin[output] + mean, variance, noise, solution.correlation))
-    rows, unchanged = Rows(samples, np.zeros(samples.target.shape)), np.zeros(shape)
+    unchanged = np.zeros(shape)
     return Knowledge(
         np.concatenate(splines),
         affine,
         offsets,
         bias=np.zeros(shape[0]),
-        changes=Changes(np.ones(shape), unchanged, unchanged, unchanged != 0, np.zeros(shape[0], np.bool_)),
+        changes=Changes(np.ones(shape), unchanged, unchanged, unchanged != 0),
+        timing=(np.array([known_lag(entry) for entry in layout.spec.inputs]), unchanged[0], unchanged),
         statistics=Statistics(*np.array(figures).T),
         moments=sum_motion(layout, samples.x, np.asarray(samples.weight.any(axis=1))),
         separable=unchanged != 0,
         visits=np.zeros(layout.cells),
         equations=equations,
-        samples=rows,
-        recent=some_rows(rows, slice(0)),
-        repeated=0,
+        samples=samples,
+        recent=some(samples, slice(0)),
     )

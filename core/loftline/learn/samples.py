@@ -10,39 +10,32 @@ from loftline.basis.row import Point
 from loftline.jit import inline
 from loftline.learn import tuning
 from loftline.optimum.information import Samples
+from loftline.saved import MAX_COUNT, require
 
 BUCKETS = 4096  # combinations of cells are hashed into these
 HASH_FACTOR = 61  # odd, and above most axes' cells
 STORED, KEPT, SEED = range(3)  # among a store's counts
 
 
-class Rows(NamedTuple):
-    """`samples.target` is the coarse level's: the measurement, less the offsets that held and less `detail`."""
-
-    samples: Samples
-    detail: Floats  # (rows, outputs): the detail's value, when the row was last looked at
-
-
 class Store(NamedTuple):
-    rows: Rows
+    samples: Samples
     counts: Ints  # of the rows in it and of all that ever were, then the state of its random numbers
     bucket: Ints  # (capacity)
     population: Ints  # (BUCKETS)
     newest: Ints  # a ring of the places of the last rows kept
 
 
-def new_rows(layout: Layout, count: int) -> Rows:
+def new_samples(layout: Layout, count: int) -> Samples:
     outputs, inputs = len(layout.spec.outputs), len(layout.spec.inputs)
-    target, weight, detail = (np.zeros((count, outputs)) for _ in range(3))
-    return Rows(Samples(np.zeros((count, inputs)), target, weight, np.zeros((count, outputs, inputs))), detail)
+    return Samples._make(map(np.zeros, [(count, inputs), (count, outputs), (count, outputs), (count, outputs, inputs)]))
 
 
-def some_rows(rows: Rows, which: slice) -> Rows:
-    return Rows(Samples._make(array[which] for array in rows.samples), rows.detail[which])
+def some(samples: Samples, which: slice | Ints) -> Samples:
+    return Samples._make(array[which] for array in samples)
 
 
 def row_bytes(layout: Layout) -> int:
-    return sum(array.nbytes for array in new_rows(layout, 1).samples) + 8
+    return sum(array.nbytes for array in new_samples(layout, 1)) + 8
 
 
 def store_capacity(layout: Layout) -> int:
@@ -51,8 +44,10 @@ def store_capacity(layout: Layout) -> int:
 
 
 def new_store(layout: Layout) -> Store:
-    capacity, newest = store_capacity(layout), int(tuning.RECENT_REPLAY_S * tuning.RATE_RANGE[1])
-    return Store(new_rows(layout, capacity), *(np.zeros(count, np.int64) for count in (3, capacity, BUCKETS, newest)))
+    capacity, newest = store_capacity(layout), 2 * tuning.MOST_HELD_SAMPLES
+    return Store(
+        new_samples(layout, capacity), *(np.zeros(count, np.int64) for count in (3, capacity, BUCKETS, newest))
+    )
 
 
 @inline
@@ -74,7 +69,7 @@ def draw_recent(store: Store, count: int) -> int:
 
 
 @inline
-def keep(store: Store, rows: Rows, row: int, point: Point) -> int:
+def keep(store: Store, samples: Samples, row: int, point: Point) -> int:
     """Add a row that lies at this point, and return its place."""
     capacity, place = len(store.bucket), store.counts[STORED]
     if place == capacity:
@@ -90,23 +85,32 @@ def keep(store: Store, rows: Rows, row: int, point: Point) -> int:
     store.bucket[place], store.newest[store.counts[KEPT] % len(store.newest)] = bucket, place
     store.population[bucket] += 1
     store.counts[STORED], store.counts[KEPT] = min(store.counts[STORED] + 1, capacity), store.counts[KEPT] + 1
-    copy_row(rows, row, store.rows, place)
+    copy(samples.x[row], store.samples.x[place])
+    copy(samples.target[row], store.samples.target[place])
+    copy(samples.weight[row], store.samples.weight[place])
+    for output in range(samples.gains.shape[1]):
+        copy(samples.gains[min(row, len(samples.gains) - 1), output], store.samples.gains[place, output])
     return int(place)
 
 
 def forget(store: Store, output: int) -> None:
     """The system has changed, so that its old samples would pull the detail back."""
-    store.rows.samples.weight[: store.counts[STORED], output] = 0.0
+    store.samples.weight[: store.counts[STORED], output] = 0.0
 
 
-@inline
-def copy_row(source: Rows, row: int, target: Rows, place: int) -> None:
-    old, new = source.samples, target.samples
-    copy(old.x[row], new.x[place])
-    for output in range(old.gains.shape[1]):
-        new.target[place, output], new.weight[place, output] = old.target[row, output], old.weight[row, output]
-        target.detail[place, output] = source.detail[row, output]
-        copy(old.gains[min(row, len(old.gains) - 1), output], new.gains[place, output])
+def kept(store: Store) -> Store:
+    """Without the room that is not in use."""
+    own = slice(store.counts[STORED])
+    return store._replace(samples=some(store.samples, own), bucket=store.bucket[own])
+
+
+def check_store(store: Store) -> None:
+    stored, bucket = store.counts[STORED], kept(store).bucket
+    require(0 <= stored <= min(len(store.bucket), store.counts[KEPT]) and store.counts[KEPT] < MAX_COUNT, "store")
+    require(
+        ((bucket >= 0) & (bucket < BUCKETS)).all() and 0 <= store.newest.min() <= store.newest.max() < max(stored, 1),
+        "store",
+    )
 
 
 @inline

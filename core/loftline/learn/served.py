@@ -6,14 +6,17 @@ import numpy as np
 
 from loftline.arrays import Floats, Ints, Records
 from loftline.basis.design import Design, scaled
+from loftline.basis.row import Record
 from loftline.jit import inline
 from loftline.learn import tuning
 from loftline.learn.coarse.basis import CoarseBasis
 from loftline.learn.coarse.kalman import Kalman
 from loftline.learn.coarse.prolongation import Prolongation, add_prolonged, build_prolongation
 from loftline.learn.detail.passes import take_unpublished
+from loftline.learn.faults.changes import Changes, total_gains
 from loftline.learn.levels import Levels
 from loftline.learn.samples import copy
+from loftline.saved import Derived
 
 STALE = -1  # in place of a revision
 ALL = -1  # in place of a count of changed coefficients
@@ -27,14 +30,15 @@ class Served(NamedTuple):
 
     showings: Records  # (outputs)
     shown: Floats  # as `Kalman.mean`
-    gaps: Floats  # (outputs): samples between two showings, for their cost
-    prolongation: Prolongation
-    prolonged: Ints  # (outputs): the revision in `smooth`
-    smooth: Floats  # the coarse level's part of `coefficients`
-    coefficients: Floats
-    changed: Ints  # which of them the last `refresh` changed
+    gaps: Derived[Floats]  # (outputs): samples between two showings, for their cost
+    prolongation: Derived[Prolongation]
+    prolonged: Derived[Ints]  # (outputs): the revision in `smooth`
+    smooth: Derived[Floats]  # the coarse level's part of `coefficients`
+    coefficients: Derived[Floats]
+    changed: Derived[Ints]  # which of them the last `refresh` changed
     affine: Floats  # (outputs, 1 + inputs): see `set_affine`
-    bias: Floats  # (outputs): what the latest residuals have added to the constant
+    gains: Floats  # (outputs, inputs)
+    offsets: Floats  # as `Changes.offsets`
 
 
 def new_served(basis: CoarseBasis, kalman: Kalman) -> Served:
@@ -50,7 +54,8 @@ def new_served(basis: CoarseBasis, kalman: Kalman) -> Served:
         coefficients=np.zeros(layout.size),
         changed=np.zeros(layout.size, np.int64),
         affine=np.zeros((outputs, 1 + len(layout.spec.inputs))),
-        bias=np.zeros(outputs),
+        gains=np.ones((outputs, len(layout.spec.inputs))),
+        offsets=np.zeros((outputs, 1 + len(layout.spec.inputs))),
     )
 
 
@@ -86,11 +91,18 @@ def refresh(served: Served, levels: Levels) -> int:
 
 
 @inline
-def set_affine(
-    design: Design, output: int, head: Floats, gains: Floats, offsets: Floats, bias: float, out: Floats
-) -> None:
-    """One output's constant and slopes by input, in the user's units, with its gains and offsets in."""
-    inputs = design.tables.inputs
+def set_affine(served: Served, design: Design, changes: Changes, output: int, place: Record, bias: float) -> None:
+    """One output's gains, and its constant and slopes by input, in the user's units, with its gains and offsets in."""
+    inputs, head, gains, out = (
+        design.tables.inputs,
+        served.shown[place.vector :],
+        served.gains[output],
+        served.affine[output],
+    )
+    total_gains(changes, design, output, head[place.gains :], gains)
+    offsets = served.offsets[output]
+    for k in range(1 + design.outputs[output].slopes):
+        offsets[k] = changes.offsets[output, k] + head[place.offsets + k]
     out[0] = head[0] + offsets[0] + bias
     for k in range(design.outputs[output].slopes):
         index = design.named[output, k]

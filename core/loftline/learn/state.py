@@ -6,45 +6,81 @@ import numpy as np
 
 from loftline.arrays import Floats, Records
 from loftline.basis.design import Design
+from loftline.learn import tuning
 from loftline.learn.clock import new_clock
 from loftline.learn.coarse.basis import CoarseBasis
-from loftline.learn.faults.watch import Faults, new_faults
+from loftline.learn.coarse.rows import Rows, new_rows
+from loftline.learn.faults.actuators import Actuators, new_actuators
+from loftline.learn.faults.changes import Changes, new_changes
+from loftline.learn.faults.detector import Detector, new_detector
 from loftline.learn.hold import Hold, new_hold
 from loftline.learn.levels import Levels, new_levels
 from loftline.learn.noise.excitation import Excitation, new_excitation
-from loftline.learn.noise.residuals import STATISTICS
+from loftline.learn.noise.inputs import InputNoise, new_input_noise
+from loftline.learn.noise.instruments import FirstStage, new_first_stage
+from loftline.learn.noise.scales import SCALES
+from loftline.learn.noise.whitening import POLES, Whitening, new_whitening
+from loftline.learn.opening import Opening, new_opening
 from loftline.learn.samples import Store, new_store
 from loftline.learn.served import Served, new_served
+from loftline.learn.timing.aligner import Alignment, new_alignment
+from loftline.saved import Derived
 
 
 class Scratch(NamedTuple):
     calm: Floats  # (inputs): see `noise.gate.admit`
+    aligned: Floats  # (inputs)
     by_gain: Floats  # (inputs)
-    residuals: Floats  # (outputs)
+    y: Floats  # (outputs)
+    leverages: Floats  # (outputs)
+    row: Floats
+    past: Floats  # see `noise.whitening.predict`
+    settings: Floats  # the low-pass's frequency in rad/s, and then each output's longest burst of wild samples
 
 
 class Work(NamedTuple):
     clock: Records
-    statistics: Records  # (outputs)
+    scales: Records  # (outputs)
     excitation: Excitation
+    alignment: Alignment
+    first_stage: FirstStage
+    whitening: Whitening
+    input_noise: InputNoise
+    opening: Opening
     hold: Hold
     store: Store
+    rows: Rows
     levels: Levels
-    faults: Faults
+    changes: Changes
+    detector: Detector
+    actuators: Actuators
     served: Served
-    scratch: Scratch
+    scratch: Derived[Scratch]
 
 
-def new_work(basis: CoarseBasis, design: Design) -> Work:
-    layout, levels, (outputs, inputs) = basis.fine, new_levels(basis, design), design.named.shape
+def new_work(basis: CoarseBasis, design: Design, places: Records) -> Work:
+    layout, spec, (outputs, inputs) = basis.fine, basis.fine.spec, design.named.shape
+    levels, gyros = new_levels(basis, design, places), spec.rigid_body.outputs if spec.rigid_body else ()
+    bursts = [1 if entry.differentiate or entry.name in gyros else tuning.BURST_SAMPLES for entry in spec.outputs]
+    sizes = inputs, inputs, inputs, outputs, outputs, places["width"].max() + 2 * POLES, POLES + 1
     return Work(
         new_clock(),
-        np.zeros(outputs, STATISTICS),
+        np.zeros(outputs, SCALES),
         new_excitation(layout),
+        new_alignment(spec),
+        new_first_stage(spec),
+        new_whitening(outputs),
+        new_input_noise(outputs, inputs),
+        new_opening(inputs, outputs),
         new_hold(layout),
         new_store(layout),
+        new_rows(places),
         levels,
-        new_faults(design),
+        new_changes(spec),
+        new_detector(places, inputs),
+        new_actuators(spec),
         new_served(basis, levels.coarse.kalman),
-        Scratch(np.zeros(inputs), np.zeros(inputs), np.zeros(outputs)),
+        Scratch._make(
+            [*map(np.zeros, sizes), np.array([tuning.SMOOTHING * (spec.conditioning.cutoff_hz or 0.0), *bursts])]
+        ),
     )

@@ -7,41 +7,47 @@ inputs are in half ranges, unless it says otherwise.
 
 # The clock
 NOMINAL_RATE = 100.0  # Hz, taken for rows that have no times
-RATE_RANGE = 20.0, 1000.0  # Hz. Slower, a window would hold no evidence; faster, the hold would cost too much memory
+RATE_RANGE = 20.0, 20_000.0  # Hz. Slower, a second would hold no evidence, so durations stretch
 RATE_MEMORY_SAMPLES = 1000.0  # enough to average out jitter in the times
 GAP_S = 10.0  # a longer step is a pause, not a rate
+BREAK_S, BREAK_STEPS = 0.3, 5.0  # after a step longer than both, the filters start again
 
 # The loop
-BLOCK_SAMPLES = 5  # between runs of the detector, the replay and the Kalman update, which cost too much for each sample
+BLOCK_S, BLOCK_PHASE = 0.04, 0.6  # the longest block, and the most radians that the controls may move through in one
+BLOCKS_A_PERIOD = 4.0  # of the cut-off. Shorter blocks would let in what it is meant to keep out
+REPLAY_SAMPLES = 5  # between replays, and the least between Kalman updates, which cost too much for each sample
 UPDATE_SAMPLES, UPDATE_S = 100, 1.0  # the longest between periodic updates, and so the age of a published variance
-GROWTH = 0.2  # after the start or an alarm, they come whenever the samples since have grown by this share
+REVIEW_S = 3.0  # the longest between fits of the noise model
+GROWTH = 0.2  # after the start or an alarm, both come whenever the samples since have grown by this share
 HOLD_S = 1.0  # a sample is learnt for good this late, so that a change found meanwhile can take it back
 HOLD_SHARE = 0.2  # of a young model's age, which cannot wait so long
-LEAST_SAMPLES = 50  # before which the noise is too uncertain to call anything identified, or a step clear
+MOST_HELD_SAMPLES, MOST_HELD_BLOCKS = 1000, 128  # for their memory
+LEAST_SAMPLES = 50  # before which the noise is too uncertain to call anything identified or changed
 SMALL_MODEL = 4096  # coefficients, below which a version copies them all, as listing the changed ones costs more
+
+# Learning again from whole samples
+OPENING_SAMPLES, OPENING_GROWTH = 2500, 1.6  # a young model does, whenever they have grown so, up to so many
+OPENING_ROUNDS, FIT_ROUNDS, SETTLED_TIMING_S = 3, 10, 0.002  # it goes round until the timing moves less
+RESCALINGS, SETTLED_NOISE = 3, 0.3  # solves in a round, until the noise's log variance moves less
+ROUND_MEMORY = 0.2  # the share of the noise model's sums that a round keeps, as they hold the last one's errors
+TUNING_SAMPLES = 30_000  # of a long log, which are plenty for the noise and the timing
 
 # The coarse level
 COARSE_SIZE = 400  # parameters an output. A solve takes 3 ms, and more gains little on a flight's thin data
 LEAST_TENSOR_SIDE = 5  # a term that cannot keep so many splines along every axis is replaced by pairs of its inputs
 PAIR_ROOM = 1.3  # which get this much more room, since each repeats the splines in one input that the others have
-FIRST_NOISE = 0.01  # of the amplitude squared, until there are residuals
-# Without noise, a spline can thread every sample of one track and swing wildly beside it. So while its predictions
-# err, this multiple of that error counts as noise. Unless the coarse splines are thinned, that is up to this size.
-PREDICTION_SHARE, MODEL_ERROR = 2.0, 0.02
-# A stiff fit leaves slow residuals, which would call for a stiffer one. So the samples count as at least this many.
-LEAST_INDEPENDENT_SAMPLES = 2000.0
 SOLVE_GROWTH = 0.3  # an exact solve comes when the samples have grown by this share
 # A solve costs the size cubed. The samples between two lie within these multiples of that, or up to this floor.
 SOLVE_GAP_BY_COST, LONGEST_GAP_FLOOR_SAMPLES = (1e-6, 1.5e-4), 400
 HASTENING_SURPRISE, SURPRISE_HASTE = 10.0, 10  # innovations so many times their variance bring it so much closer
-SURPRISE_RATE, MAX_SURPRISE = 0.1, 1e3  # of their running mean, a block, and the most that one counts for
+SURPRISE_RATE, MAX_SURPRISE = 0.1, 1e3  # of their running mean, an update, and the most that one counts for
 CHEAP_SIZE, CHEAP_ROUNDS = 100, 3  # a solve this small refines the hyperparameters several times
 REBUILDING_ROUNDS = 8  # the same, when they start from nothing on many samples
 LEAST_EFFORT = 0.25  # however late the learner is, solves are at most four times as far apart
 MAX_PENDING, FOLD_SAMPLES = 32, 400  # rank-one updates wait beside the covariance until there are so many, or so long
-LEAST_LEVERAGE = 0.02  # a block that would move the fit less waits for the next exact solve
-# Blocks are gathered into one update until their mean residual is this many deviations of the noise, or their leverage
-# or their samples reach these.
+LEAST_LEVERAGE = 0.02  # blocks that would move the fit less wait for the next exact solve
+# Blocks are gathered into one update until an innovation is this many deviations, or their samples reach the last.
+# Above this leverage they hardly wait at all.
 NEWS_DEVIATIONS, NEWS_LEVERAGE, MOST_GATHERED_SAMPLES = 3.0, 0.1, 25
 # The multiplications a sample that showing it in a fine spline may cost: so many, and so many for each coefficient
 # that a sample touches.
@@ -92,29 +98,68 @@ STAND_IN_BUMPS, STAND_IN_PRODUCTS = (12, 128), 64  # the most: along one axis an
 STAND_IN_DEVIATIONS = 30.0, 0.3  # of its prior on the constant and on the shapes, in amplitudes
 STAND_IN_ROWS, STAND_IN_POINTS = 400, 16  # that stand for the store, and at which derivatives are taken
 STAND_IN_GAP_SAMPLES = 1000.0  # the longest between its solves, while its variance matters
+MODEL_ERROR = 0.02  # the least noise that it assumes
+SMOOTHING = 9.7  # rad/s of each of two lags, for each Hz of the cut-off: together they halve the power there
+# Samples that are worth one. A stiff detail leaves slow residuals, which would call for a stiffer one, so they count
+# as at least the last.
+LEAST_CORRELATION, LEAST_INDEPENDENT_SAMPLES = 0.25, 2000.0
 
-# Residuals
-RECENT_SAMPLES = 15  # a burst of up to half as many wild residuals is taken for spikes, and a longer one for a change
-WILD = 4.0  # residuals beyond this many typical ones lose weight as their square
-ABSURD, ABSURD_SAMPLES = 100.0, 30  # beyond this size, it takes so many to be believed
+# The noise model
+SHORTEST_POLE_SAMPLES, LONGEST_POLE_S = 0.7, 1.0  # of its running means. Anything slower is left to the splines
+# Whitening assumes white noise of at least this share of the slow residual's variance, and keeps this share of a
+# constant, which pins the value. It starts as if it had seen so many white samples.
+WHITE_FLOOR, LEAST_SLOW_SHARE, WHITE_PRIOR_SAMPLES = 0.01, 0.05, 10.0
+# Without noise, a spline can thread every sample of one track and swing wildly beside it. So this share of the slow
+# residual counts as white noise too, up to MODEL_ERROR.
+MISFIT_FLOOR = 0.3
+# A short record cannot show slow noise, since the fit takes it up. So a drift of this size and memory is assumed,
+# which fades as the record grows beyond the last.
+UNSEEN_DRIFT, DRIFT_S, DRIFT_SEEN_S = 0.7, 0.3, 1.0
+MOST_PREDICTED_SAMPLES = 40.0  # that are left out, before the filter starts again
+NOISE_MEMORY_S, NOISE_MEMORY_SHARE = 20.0, 0.3  # or this share of a young model's samples, as its own errors fade
+# Noise on a coefficient swells within seconds as dynamic pressure falls. It is measured over this long, and this many
+# samples or blocks, but is taken as no less than the last share of the usual.
+LOCAL_S, LOCAL_SAMPLES, LEAST_LOCAL_SHARE = 2.0, 30.0, 0.5
+LOUDER = 1.5  # times the usual scatter, which chance does not reach
+RECENT_NOISE_S = 0.5
+SCALE_MEMORY_S = 1000.0  # of an output's variance: a sortie
+WILD, ABRUPT = 5.0, 3.0  # deviations: from the prediction, as one normal sample in two million is, and from the last
+BURST_SAMPLES, BURST_S = 7, 0.08  # a run of wild samples that is longer than either is a change
+ABSURD, ABSURD_SAMPLES = 100.0, 30.0  # beyond this size, it takes so many to be believed
 LEAST_TYPICAL = 0.02  # without noise, the model's own errors are neither spikes nor changes
 NOISELESS = 1e-3  # less noise than this is none: it comes from a simulation, and would leave the detail no penalty
 STUCK_CHANCE = 1e-4  # a run of equal readings that is less likely than this is no measurement
 UNSCREENED_SAMPLES = 20  # at the start, when nothing is typical yet
 HINDSIGHT_SPIKE, HINDSIGHT_QUANTILE = 10.0, 0.6  # one of those is a spike if it lies so many of that quantile out
-HINDSIGHT_VALUES = 3  # with more distinct values than this, each counts once in that
-SCALE_MEMORY_S = 1000.0  # of an output's variance and its controls' effects: a sortie
-NOISE_MEMORY_S, NOISE_MEMORY_SHARE = 20.0, 0.2  # or this share of a young model's samples, as its own errors fade
-# Noise on a coefficient swells within seconds as dynamic pressure falls. It is measured over this many samples, from
-# the differences of residuals this far apart.
-LOCAL_NOISE_SAMPLES, SWING_SAMPLES = 30.0, 4
-CORRELATION_SPANS = 5.0, 15.0, 45.0, 135.0, 405.0, 1215.0  # in samples, of the running means that measure it
-SPANS_PER_CORRELATION = 2.0  # a span measures a correlation only if it is this much longer
-LEAST_CORRELATION = 0.25  # samples that are worth one
-BIAS_SPAN, CLEAR_BIAS_POWER = 2, 1.2  # the running mean that corrects the served value, if it has more power than this
-SLOW_NOISE_POWER = 3.0  # in the shortest span: the noise is then itself slow, and nothing is corrected
-# One block moves the slow error as if it were at most this many times larger, plus this share of the noise.
-SLOW_ERROR_RISE, SLOW_ERROR_START = 4, 0.01
+HINDSIGHT_VALUES = 3  # which takes more distinct values than this
+
+# An input's noise is at most this share of its variance, and its effect at most this multiple of the residual's. No more
+# than the last share of an input's own whitened motion is undone as noise.
+NOISE_SHARE, IMPOSSIBLE_SHARE, MOST_UNDONE = 0.2, 2.0, 0.5
+
+# Instruments
+INSTRUMENT_LAGS_S = 0.0, 0.03, 0.08, 0.2, 0.5, 1.2  # whose sums can stand for a closed loop's response
+TREND_S = 2.0  # slower motion of an input is the pilot's, and needs no instrument
+FIRST_STAGE_RIDGE, FIRST_STAGE_KEPT = 1e-5, 0.02  # and the share of its sums that outlasts a fault
+FEEDBACK_CORRELATION = 0.25  # the usual size of that between the residual and what the instruments leave of an input
+MOTION_MEMORY_S = 300.0  # of the first stage, and of each input's mean slope and its motion against the noise
+SLOPE_SAMPLES = 16  # between looks at those slopes
+
+# Timing. These are deviations before any data
+SHARED_SKEW_S, OWN_SKEW_S = 0.04, 0.005  # of all controls together, and of each
+COMMAND_SKEW_S = 0.0015  # in place of both for a command, whose lag is the likelier cause,
+SKEW_TAIL_S = 0.06  # but it grows as the square of a shift over this, so that a real one is not held back
+DOUBTFUL_LAG_SHARE = 0.5  # of what was learnt of a lag, which may be delay
+ROTOR_LEAD_S, LEAST_LEAD_S = 0.1, 0.015  # a rotor's acceleration torque over its steady one, and what is only a skew
+LAG_ERROR, UNKNOWN_LAG_S, OWN_LAG_SHARE = (0.5, 0.02), 0.08, 0.25  # a share of the declared lag, and at least so many s
+TIMING_FLOOR_S = 0.002  # what sampling leaves in any estimate
+TIMING_BIAS = 0.3  # as BIAS_SHARES, of the phase. Instruments do not remove it
+KNOWN_SLOPE = 0.3  # the relative deviation of a slope, beyond which it times nothing
+CLEAR_SKEW = 2.5  # deviations, before a control is shifted, and between outputs that disagree
+MOST_LEAD_S, MOST_SHIFT_S = 0.08, 0.25  # more is no skew between sensors
+LAG_STEP, SHORTEST_LAG_SHARE = 2.0, 10.0  # the most that one step, and all steps, may divide a lag by
+LARGE_MOVE_S = 0.01  # after which the filters start again
+MOST_TIMED_CONTROLS = 24  # of one output. With more, their columns would cost too much
 
 # Excitation
 GATE_MEMORY_S = 1.0  # of an input's recent mean and variance
@@ -128,95 +173,70 @@ FAR, FAR_SAMPLES, TOO_FAR = 3.0, 8, 1e4  # a row so far out is believed only aft
 # share of all its motion,
 LEAST_OWN_MOTION, LEAST_OWN_SHARE = 0.02, 1e-4
 SENSOR_NOISE, SEPARABLE_EFFECT = 0.015, 2.0  # and has for a while been above this, or had so many noises of effect
-EXCITATION_UPDATE_S = 0.9, 10.0  # between looks at that, before and after all inputs have
-EXPLORED_DEVIATIONS = 5.0  # until then, an input that goes further is on its first move
-EXPLORING_S, LEAST_EXPLORING_SAMPLES = 0.5, 20.0  # and for so long no residual is a surprise
+EXPLORED_DEVIATIONS, EXPLORING_S = 5.0, 0.5  # until then, going further is a first move, and no surprise for so long
 
-# What a residual says about a fault
-LEVERAGE_MARGIN = 4.0  # the model's variance is taken as this much larger, since it leaves out what it cannot represent
+# The test for a change
+FALSE_ALARM_HOURS = 100.0  # between false alarms on normal noise. Real noise has heavier tails, and the aim is ten
+DISTINCT_ONSETS = 2.0  # that each block brings a fresh chance of one at
+ONSETS, OLDEST_ONSET_S = 10, 30.0  # candidates, whose ages then differ by about a factor of two
+LEAST_TESTED_SHARE = 0.7  # of the usual noise. The latest is too uncertain to go lower
+LEAST_GAIN_CHANGE, LEAST_OFFSET_CHANGE = 0.06, 0.2  # a healthy model may be this wrong,
+RISE_SLACK = 0.25  # and so much more where it understates a healthy control,
+MISFIT_SLACK = 2.0  # and so many times what it usually is
+MISFIT_WINDOW_S, MISFIT_MEMORY_S, MISFIT_CHANCE = 1.0, 30.0, 0.75  # that is measured so, beyond this share of chance
+EFFECT_SHARE = 0.33  # offsets are measured against the output's deviation, or this share of its controls' effects
+LEAST_SPREAD = 0.02  # of an input, so that a still one's slope is not free without bound
+LEVERAGE_MARGIN = 2.0  # the model's variance is taken as this much larger, since it leaves out what it cannot represent
 # Where a coarse cell has been flown for less than this long, and than this share of the usual, errors are no surprise.
 FAMILIAR_S, FAMILIAR_SHARE, VISITS_MEMORY_S = 2.5, 1 / 3, 5.0
-USUAL_MISFIT = 3.0  # a fine cell's mean square residual, over the noise's, beyond which it is known to be wrong
-# With `polish` off, errors are larger than the detail's variance can tell. So a change must be this much larger, and
-# more for a while after a strange place, though by no more than the second factor.
-BARE_MARGIN = 1.3, 3.0
-MOST_LOCAL_LEVERAGE = 0.5  # that the detail counts for against a gain, or a grid of new cells would hide any fault
-UNVERIFIED_S = 1.0  # errors in such a cell are no sudden change for so long
-STRANGE_PLACE_S = 10.0  # errors that began in a strange place are no drift for so long, though it grows familiar
-EFFECT_SHARE = 0.33  # changes are measured against the output's deviation, or this share of its controls' effects
-
-# The step test
-STEP_SAMPLES, RISE_SAMPLES = 4, 2  # that must all lie on one side of the earlier ones; skipped, as a filter spreads it
-STEP_RANGE = 0.3, 100.0  # a smaller step can wait, and a larger one is no aerodynamics
-CLEAR_STEP, STEP_MEMORY_S = 6.0, 10.0  # times the root mean square of the steps over so long
-SCATTER_SHARE = 0.4  # and of this share of the earlier residuals' variance, which keeps a steady ramp from passing
-EFFECT_ERROR = 0.4  # a healthy model may be this wrong about a control, and its residual then steps when that does
-EVEN_STEP = 0.3  # the least share of the step that each of its samples shows
-# A step is acted on at once, but is a change only if this share of it, and so many deviations of the noise, are left so
-# many samples later. Filtered rows were screened for spikes before, and wait less.
-CONFIRMING_SHARE, CONFIRMING_DEVIATIONS, CONFIRMING_SAMPLES = 0.25, 2, (10, 6)
-CLOSE_FIT = 0.05  # or if an explanation leaves only this share of the residuals' energy
-
-# The detector's windows. The short ones find sudden changes. The others skip cruise, whose error would pass for drift
-WINDOW_S, SHORT_WINDOWS = (0.15, 0.8, 4.0, 15.0), 2
-LEAST_WINDOW_SAMPLES = 15.0, 40.0, 400.0, 1500.0  # the evidence that each needs, which takes longer at a low rate
-LEAST_CHANGE = 0.5, 0.4, 0.22, 0.1  # that each reports
-# Less is enough where the residuals rise and fall with a control's effect, by between these shares of it.
-LEAST_BY_GAIN, LEAST_GAIN_CHANGE, MAX_GAIN_CHANGE = (0.12, 0.2, 0.22, 0.08), (0.4, 0.25, 0.15, 0.1), 3.0
-# So is this many times the model's own error, usual and predicted, if that explains this share of the residuals'
-# variation in a place of this predictive weight. A control's effect may be clear, and yet small beside other inputs'.
-CLEAR_OF_ERROR, CLEAR_SHARE, CLEAR_WEIGHT = (float("inf"), 12.0, 8.0, 4.0), 0.5, 0.5
-VIGILANT_S, VIGILANT_SHARE = 120.0, 0.5  # after a drift, the longest window reports this share of its least change
-ALARM_RATIO = 20.0  # explained energy over its usual value
-MIN_SIGNIFICANCE = 12.0  # explained energy over the variance left: louder noise is not a change
-TRAINING_WINDOWS, USUAL_WINDOWS = 2.0, 40.0  # lengths before a window may raise an alarm, and in its usual value
-USUAL_RISE, CREEP = 4.0, 1.2  # the most that a block counts for in that; less in a long one, or drift would be usual
-# Residuals that follow a control's effect in these windows, explaining so many times the variance left, with no alarm.
-UNDETECTED_WINDOWS, UNDETECTED_SIGNIFICANCE = (1, 2), 6.0
-HIDDEN_CHANGE = 4.0  # the splines bend to meet them, so the gain may be off by this many times what shows,
-BENT_SHARE = 0.5  # and this share of that effect may have gone into any other input's derivative
+USUAL_MISFIT, UNVERIFIED_S = 3.0, 1.0  # nor for so long after a fine cell whose residuals are so many times the noise
+DOUBTFUL_RATIO, DOUBT_MARGIN = 10.0, 10.0  # a change is as likely as not this far below the threshold
+DOUBTFUL_CHANCES, DOUBT_S = 14.0, 2.0  # a window's misfit beyond so many times chance is in doubt too, and fades so
+MISFIT_RISE = 9.0  # the most times its usual value that a window counts for, or a change would soon be usual
+# A change too small for an alarm is followed if it has lasted this long, holds this share of the usual misfit, and is
+# at least this large.
+TREND_WINDOW_S, LASTING_SHARE, LEAST_DRIFT = 10.0, 0.4, 0.03
 
 # Explanations of a change
-GAIN_DEVIATION = 1.2  # of a change in gain: dead and reversed surfaces are both within reach
-# Log odds against freeing each gain, and the slopes. A bias is free: while a control holds still it explains as much as
-# that control's gain, and leaves the Jacobian alone.
-GAIN_COST, SLOPES_COST, COSTED_GAINS = 1.0, 8.0, 3  # freeing more gains than this costs no more
+GAIN_DEVIATION, OFFSET_DEVIATION = 1.2, 1.5  # of a change: dead and reversed surfaces are both within reach
+LARGE_CHANGE = 5.0  # beyond which the second grows with the residuals
+GAINS_APART = (0.03, 0.0), (0.7, 3.0)  # the deviation between outputs' gains, alike or not, and log odds against each
+GAIN_COST, COSTED_GAINS = 3.0, 3  # log odds against each further gain, up to so many
+BIAS_COST, SLOPES_COST = 2.0, 9.0  # a failed surface is the likelier, and cannot wait until it has moved enough to show
 MAX_PAIRED_CONTROLS = 8  # with more, gains are freed singly or all together
-# A failed surface cannot wait until it has moved enough to show. So for this many of the low-pass's rise times, a gain
-# alone gets these log odds more, if it ends within this size: weakened, dead, reversed or repaired.
-YOUNG_RISES, FAILURE_ODDS, LARGEST_FAILED_GAIN = 3.0, 8.0, 2.0
-# Changes that begin within this long are one fault. A gain that has changed in one output has then changed alike in
-# another, with these log odds and to within this much.
-SAME_FAULT_S, HINT_ODDS, HINT_DEVIATION = 3.0, 1.0, 0.1
-CLEAR_GAIN_CHANGE, CLEAR_DEVIATIONS = 0.2, 4.0  # a gain has clearly changed once it is off by both
-BIAS_DEVIATION, LARGE_CHANGE = 1.5, 5.0  # of a bias, which counts as larger once a change exceeds the second
-GAIN_SLACK, SLACK_S = 0.05, 3.0  # derivatives are a little wrong everywhere, which averages out over about so long
-LEAST_SPREAD = 0.02  # of an input, so that a still one's slope is not free without bound
-IDLE_EFFECT = 0.02  # of a change: a control's effect that small cannot explain it
-ERROR_SHARES = 0.05, 0.04  # the model's own slow error, of the output's deviation and of the change
-ERROR_MEMORY_S, BRISK_SPEED = 1.0, 0.53  # its memory, which is longer while the inputs move less than this in a second
+MOST_EXPLANATIONS, LEAST_ODDS = 8, 1e-3  # that count in the variance
+LIMIT_SLACK = 0.1  # by which a gain's estimate may pass its limit
+IDLE_EFFECT = 0.05  # of the slope that would be freed: a control's effect that small cannot explain a change
+# The model's own error in a row: of the change, of the change in the block in which it began, and of all effects.
+CHANGE_ERROR, ONSET_ERROR, EFFECT_ERROR = 0.08, 0.3, 0.05
+NOISE_PRIOR_ROWS, TRIAL_ROWS = 4.0, 6  # the noise as it was counts as so many; so many more may tell another story
 
 # Following a change
-FIRST_SAMPLES = 8  # before an alarm, which are surely after the change: screening alone delays it as long
-# While a low-pass is rising to a step, its rows show only part of the change. Only the newest count: at least this
-# many, or this share of those since the alarm.
-RISING_SAMPLES, RISING_SHARE = 2, 0.3
-SETTLING_S, SETTLED_GAIN = (1.5, 10.0), 0.1  # the splines pause for between these, until no gain's deviation is larger
-SLIGHT_CHANGE = 0.5  # or the change is so small that no wrong gain could do as much harm as a long pause
-TRACKING_S, RESOLVED_GAIN = 30.0, 0.05  # the gains are refined for so long, and until none's deviation is larger
-# An alarm during settling may be a second change. So many samples later, those before it are dropped if one explanation
-# of both sides leaves this share of the energy more than two do. More such conflicts mean that no gain fits.
-TRIAL_SAMPLES, CONFLICT_SHARE, MAX_CONFLICTS = 20, 0.15, 2
-RESHAPED_SHARES = 0.05, 0.1  # what is no gain inflates the covariance above these shares of the output and the change
+SETTLING_S = 1.5, 10.0  # learning pauses for the first, or for up to the second
+CERTAIN, SETTLED_GAIN = 0.95, 0.1  # until the controls are so surely known, and their gains to within this
+SAME_FAULT_S = 3.0  # a change so soon after another is no new event,
+CLEAR_GAIN_CHANGE, CLEAR_DEVIATIONS = 0.2, 4.0  # unless a gain is off by both of these
+UNEXPLAINED = 2.0  # times the noise's variance: what is left is then a change of shape
+RESHAPED_SHARES = 0.1, 0.2  # what is no gain inflates the covariance above these shares of the output and the change
 SHAPE_DRIFT = 100.0  # the prior expects mostly slopes, but what the tracker leaves of a change is mostly shape
-KEPT_FREEDOM_SAMPLES = 200.0  # that the old estimate of the noise is then worth
 SHARED_ERROR_S = 1.0  # a change of shape errs alike for so long, so it outweighs as many samples' noise
-# Splines are mirrored once a gain has been past this, by so many of its deviations, so long after the alarm,
+# Splines are mirrored once a gain has been past this, by so many of its deviations, so long after the alarm.
 REVERSED_GAIN, REVERSED_DEVIATIONS, MIRROR_AGE_S = 0.2, 3.0, 0.5
-LOPSIDED = 0.02  # if that moves them by this much
-MIRROR_REST_S = 0.15  # between the mirrors of two full-sized outputs, so that no one call pays for all
+RECOVERY_SAMPLES = 10  # between the mirrors of two full-sized outputs, so that no one call pays for all
 
+# Actuators
+SLOWEST_LAG_S, SLOWEST_SPEED = 0.5, 0.3  # expected of one that has not yet shown its own
+LEAST_RESPONSE, DEAD_TIME_S = 0.5, 0.04  # it has failed below this share of its pace, for longer than this explains
+LEAST_PLAY, PLAY_DEVIATIONS = 0.03, 3.0  # a miss within either is none
+SHOWN_TRAVEL = 0.2  # that shows where its stops are, or in one RECOVERY_S that it works again
+SPEED_MEMORY_S, RECOVERY_S, STILL_RESPONSE = 0.02, 0.5, 0.1
+
+# What can be trusted
 YOUNG_SAMPLES = 100.0  # with so few, the prior's scale and the noise are guesses, and the covariance counts double
-# A derivative is identified when its deviation is below this share of its healthy size, which settles its sign,
-IDENTIFIED_DEVIATION = 0.25
+# The share of the worst bias that feedback and noisy inputs could cause which counts as a deviation, without
+# instruments and with them.
+BIAS_SHARES = 0.3, 0.1
+MISFIT_MARGIN, LEAST_MISFIT = 1.0, 0.0
+# A derivative is identified when its deviation is below this share of its healthy size,
+IDENTIFIED_DEVIATION = 0.125
 NEGLIGIBLE_DEVIATION = 0.1  # or changes the output by less than this over its input's half range

@@ -1,5 +1,6 @@
 """The standard deviation of each derivative of a published version, and whether it is identified."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,6 +13,7 @@ from loftline.learn import levels, tuning
 from loftline.learn.coarse.level import Probe, move_to, new_probe
 from loftline.learn.evidence import Evidence
 from loftline.packed import Packed, unpack
+from loftline.results import Health
 
 if TYPE_CHECKING:
     from loftline.publish import Readout, Version
@@ -40,8 +42,11 @@ class Rooms(list[Packed[Room]]):
 
 
 class Uncertainty:
-    def __init__(self, evidence: Evidence, rooms: Rooms) -> None:
-        self.evidence, self._rooms = evidence, rooms
+    def __init__(
+        self, evidence: Evidence, rooms: Rooms, available: Flags, lags: Floats, health: Callable[[], Health]
+    ) -> None:
+        """`available` and `lags` are by input."""
+        self.evidence, self._rooms, self.available, self.lags, self.health = evidence, rooms, available, lags, health
 
     @cached_property
     def _packed(self) -> Packed[Evidence]:
@@ -87,12 +92,13 @@ def _assess(
                 half_range, size = design.tables.inputs[index].half_range, abs(jacobian[number, output, index])
                 variance = evidence.slope_variance[output, index] / half_range**2
                 variance += levels.variance(evidence.posterior, probes, output, x, gains, index)
-                if gains[index] != 1.0 or evidence.gain_variance[output, index] > 0.0:
+                healthy = size
+                if gains[index] != 1.0:
                     healthy = _healthy_derivative(
                         probes.fine, evidence.heads[output], coefficients, output, x, gains, index
                     )
-                    variance += evidence.gain_variance[output, index] * healthy**2
-                    size = max(size, abs(healthy))
+                variance += evidence.gain_variance[output, index] * healthy**2
+                size = max(size, abs(healthy))
                 std[number, output, index] = deviation = np.sqrt(variance) if evidence.known[output] else np.inf
                 negligible = tuning.NEGLIGIBLE_DEVIATION * np.sqrt(evidence.variance[output]) / half_range
                 settled = deviation <= max(tuning.IDENTIFIED_DEVIATION * size, negligible)

@@ -1,63 +1,156 @@
 """The periodic updates: what is done every so many samples outside the compiled loop, and in what order."""
 
+import math
+
+import numpy as np
+
 from loftline import dab
+from loftline.arrays import Records
 from loftline.basis.design import Design
-from loftline.conditioning import rise_time
-from loftline.learn import tuning
+from loftline.learn import opening, tuning
 from loftline.learn.clock import update_rate
 from loftline.learn.coarse.basis import CoarseBasis
+from loftline.learn.columns import Signatures
 from loftline.learn.estimator import Estimator
-from loftline.learn.faults.recovery import Recovery
-from loftline.learn.faults.tracker import Tracker
-from loftline.learn.hold import take_back
+from loftline.learn.faults.actuators import take_news
+from loftline.learn.faults.calibration import Calibration
+from loftline.learn.faults.tracker import Finding, Tracker
+from loftline.learn.noise import instruments, whitening
 from loftline.learn.noise.excitation import ExcitationMonitor
+from loftline.learn.noise.inputs import filtered_variances
+from loftline.learn.source import Source
 from loftline.learn.state import new_work
+from loftline.learn.timing.estimates import Timing
+from loftline.optimum.posterior import MIN_NOISE
 from loftline.packed import Packed
+from loftline.saved import prefixed
 
 
 class Updates:
     """It holds the loop's state, and each part that acts between the loop's calls."""
 
-    def __init__(self, basis: CoarseBasis, design: Design, smoother: dab.Smoother) -> None:
-        self.work = work = new_work(basis, design)
-        self.packed = Packed(work)
-        self.monitor = ExcitationMonitor(basis.fine, work.excitation, work.statistics)
+    def __init__(self, basis: CoarseBasis, design: Design, places: Records, smoother: dab.Smoother) -> None:
+        self.work = work = new_work(basis, design, places)
+        self.packed, self.spec, self.signatures = Packed(work), basis.fine.spec, Signatures(basis.fine.spec)
+        self.monitor = ExcitationMonitor(basis.fine, work.excitation, work.scales)
         self.estimator = Estimator(basis, self.packed, self.monitor, smoother)
-        deviations, rise = self.monitor.motion.deviation, rise_time(basis.fine.spec)
-        self.tracker = Tracker(design, work.faults, work.statistics, work.clock, deviations, rise)
-        self.recovery = Recovery(work.faults, work.statistics, self.tracker, self.estimator)
-        self.monitor.update(self.estimator.slopes())
+        self.calibration, self.timing = Calibration(design, work.detector), Timing(work, self.estimator)
+        self.tracker = Tracker(work, self.estimator, self.calibration, self.monitor.motion.deviation)
+        self.monitor.update(self.estimator.slopes)
+        self.estimator.follow_solves(renewed=True)
 
-    def run(self, effort: float, now: float) -> dict[int, list[int]]:
-        """Returns the outputs in which a change has just become certain, by its kind."""
-        work, status = self.work, self.work.faults.status
-        update_rate(work.clock[0])
-        self.estimator.commit()
-        changes: dict[int, list[int]] = {}
-        stale, troubled = [], (status["alarm"] | status["tracking"]).nonzero()[0].tolist()
-        self.recovery.renew_allowance()
-        for output in troubled:
-            if kind := self.tracker.answer(output, now):
-                changes.setdefault(kind, []).append(output)
-                take_back(work.hold, output)
-            if (status["tracking"][output] and self.recovery.follow(output, now)) or kind:
-                stale.append(output)
-        if troubled and status["settling"].any():
-            self.tracker.spread_word(now)
-        if self.monitor.is_due(work.clock["rate"].item(), any(work.faults.predictive["exploring"].tolist())):
-            self.monitor.update(self.estimator.slopes())
-        # While a step is suspected, nothing may delay the tracker's next estimate. A recovery has cost enough.
-        busy = self.recovery.spent or any(self.tracker.episodes["suspected"].tolist())
-        self.estimator.keep_up(stale, effort, may_solve=not busy)
-        work.clock["updates_due"] = self._next_due()
-        return changes
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Those of the parts outside the loop."""
+        arrays = prefixed("timing", self.timing.found._asdict()) | {
+            "units": self.calibration.units,
+            "leads": self.timing.leads,
+        }
+        for name in ("monitor", "estimator", "tracker"):
+            arrays |= prefixed(name, getattr(self, name).arrays())
+        return arrays
 
-    def _next_due(self) -> float:
-        """After the start or an alarm, they come whenever the samples since have grown by a share."""
-        seen, rate, block = self.work.clock["seen"].item(), self.work.clock["rate"].item(), tuning.BLOCK_SAMPLES
-        longest = min(tuning.UPDATE_SAMPLES, tuning.UPDATE_S * rate)
-        wait = min(longest, tuning.GROWTH * max(self.monitor.learnt, seen / longest))
-        due: float = seen - seen % block + max(wait // block, 1) * block
-        for output in self.work.faults.status["tracking"].nonzero()[0]:
-            due = min(due, seen + max(tuning.GROWTH * (seen - self.tracker.episodes["restart"][output]), 1))
-        return due
+    def run(self, source: Source, effort: float) -> list[Finding]:
+        work, estimator, solver = self.work, self.estimator, self.estimator.solver
+        findings = [Finding(kind, [], control, gain) for control, kind, gain in take_news(self.spec, work.actuators)]
+        if work.detector.alarm.item() or work.changes.tracking.item():
+            opening.close(work.opening)
+            return findings + self.tracker.follow(source)
+        if opening.is_due(work.opening):
+            return findings
+        due = solver.is_due(estimator.learnt, effort)
+        if due or work.rows.count.item() > tuning.MOST_HELD_BLOCKS:
+            solver.commit(estimator.ripe_rows(), work.clock["rate"].item())
+        clock, stale = work.clock[0], list[int]()
+        exploring = any(work.detector.trust["exploring"].tolist())
+        if clock["seen"] - clock["reviewed"] > min(tuning.GROWTH * estimator.learnt, tuning.REVIEW_S * clock["rate"]):
+            self.review()
+            stale, drifts = self.tracker.follow_drift()
+            findings += drifts
+        elif exploring:
+            self.monitor.update(estimator.slopes * work.changes.gains)
+        if renewed := due:
+            self.solve()
+            self.retime()
+        elif renewed := bool(stale) or solver.must_fold(estimator.learnt):
+            solver.renew(stale, estimator.learnt)
+        estimator.follow_solves(renewed)
+        return findings
+
+    def review(self, kept: float = 1.0) -> None:
+        """Measure the noise and the excitation again, and set all that follows. `kept` fades the sums further."""
+        work, scales, clock = self.work, self.work.scales, self.work.clock[0]
+        update_rate(clock)
+        rate, seconds = clock["rate"], (clock["seen"] - clock["reviewed"]) / clock["rate"]
+        memory = min(tuning.NOISE_MEMORY_S, tuning.NOISE_MEMORY_SHARE * (clock["seen"] + 1) / rate)
+        drifts = scales["variance"] * (tuning.UNSEEN_DRIFT / (1 + (scales["count"] / (rate * tuning.DRIFT_SEEN_S)) ** 2)) ** 2
+        floors = tuning.WHITE_FLOOR * scales["slow"]
+        scales["slow"], scales["lasting"] = whitening.refit(work.whitening, rate, floors, drifts, kept * math.exp(-seconds / memory))
+        instruments.refit(work.first_stage, rate, lasting := math.exp(-seconds / tuning.MOTION_MEMORY_S))
+        work.levels.coarse.slope_rows[:] *= lasting
+        self.monitor.update(self.estimator.slopes * work.changes.gains)
+        amplitudes = np.array([self.monitor.amplitude(output) for output in range(len(scales))])
+        scales["floor"] = np.maximum(floors, MIN_NOISE * amplitudes**2)
+        slow = scales["usual"] / (work.whitening.gains * scales["noise"] + 1e-300)
+        scales["correlation"] = slow.clip(
+            tuning.LEAST_CORRELATION, 1 + scales["count"] / tuning.LEAST_INDEPENDENT_SAMPLES
+        )
+        clock["block"], clock["reviewed"] = self._block_samples(rate), clock["seen"]
+        self._set_input_noise()
+        self.estimator.start_steps()
+        self.timing.set_wait()
+        effects = (self.estimator.slopes * self.monitor.motion.deviation)[:, self.spec.controls]
+        sizes = np.sqrt(np.maximum(scales["variance"], tuning.EFFECT_SHARE**2 * (effects**2).sum(axis=1)))
+        self.calibration.update(work.clock, np.maximum(sizes, np.sqrt(scales["noise"])), *self.monitor.spread(), work.changes.gains)
+
+    def _set_input_noise(self) -> None:
+        """Roughness is noise only in a state that moves far more, and only if the residual could hold its effect."""
+        work, estimator = self.work, self.estimator
+        raw, variances = filtered_variances(
+            work.input_noise, work.whitening, work.clock["block"].item(), self.spec.differentiates
+        )
+        variances *= raw < tuning.NOISE_SHARE * self.monitor.spread()[1] ** 2
+        variances[:, self.spec.controls] = 0.0
+        residual = (work.scales["usual"] + work.scales["floor"] + 1e-300)[:, None]
+        variances *= variances * estimator.slopes**2 < tuning.IMPOSSIBLE_SHARE * residual
+        of_residual = (variances * estimator.slopes**2 / residual).sum(axis=1, keepdims=True)
+        of_motion = variances / residual * estimator.noise_to_motion**2
+        excess = np.maximum(np.maximum(of_residual, of_motion / tuning.MOST_UNDONE), 1.0)
+        work.input_noise.variances[:] = variances / excess
+
+    def _block_samples(self, rate: float) -> int:
+        """As many as the controls hardly move in, and no fewer than the cut-off asks for."""
+        cutoff, still = self.spec.conditioning.cutoff_hz, tuning.BLOCK_PHASE * self.monitor.samples_a_radian()
+        samples = max(min(still, tuning.BLOCK_S * rate), rate / (tuning.BLOCKS_A_PERIOD * cutoff) if cutoff else 1)
+        return max(round(samples), 1)
+
+    def solve(self, rounds: int | None = None) -> np.ndarray:
+        """Returns what `Solver.renew` does."""
+        self.timing.set_priors()
+        misfits = self.estimator.solver.renew(range(len(self.work.scales)), self.estimator.learnt, rounds)
+        self.estimator.measure_slopes()
+        return misfits
+
+    @property
+    def period(self) -> float:
+        """The seconds in which the controls move through a radian."""
+        return self.monitor.samples_a_radian() / float(self.work.clock["rate"].item())
+
+    def retime(self) -> float:
+        """After a solve. Returns the largest move, in s."""
+        if not self.work.clock["period"].item():
+            return 0.0
+        if (move := self.timing.refine(self.period)) > tuning.LARGE_MOVE_S:
+            self.work.clock["epoch"] += 1
+        self.timing.set_wait()
+        return move
+
+    def schedule_next(self) -> None:
+        """After the start or an alarm, updates come whenever the samples since have grown by a share."""
+        clock = self.work.clock[0]
+        longest = min(tuning.UPDATE_SAMPLES, tuning.UPDATE_S * clock["rate"])
+        wait = max(tuning.GROWTH * max(self.monitor.learnt, clock["seen"] / longest), tuning.REPLAY_SAMPLES)
+        clock["block"] = self._block_samples(clock["rate"])
+        if self.work.changes.tracking.item():
+            wait = self.tracker.wait
+            clock["block"] = min(clock["block"], wait)
+        clock["updates_due"] = clock["seen"] + int(min(wait, longest))

@@ -75,10 +75,24 @@ def _invert_triangle(start: int, size: int, stride: int) -> None:
     _call("dtrmm", b"L", b"L", b"N", b"N", *shape, _ONE, second, step, joint, step)
 
 
-def subtract_products(matrix: Floats, rows: Floats) -> None:
-    """matrix -= rows.T @ rows, for a C-ordered matrix. Each row must be contiguous."""
-    size, factors = _int(len(matrix)), (rows.ctypes.data, _int(rows.strides[0] // 8)) * 2
-    _call("dgemm", b"N", b"T", size, size, _int(len(rows)), _MINUS_ONE, *factors, _ONE, matrix.ctypes.data, size)
+def add_products(matrix: Floats, rows: Floats, factor: float) -> None:
+    """matrix += factor * rows.T @ rows, for a C-ordered matrix. Each row must be contiguous."""
+    if len(rows):
+        stride = max(rows.strides[0] // 8, len(matrix))
+        size, factors, scale = _int(len(matrix)), (rows.ctypes.data, _int(stride)) * 2, ctypes.c_double(factor)
+        _call(
+            "dgemm",
+            b"N",
+            b"T",
+            size,
+            size,
+            _int(len(rows)),
+            ctypes.byref(scale),
+            *factors,
+            _ONE,
+            matrix.ctypes.data,
+            size,
+        )
 
 
 @kernel

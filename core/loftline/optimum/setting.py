@@ -1,7 +1,5 @@
 """What weighs the data against the prior."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from loftline.arrays import Floats
@@ -9,12 +7,6 @@ from loftline.basis.layout import Layout
 
 # Inputs that have moved less than this share of their half range say nothing about the output's full swing.
 MIN_SPREAD = 0.01
-
-
-class Setting(NamedTuple):
-    centre: Floats  # the prior's mean: zero but for nominal slopes
-    amplitude: float  # how much the output would vary over the inputs' whole ranges
-    correlation: float  # how many samples are worth one independent sample
 
 
 def nominal_parameters(layout: Layout, output: int, size: int) -> Floats:

@@ -1,5 +1,6 @@
 """One published state of a model."""
 
+from collections.abc import Callable
 from itertools import combinations
 from typing import NoReturn, Protocol
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy import empty, ndarray  # looking these up in `np` would cost a tenth of a call
 from numpy.typing import ArrayLike
 
-from loftline.arrays import Floats, require_finite
+from loftline.arrays import Flags, Floats, require_finite
 from loftline.basis.layout import Layout
 from loftline.basis.tables import Tables
 from loftline.cuda import on_device
@@ -20,7 +21,7 @@ from loftline.publish.ordering import LARGE_MODEL, visiting_order
 from loftline.publish.plan import Plan
 from loftline.publish.points import as_buffers, as_points
 from loftline.publish.readout import Readout
-from loftline.results import Assessment, Estimate
+from loftline.results import Assessment, Estimate, Health
 
 Out = Estimate | tuple[Floats, Floats]
 
@@ -28,6 +29,10 @@ _INSIDE = (np.True_, np.False_)  # by how the kernel ended
 
 
 class Trust(Protocol):
+    available: Flags  # (inputs): False for a control whose actuator has failed
+    lags: Floats  # (inputs): as learnt, in s
+    health: Callable[[], Health]
+
     def assess(self, version: "Version", readout: Readout, /) -> None:
         """Fill in `jacobian_std` and `identified`, once `x` and `jacobian` are there."""
 

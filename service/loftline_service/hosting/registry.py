@@ -207,7 +207,6 @@ class Registry:
 
 
 def _size(spec: Spec) -> int:
-    Conditioner(spec)  # refuses a spec that cannot learn from a stream, such as one with a lag left to be found
     return model_bytes(spec)
 
 

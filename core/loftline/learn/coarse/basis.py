@@ -33,11 +33,9 @@ class CoarseBasis:
         ]
 
     @property
-    def bare(self) -> list[bool]:
-        """By output: whether it has splines, and all of them are left to the detail."""
-        return [
-            bool(own and not parts) for own, parts in zip(self.fine.spec.terms, self.layout.spec.terms, strict=True)
-        ]
+    def bare(self) -> bool:
+        """Whether there are splines, and all of them are left to the detail."""
+        return bool(self.fine.terms and not self.layout.terms)
 
     def pairs(self) -> list[tuple[PlacedTerm, PlacedTerm]]:
         """Each part, after the term that it lies within."""

@@ -5,59 +5,169 @@ import numpy as np
 from loftline.arrays import Floats
 from loftline.basis.layout import Layout
 from loftline.learn import tuning
-from loftline.optimum.information import Information, no_information
-from loftline.optimum.lapack import invert_factored, solve_factored
-from loftline.optimum.posterior import MIN_NOISE, Posterior, factor_guarded, factor_penalised, solve
+from loftline.learn.columns import span
+from loftline.optimum.information import Information
+from loftline.optimum.lapack import add_products, invert_factored, solve_factored
+from loftline.optimum.posterior import factor_guarded, factor_penalised
 from loftline.optimum.prior import Prior
-from loftline.optimum.setting import Setting, nominal_parameters
+from loftline.optimum.setting import nominal_parameters
+from loftline.saved import require
 
 NO_FLOOR = -1e3  # for the strengths until a change: far below any that the data could choose
 
 
 class Equations:
-    def __init__(self, layout: Layout, output: int) -> None:
-        self.prior = Prior(layout, output)
+    """Rows come divided by their noise's deviation, so the inverse of their sums is a covariance."""
+
+    def __init__(self, layout: Layout, output: int, place: np.void, pull: Floats) -> None:
+        """`pull` is added to the right side. The loop keeps it current."""
+        self.pull = pull
+        self.prior, size = Prior(layout, output), int(place["size"])
         self.head = self.prior.blocks[0].parameters.stop  # the constant and slopes
-        self.information = no_information(self.prior.size)  # of the released samples
-        self.centre = nominal_parameters(layout, output, self.prior.size)
+        self.basis, self.change = slice(self.prior.size), span(place, "offsets", "rates")
+        self._unexplained = span(place, "unexplained", "size")
+        self.sums = np.zeros((size + 1, size + 1))  # of the products of the released rows, with their targets last
+        self.count = np.zeros(1)
+        self.centre = nominal_parameters(layout, output, size)
+        # The prior of the parameters beyond the basis. One with no variance is pinned at its centre.
+        self.extra = np.zeros((size - self.prior.size,) * 2)
         self.strengths = np.zeros(self.prior.strength_count)
         self.least_strengths = np.full(self.prior.strength_count, NO_FLOOR)
-        self.noise = np.zeros(1)
+        self.motion = np.zeros((self.head + 1,) * 2)  # fading sums of the whitened 1 and inputs, and of a plain 1
 
-    def solve(
-        self,
-        information: Information,
-        amplitude: float,
-        correlation: float,
-        least_noise: float,
-        rounds: int,
-        out: Floats,
-    ) -> Posterior:
-        noise = self.noise[0] or tuning.FIRST_NOISE * amplitude**2
-        setting = Setting(self.centre, amplitude, correlation)
-        posterior = solve(information, self.prior, setting, self.strengths, noise, rounds, out, least_noise)
-        self.strengths[:] = np.maximum(posterior.strengths, self.least_strengths)
-        self.noise[0] = posterior.noise
-        return posterior
+    def arrays(self) -> dict[str, Floats]:
+        names = "sums", "count", "centre", "extra", "strengths", "least_strengths", "motion"
+        return {name: getattr(self, name) for name in names}
 
-    def best_given(self, head: Floats, weight: float) -> Floats:
-        """The optimum among the parameters that start with these. `weight` is the penalty's."""
-        gram, moment, _ = self.information
-        matrix, mean = np.zeros_like(gram), np.pad(head, (0, len(gram) - len(head)))
+    def check(self) -> None:
+        require(is_gram_matrix(self.sums) and is_gram_matrix(self.extra) and is_gram_matrix(self.motion), "equations")
+
+    def information(self, held: Floats, mean: Floats, unit: float) -> Information:
+        """The basis's equations with these rows too, the other parameters as in `mean`, and noise of this variance."""
+        ends, own = np.append(-mean[self.basis.stop :], 1.0), self.basis
+        rest = (sums := self.sums + held.T @ held)[own.stop :]
+        totals = self.count[0] + len(held), unit * abs(ends @ rest[:, own.stop :] @ ends)
+        return Information(unit * sums[own, own], unit * (ends @ rest[:, own] + self.pull[own]), np.array(totals))
+
+    def take(self, information: Information, unit: float) -> None:
+        """Add equations such as `information` gives."""
+        own, (gram, moment, (count, squares)) = self.basis, information
+        self.sums[own, own] += gram / unit
+        self.sums[-1, own] = self.sums[own, -1] = self.sums[-1, own] + moment / unit
+        self.sums[-1, -1] += abs(squares) / unit
+        self.count[0] += abs(count)
+        self.motion[:-1, :-1] += gram[: self.head, : self.head] / unit
+        self.motion[-1, -1] += abs(count)
+
+    def add(self, rows: Floats, kept: float = 1.0) -> None:
+        """`kept` is the share of `motion` that is not to fade."""
+        add_products(self.sums, rows, 1.0)
+        inputs, count = rows[:, self.change.start : self.change.start + self.head], np.count_nonzero(rows[:, -1])
+        self.count[0] += count
+        self.motion[:] *= kept
+        self.motion[:-1, :-1] += inputs.T @ inputs
+        self.motion[-1, -1] += count
+
+    def clear(self) -> None:
+        self.sums[:] = self.count[:] = self.motion[:] = self.pull[:] = 0.0
+
+    def solve(self, held: Floats, amplitude: float, rounds: int, out: Floats, known: Floats | None = None) -> tuple[Floats, float]:
+        """The optimum with these rows too, and its misfit for each degree of freedom. `out` gets its covariance.
+
+        Each round also moves the strengths up the evidence. The basis's parameters may be `known` otherwise.
+        """
+        add_products(sums := self.sums.copy(), held, 1.0)
+        gram, count, basis = sums[:-1, :-1], self.count[0] + np.count_nonzero(held[:, -1]), self.basis
+        pull, (precision, pinned) = sums[-1, :-1] + self.pull - gram @ self.centre, self._extra_precision(gram, count)
+        if known is not None:
+            pinned = np.r_[basis, pinned]
+        pull[pinned] = 0.0
+
+        def add_priors(matrix: Floats) -> None:
+            self.prior.add_penalty(matrix, self.strengths, amplitude**-2)
+            matrix[basis.stop :, basis.stop :] += precision
+            matrix[pinned] = matrix[:, pinned] = 0.0
+            matrix[pinned, pinned] = 1.0
+
+        for _ in range(rounds):
+            factor_guarded(gram, out, add_priors)
+            departure = solve_factored(out, pull)
+            invert_factored(out)
+            strengths = self.prior.refine(self.strengths, departure[basis] / amplitude, out, amplitude**-2)
+            self.strengths[:] = np.maximum(strengths, self.least_strengths) * (known is None)
+        out[pinned, pinned] = 0.0
+        ends = np.append(mean := self.centre + departure, -1.0)
+        if known is not None:
+            mean[basis] = known
+        freedom = max(count - float(np.einsum("ij,ij", gram, out)), 0.0)
+        return mean, (max(ends @ sums @ ends, 0.0) + 1) / (freedom + 1)  # the noise as it was counts as one row
+
+    def _extra_precision(self, gram: Floats, count: float) -> tuple[Floats, np.ndarray]:
+        """What feedback or an input's noise adds cannot exceed the residual, and that sets its prior."""
+        covariance, own, first = self.extra.copy(), self._unexplained, self.basis.stop
+        at, power = np.arange(own.start, own.stop) - first, gram.diagonal()[own]
+        covariance[at, at] = np.where(power > 1e-200, tuning.FEEDBACK_CORRELATION**2 * count / (power + 1e-200), 0.0)
+        free = covariance.diagonal() > 1e-280
+        precision, deviations, both = (
+            np.zeros_like(covariance),
+            np.sqrt(covariance.diagonal()[free]),
+            np.ix_(free, free),
+        )
+        sizes = np.outer(deviations, deviations)
+        precision[both] = np.linalg.inv(covariance[both] / sizes + 1e-6 * np.eye(len(sizes))) / sizes
+        return precision, first + np.flatnonzero(~free)
+
+    def best_given(self, head: Floats, amplitude: float) -> Floats:
+        """The optimum among the basis's parameters that start with these."""
+        gram, moment = self.sums[self.basis, self.basis], self.sums[-1, self.basis]
+        matrix, mean = np.zeros(gram.shape), np.pad(head, (0, len(gram) - len(head)))
         if len(gram) > len(head):
             matrix[self.head :, self.head :] = gram[self.head :, self.head :]
-            factor_penalised(matrix.copy(), self.prior, self.strengths, weight, matrix)
+            factor_penalised(matrix.copy(), self.prior, self.strengths, amplitude**-2, matrix)
             mean[self.head :] = solve_factored(matrix, moment - gram @ mean)[self.head :]
         return mean
 
-    def inflate(self, mean: Floats, variance: float, unit: float) -> None:
+    def noise_to_motion(self, held: Floats) -> Floats:
+        """By input: the residual's deviation over that of the input's own motion, both whitened."""
+        inputs = held[:, self.change.start : self.change.start + self.head]
+        sums, count = self.motion[:-1, :-1] + inputs.T @ inputs, self.motion[-1, -1] + np.count_nonzero(held[:, -1])
+        sizes = np.sqrt(sums.diagonal()) + 1e-100
+        inverse = np.linalg.inv(sums / np.outer(sizes, sizes) + 1e-9 * np.eye(self.head))
+        ratios: Floats = (np.sqrt(np.abs(count * inverse.diagonal())) / sizes)[1:]
+        return ratios
+
+    def shift(self, step: Floats) -> None:
+        """The parameters now count from elsewhere: each has become itself plus its `step`."""
+        self.sums[:, -1] += self.sums[:, :-1] @ step
+        self.sums[-1] += step @ self.sums[:-1]
+
+    def settle(self, which: slice, mean: Floats) -> None:
+        """Take these parameters as known for the rows so far, which then say nothing about them."""
+        step = np.zeros(len(mean))
+        step[which] = -mean[which]
+        self.shift(step)
+        self.sums[which] = self.sums[:, which] = self.pull[which] = 0.0
+
+    def free_change(self, mean: Floats, centre: Floats, covariance: Floats) -> None:
+        """The offsets and gains were as in `mean` until now, and from now on have this prior."""
+        self.settle(self.change, mean)
+        self.centre[self.change], self.extra[: len(centre), : len(centre)] = centre, covariance
+
+    def agree_with(self, mean: Floats, count: float) -> None:
+        """Make the rows so far say just this, as `count` of them would through their noise."""
+        self.sums[-1, :-1] = self.sums[:-1, -1] = self.sums[:-1, :-1] @ mean
+        self.pull[:] = 0.0
+        self.sums[-1, -1], self.count[0] = mean @ self.sums[-1, :-1] + count, count
+
+    def inflate(self, mean: Floats, variance: float) -> None:
         """The shape has taken a random step of about this variance. What is known stays as the best guess.
 
         With Q the step's precision, the Gram matrix G becomes (G⁻¹ + Q⁻¹)⁻¹ = Q (G + Q)⁻¹ G.
         """
-        gram, moment, totals = self.information
+        self.settle(slice(self.basis.stop, len(mean)), mean)
+        gram = self.sums[self.basis, self.basis].copy()
         precision = np.zeros_like(gram)
-        self.prior.add_penalty(precision, np.zeros_like(self.strengths), max(unit / variance, MIN_NOISE))
+        self.prior.add_penalty(precision, np.zeros_like(self.strengths), 1 / variance)
         precision[self.head :, self.head :] /= tuning.SHAPE_DRIFT
         factor_guarded(gram + precision, inverse := np.empty_like(gram))
         invert_factored(inverse)
@@ -65,27 +175,21 @@ class Equations:
         kept = inverse @ precision
         lost = np.eye(len(gram)) - kept
         weakened = kept.T @ gram @ kept + lost.T @ precision @ lost
-        gram[:] = (weakened + weakened.T) / 2
-        moment[:] = gram @ mean
-        freedom = tuning.KEPT_FREEDOM_SAMPLES
-        totals[:] = freedom + len(gram), mean @ moment + (freedom + len(gram) / 2) * self.noise[0]
+        self.sums[self.basis, self.basis] = (weakened + weakened.T) / 2
+        self.agree_with(mean, min(self.count[0], len(gram)))
         # Old samples now say that nothing departs from the new centre, which must not pass for certainty.
-        self.centre[:] = mean
-        self.least_strengths[:] = self.strengths
+        self.centre[self.basis], self.least_strengths[:] = mean[self.basis], self.strengths
 
-    def transform(self, mean: Floats, matrix: Floats) -> None:
-        """The parameters have become `matrix` times what they were. It must be, or nearly be, its own inverse."""
-        gram, moment, totals = self.information
-        misfit, moved = totals[1] - mean @ (2 * moment - gram @ mean), matrix @ mean
-        moment[:] = matrix.T @ (moment - gram @ mean)
-        gram[:] = matrix.T @ gram @ matrix
-        gram[:] = (gram + gram.T) / 2
-        moment += gram @ moved
-        totals[1] = misfit + moved @ (2 * moment - gram @ moved)
-        self.centre[:] = matrix @ self.centre
+    def transform(self, matrix: Floats) -> None:
+        """The basis's parameters have become `matrix` times what they were. It must be about its own inverse."""
+        self.sums[self.basis] = matrix.T @ self.sums[self.basis]
+        self.sums[:, self.basis] = self.sums[:, self.basis] @ matrix
+        self.sums[:] = (self.sums + self.sums.T) / 2
+        self.pull[self.basis] = matrix.T @ self.pull[self.basis]
+        self.centre[self.basis] = matrix @ self.centre[self.basis]
 
 
 def is_gram_matrix(gram: Floats) -> bool:
     """False for loaded sums that no samples could have given."""
     unit = gram / max(np.abs(gram).max(), 1.0)  # so that the trace cannot overflow
-    return bool(np.allclose(gram, gram.T) and np.linalg.eigvalsh(unit)[0] >= -1e-9 * abs(unit.trace()))
+    return bool(np.allclose(unit, unit.T) and np.linalg.eigvalsh(unit)[0] >= -1e-9 * abs(unit.trace()))

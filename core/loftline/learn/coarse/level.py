@@ -6,7 +6,7 @@ import numpy as np
 from numpy import uint64
 
 from loftline import simd
-from loftline.arrays import Floats
+from loftline.arrays import Floats, Records
 from loftline.basis.design import Design, add_row, affine_entries, build_design, new_row, output_row, row_dot
 from loftline.basis.row import (
     VALUE,
@@ -24,11 +24,12 @@ from loftline.basis.row import (
 )
 from loftline.basis.tables import build_tables
 from loftline.jit import inline, kernel
+from loftline.learn import tuning
 from loftline.learn.coarse.basis import CoarseBasis
-from loftline.learn.coarse.kalman import Kalman, new_kalman
+from loftline.learn.coarse.kalman import Kalman, dot, new_kalman
 from loftline.learn.coarse.quadratic import quadratic_form
 from loftline.learn.visits import Visits, add_visit, new_visits
-from loftline.optimum.setting import nominal_parameters
+from loftline.saved import Derived
 
 
 class Probe(NamedTuple):
@@ -40,22 +41,27 @@ class Probe(NamedTuple):
 
 
 class Coarse(NamedTuple):
-    probe: Probe
+    probe: Derived[Probe]
     kalman: Kalman
     visits: Visits
+    # (inputs, columns): weighted sums of the design row's derivatives where the flight has been. The weights' sum
+    # stands in the constant's column.
+    slope_rows: Floats
+    pull: Floats  # (columns): what `noise.inputs` has added to the right side of the equations
+    metric: Floats  # (outputs, 1 + inputs, 1 + inputs): for `step`, the inverse of the sums of its row's products
+    healthy: Derived[Floats]  # (inputs): gains of 1
 
 
-def new_probe(design: Design, spare: int = 0) -> Probe:
-    """Its row has room for `spare` more entries."""
-    length = len(new_row(design.tables).column) + spare
-    return Probe(design, new_point(design.tables), Row(np.zeros(length, np.int64), np.zeros(length)))
+def new_probe(design: Design) -> Probe:
+    return Probe(design, new_point(design.tables), new_row(design.tables))
 
 
-def new_coarse(basis: CoarseBasis) -> Coarse:
+def new_coarse(basis: CoarseBasis, places: Records) -> Coarse:
     layout = basis.layout
-    mean = np.concatenate([nominal_parameters(layout, output, size) for output, size in enumerate(basis.sizes)])
-    probe = new_probe(build_design(layout, build_tables(layout)), max(basis.sizes) + 3)  # for `kalman.measure`
-    return Coarse(probe, new_kalman(basis.sizes, mean), new_visits(layout))
+    probe, inputs = new_probe(build_design(layout, build_tables(layout))), len(layout.spec.inputs)
+    columns, heads = places["width"].sum(), (len(places) * basis.bare, 1 + inputs, 1 + inputs)
+    arrays = np.zeros((inputs, columns)), np.zeros(columns), np.zeros(heads), np.ones(inputs)
+    return Coarse(probe, new_kalman(places), new_visits(layout), *arrays)
 
 
 @inline
@@ -94,10 +100,10 @@ def mean(probe: Probe, parameters: Floats, output: int, x: Floats, gains: Floats
 
 
 @inline
-def variance(probe: Probe, covariance: Floats, output: int, x: Floats, gains: Floats, wrt: int) -> float:
-    """Of the value or of one derivative, in the unit of this output's covariance."""
+def variance(probe: Probe, covariance: Floats, size: int, output: int, x: Floats, gains: Floats, wrt: int) -> float:
+    """Of the value or of one derivative. The covariance is of `size` parameters."""
     count = output_row(probe.design, output, x, gains, probe.point, wrt, probe.row)
-    return abs(quadratic_form(simd.start(covariance), probe.design.outputs[output].size, probe.row, count))
+    return abs(quadratic_form(simd.start(covariance), size, probe.row, count))
 
 
 @inline
@@ -108,9 +114,43 @@ def visit(coarse: Coarse, output: int, weight: float) -> None:
             add_visit(coarse.visits, tables, point, piece, piece.first_cell + cell_of(piece, point), weight, 1.0)
 
 
+@kernel
+def add_slopes(
+    coarse: Coarse, output: int, x: Floats, gains: Floats, weight: float, noise: Floats, blocks: float
+) -> None:
+    """After `move_to`: look at the slopes for so many blocks of this weight. `noise` is by input: see `noise.inputs`."""
+    (design, point, row), place = coarse.probe, coarse.kalman.places[output]
+    mean, pull = coarse.kalman.mean[place.vector :], coarse.pull[place.vector :]
+    for k in range(design.outputs[output].slopes):
+        index = design.named[output, k]
+        sums, half_range = coarse.slope_rows[index, place.vector :], design.tables.inputs[index].half_range
+        count = output_row(design, output, x, coarse.healthy, point, index, row)
+        add_row(row, count, weight * half_range, sums)
+        sums[0] += weight
+        if noise[index] > 0.0:
+            count = output_row(design, output, x, gains, point, index, row)
+            unexplained = place.size > place.unexplained  # which holds all of the noise too
+            slope = half_range * row_dot(row, 0, count, mean) + mean[place.offsets + 1 + k]
+            slope += mean[place.unexplained + k] if unexplained else 0.0
+            amount = blocks * weight * noise[index] * slope
+            add_row(row, count, amount * half_range, pull)
+            pull[place.offsets + 1 + k] += amount
+            if unexplained:
+                pull[place.unexplained + k] += amount
+
+
 @inline
-def retarget(coarse: Coarse, output: int, length: int, weight: float, old: float, new: float) -> None:
-    """A sample in the normal equations, whose row `mean` has just left, has another target now."""
-    kalman = coarse.kalman
-    add_row(coarse.probe.row, length, weight * (new - old), kalman.correction[kalman.places[output].vector :])
-    kalman.tracks[output].squares += weight * (new - old) * (new + old)
+def step(coarse: Coarse, output: int, count: float, error: float) -> None:
+    """After `mean`: a gradient step on the constant and slopes, in combinations that are uncorrelated in flight.
+
+    Fitting the levels in turn would take hundreds of rounds to part a slope from the splines that imitate it.
+    """
+    kalman, row, metric, leverage = coarse.kalman, coarse.probe.row.value, coarse.metric[output], 0.0
+    size, first = 1 + coarse.probe.design.outputs[output].slopes, kalman.places[output].vector
+    for i in range(size):
+        kalman.gain[first + i] = dot(metric[i], row, size)
+        leverage += kalman.gain[first + i] * row[i]
+    rate = tuning.SLOPE_STEP * count / np.sqrt(1.0 + count / tuning.SLOPE_STEP_SAMPLES)
+    for i in range(size):
+        kalman.mean[first + i] += error / (1.0 / rate + abs(leverage) / tuning.LONGEST_SLOPE_STEP) * kalman.gain[first + i]
+    kalman.tracks[output].revision += 1

@@ -1,106 +1,105 @@
 """When the coarse levels are solved exactly, and the covariance that each solve or fold leaves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from loftline.arrays import Floats
-from loftline.basis.design import new_row
+from loftline.arrays import Floats, Ints
 from loftline.basis.layout import Layout
-from loftline.jit import EntryPoint, kernel
 from loftline.learn import tuning
 from loftline.learn.coarse.equations import Equations
-from loftline.learn.coarse.kalman import vector_span
-from loftline.learn.coarse.level import Coarse, Probe
-from loftline.optimum.information import Group, Information, Samples, accumulate, new_group
-from loftline.optimum.lapack import subtract_products
-from loftline.packed import Packed, unpack
-
-# An output's amplitude, the samples that are worth one, and the least that its noise's variance may be.
-Scales = Callable[[int], tuple[float, float, float]]
+from loftline.learn.coarse.level import Coarse
+from loftline.learn.coarse.rows import Rows, drop_oldest, weighted
+from loftline.learn.columns import parameter_span
+from loftline.optimum.lapack import add_products
+from loftline.saved import prefixed
 
 
 class Solver:
-    def __init__(self, layout: Layout, coarse: Coarse, held: Samples, scales: Scales, bare: list[bool]) -> None:
-        """A `bare` output's mean takes gradient steps beside the detail, and solves give only its covariance."""
-        self._bare = bare
-        self._kalman, self._held, self._scales = coarse.kalman, held, scales
-        self._room = Packed((coarse.probe, new_group(len(new_row(coarse.probe.design.tables).column))))
-        sizes = coarse.kalman.places["size"]
-        self.equations = [Equations(layout, output) for output in range(len(sizes))]
+    def __init__(self, layout: Layout, coarse: Coarse, rows: Rows, amplitude: Callable[[int], float]) -> None:
+        kalman = coarse.kalman
+        self._kalman, self._rows, self._amplitude, sizes = kalman, rows, amplitude, kalman.places["size"]
+        self.equations = [
+            Equations(layout, output, place, coarse.pull[parameter_span(place)])
+            for output, place in enumerate(kalman.places)
+        ]
+        self.means = [kalman.mean[parameter_span(place)] for place in kalman.places]  # views
+        for output, equations in enumerate(self.equations):
+            self.set_mean(output, equations.centre)
         self.covariance = np.zeros((sizes**2).sum())  # never written in place, as published versions share it
         self.schedule = np.zeros(2)  # the samples learnt at the last solve, and at the last fold
         least, most = (share * float(sizes.max()) ** 3 for share in tuning.SOLVE_GAP_BY_COST)
         self._gaps = least, max(most, tuning.LONGEST_GAP_FLOOR_SAMPLES)
 
-    def add(self, output: int, samples: Samples, count: int, into: Information | None = None) -> None:
-        """Sum the first `count` samples, by default into the output's equations for good."""
-        _accumulate(self._room, output, samples, count, into or self.equations[output].information)
+    def arrays(self) -> dict[str, np.ndarray]:
+        arrays = {"covariance": self.covariance, "schedule": self.schedule}
+        for output, equations in enumerate(self.equations):
+            arrays |= prefixed(str(output), equations.arrays())
+        return arrays
 
-    def add_corrections(self, output: int, follow: bool) -> None:
-        """Take in what the detail has changed of the targets. To `follow` moves the mean now, not at the next solve."""
-        kalman, information = self._kalman, self.equations[output].information
-        span, track = vector_span(kalman, output), kalman.tracks[output]
-        correction = kalman.correction[span]
-        information.moment[:] += correction
-        information.totals[1] += track["squares"]
-        if follow and not self._bare[output]:
-            pending = kalman.pending[: track["pending"], span]
-            kalman.mean[span] += self.matrix(output, self.covariance) @ correction - pending @ correction @ pending
-            track["revision"] += 1
-        correction[:] = track["squares"] = 0.0
+    def commit(self, count: int, rate: float) -> None:
+        """Add the oldest held rows to the equations, for good."""
+        if count:
+            blocks = self._rows.blocks[:count]
+            kept = np.exp(-(blocks["length"] @ blocks["moving"]) / (tuning.MOTION_MEMORY_S * rate))
+            for output, place in enumerate(self._kalman.places):
+                self.equations[output].add(weighted(self._rows, place, output, count), kept)
+            drop_oldest(self._rows, count)
 
-    def keep_up(self, learnt: float, held: int, stale: list[int], effort: float, may_solve: bool) -> bool:
-        """Solve or fold, if it is time, and say whether the covariance is new. `stale` outputs are solved anyway."""
-        tracks, (solved, folded) = self._kalman.tracks, self.schedule.tolist()
+    def is_due(self, learnt: float, effort: float) -> bool:
+        solved = self.schedule.item(0)
         gap = min(max(tuning.SOLVE_GROWTH * solved, self._gaps[0] * (learnt > tuning.UPDATE_SAMPLES), 1), self._gaps[1])
-        if max(tracks["surprise"].tolist()) > tuning.HASTENING_SURPRISE:
+        if max(self._kalman.tracks["surprise"].tolist()) > tuning.HASTENING_SURPRISE:
             gap = max(gap / tuning.SURPRISE_HASTE, self._gaps[0], 1)
-        if may_solve and (learnt - solved) * max(effort, tuning.LEAST_EFFORT) >= gap:
-            self.schedule[0], stale = learnt, list(range(len(tracks)))
-        most_pending = tuning.MAX_PENDING if learnt < folded + tuning.FOLD_SAMPLES else 1
-        if not stale and max(tracks["pending"].tolist()) < most_pending:
-            return False
-        self.schedule[1] = learnt
-        self.renew(stale, held)
-        return True
+        return bool((learnt - solved) * max(effort, tuning.LEAST_EFFORT) >= gap)
 
-    def renew(self, outputs: list[int], held: int, rounds: int | None = None) -> None:
-        """Solve these outputs exactly, and fold the others' pending updates in, all into a new covariance."""
-        kalman, covariance = self._kalman, np.empty_like(self.covariance)
-        for output, track in enumerate(kalman.tracks):
+    def must_fold(self, learnt: float) -> bool:
+        most = tuning.MAX_PENDING if learnt < self.schedule.item(1) + tuning.FOLD_SAMPLES else 1
+        return bool(max(self._kalman.tracks["pending"].tolist()) >= most)
+
+    def renew(self, outputs: Iterable[int], learnt: float, rounds: int | None = None) -> Floats:
+        """Solve these outputs exactly, and fold the others' pending updates in, all into a new covariance.
+
+        Returns each one's misfit for each degree of freedom, which is 1 if its noise is as its rows were weighted.
+        """
+        kalman, covariance, outputs = self._kalman, np.empty_like(self.covariance), set(outputs)
+        misfits = np.ones(len(kalman.tracks))
+        for output, (place, track) in enumerate(zip(kalman.places, kalman.tracks, strict=True)):
             new = self.matrix(output, covariance)
-            if output in outputs and (scales := self._scales(output))[0] > 0:
-                cheap = len(new) <= tuning.CHEAP_SIZE
-                self._solve(output, held, scales, rounds or (tuning.CHEAP_ROUNDS if cheap else 1), new)
+            if output in outputs and (amplitude := self._amplitude(output)) > 0:
+                cheap = (
+                    self.equations[output].prior.size <= tuning.CHEAP_SIZE and self.equations[output].prior.blocks[1:]
+                )
+                held = self.held(output)
+                known = self.means[output][self.equations[output].basis] if track["stepped"] else None
+                times = rounds or (tuning.CHEAP_ROUNDS if cheap else 1)
+                mean, misfits[output] = self.equations[output].solve(held, amplitude, times, new, known)
+                self.set_mean(output, mean)
+                track["weight"] = track["samples"] = track["surprise"] = 0.0  # what was gathered is in the solve
             else:
                 new[:] = self.matrix(output, self.covariance)
-                subtract_products(new, kalman.pending[: track["pending"], vector_span(kalman, output)])
+                add_products(new, kalman.pending[: track["pending"], parameter_span(place)], -1.0)
             track["pending"] = 0
         self.covariance = covariance
+        self.schedule[0 if len(outputs) == len(misfits) else 1 :] = learnt
+        return misfits
 
-    def matrix(self, output: int, covariance: Floats) -> Floats:
-        size, _, start = self._kalman.places[output].item()
-        return covariance[start : start + size**2].reshape(size, size)
+    def held(self, output: int) -> Floats:
+        return weighted(self._rows, self._kalman.places[output], output, self._rows.count.item())
 
-    def set_mean(self, output: int, mean: Floats) -> None:
-        self._kalman.mean[vector_span(self._kalman, output)] = mean
+    def matrix(self, output: int, covariance: Floats | None = None) -> Floats:
+        size, start = self.equations[output].centre.size, self._kalman.places["matrix"][output]
+        return (self.covariance if covariance is None else covariance)[start : start + size**2].reshape(size, size)
+
+    def set_mean(self, output: int, mean: Floats, which: slice | Ints = slice(None)) -> None:
+        self.means[output][which] = mean
         self._kalman.tracks["revision"][output] += 1
 
-    def _solve(self, output: int, held: int, scales: tuple[float, float, float], rounds: int, out: Floats) -> None:
-        kalman, equations, track = self._kalman, self.equations[output], self._kalman.tracks[output]
-        self.add(output, self._held, held, information := equations.information.copy())
-        posterior = equations.solve(information, *scales, rounds, out)
-        if not self._bare[output] or information.totals[0] <= tuning.HEAD_START_SAMPLES:
-            self.set_mean(output, posterior.mean)
-        kalman.block_row[vector_span(kalman, output)] = track["weight"] = track["target"] = 0.0  # it is in the solve
-        track["unit"], track["correlation"], track["surprise"] = posterior.noise * scales[1], scales[1], 0.0
-
-
-@EntryPoint
-@kernel
-def _accumulate(
-    room: Packed[tuple[Probe, Group]], output: int, samples: Samples, count: int, into: Information
-) -> None:
-    (design, point, row), group = unpack(room)
-    accumulate(design, output, samples, count, point, row, group, into)
+    def shift(self, output: int, step: Floats) -> None:
+        """As `Equations.shift`, with the held rows and the mean."""
+        own = parameter_span(self._kalman.places[output])
+        values = self._rows.values[: self._rows.count.item()]
+        values[:, own.stop] += values[:, own] @ step
+        self.equations[output].shift(step)
+        self.set_mean(output, self.means[output] + step)
+        self._kalman.tracks["weight"][output] = 0.0

@@ -12,9 +12,8 @@ from loftline.arrays import Floats, Records
 from loftline.basis.layout import Layout
 from loftline.learn import tuning
 from loftline.learn.coarse.basis import CoarseBasis
-from loftline.learn.hold import HELD, RELEASED, Hold
+from loftline.learn.hold import Hold, waiting
 from loftline.learn.noise.excitation import ExcitationMonitor
-from loftline.learn.noise.residuals import noise_correlation
 from loftline.learn.samples import STORED, Store
 from loftline.optimum.prior import AFFINE_VARIANCE
 
@@ -65,26 +64,28 @@ class Collinearity:
     ) -> None:
         self._layout, self._statistics, self._monitor = basis.fine, statistics, monitor
         self._store, self._hold = store, hold
-        self._stand_ins = {output: StandIn(basis.fine, output) for output, bare in enumerate(basis.bare) if bare}
+        self._stand_ins = {
+            output: StandIn(basis.fine, output)
+            for output, terms in enumerate(basis.fine.spec.terms)
+            if terms and basis.bare
+        }
         self.variance = np.zeros(monitor.motion.separable.shape)  # by output and scaled input
         self.due = np.zeros(2)  # the samples learnt, or else the separable inputs, that call for a new solve
 
     def keep_up(self) -> None:
-        separable, stored, counts = self._monitor.motion.separable, int(self._store.counts[STORED]), self._hold.counts
+        separable, stored = self._monitor.motion.separable, int(self._store.counts[STORED])
         if not self._stand_ins or (learnt := self._monitor.learnt) < tuning.UNSCREENED_SAMPLES:
             return
         if learnt < self.due[0] and separable.sum() < self.due[1]:
             return
         stride = stored // tuning.STAND_IN_ROWS + 1
-        old = self._store.rows.samples.x[:stored:stride]
-        new = self._hold.rows.samples.x[counts[RELEASED] : counts[HELD]]
+        old = self._store.samples.x[:stored:stride]
+        new = self._hold.samples.x[waiting(self._hold)]
         z = (np.vstack([old, new]) - self._layout.centre) / self._layout.half_range
         weights = np.r_[[stride] * len(old), [1] * len(new)]
         for output, stand_in in self._stand_ins.items():
             statistics, scale = self._statistics[output], (self._monitor.amplitude(output) or 1.0) ** 2
-            noise = max(
-                statistics["noise"] * noise_correlation(statistics), tuning.MODEL_ERROR**2 * statistics["variance"]
-            )
+            noise = max(statistics["noise"] * statistics["correlation"], tuning.MODEL_ERROR**2 * statistics["variance"])
             if len(z) and noise > 0:
                 self.variance[output] = scale * stand_in.slope_variance(z, weights * scale / noise)
         negligible = tuning.NEGLIGIBLE_DEVIATION**2 * self._statistics["variance"][:, None]

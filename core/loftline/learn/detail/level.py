@@ -18,17 +18,18 @@ from loftline.learn.detail.passes import CHANGED, COST, VERTICES, Passes, mark_c
 from loftline.learn.detail.roughness import RIDGE, ROUGHNESS, TAIL, block_of, penalise
 from loftline.learn.detail.shrinkage import Shrinkage, is_redundant, new_shrinkage
 from loftline.learn.visits import add_visit, visits_near
+from loftline.saved import Derived, require
 
 
 class Detail(NamedTuple):
-    design: Design
-    point: Point
-    active: Active
+    design: Derived[Design]
+    point: Derived[Point]
+    active: Derived[Active]
     cells: Cells
     adam: Adam
     shrinkage: Shrinkage
-    passes: Passes
-    piece_of_term: Ints  # one of each term's pieces
+    passes: Derived[Passes]
+    piece_of_term: Derived[Ints]  # one of each term's pieces
 
 
 def new_detail(basis: CoarseBasis, design: Design) -> Detail:
@@ -51,6 +52,30 @@ def mean(detail: Detail, output: int, x: Floats, gains: Floats, by_gain: Floats)
 
 
 @inline
+def is_alone(detail: Detail) -> bool:
+    """Whether the coarse levels have no splines, and leave them all to it."""
+    return bool(detail.shrinkage.alone[0])
+
+
+@inline
+def is_idle(detail: Detail) -> bool:
+    """Whether they hold as good as all of them."""
+    count = 0
+    for piece in range(len(detail.shrinkage.priors)):
+        count += is_redundant(detail.shrinkage, piece)
+    return count == len(detail.shrinkage.priors)
+
+
+@inline
+def replays(detail: Detail, output: int, effort: float) -> float:
+    """The old samples that an output is to have for the last few new ones."""
+    use = 1.0 if is_alone(detail) else min(detail.shrinkage.outputs[output].use / tuning.FULL_USE, 1.0)
+    return float(np.floor(effort * use * tuning.REPLAYS * tuning.REPLAY_SAMPLES)) * (
+        detail.design.outputs[output].cells > 0
+    )
+
+
+@inline
 def visit(detail: Detail, count: int, weight: float) -> None:
     """Record a sample in the cells of the last `mean`."""
     tables, active, visits = detail.design.tables, detail.active, detail.cells.visits
@@ -69,7 +94,7 @@ def descend(detail: Detail, count: int, residual: float, weight: float) -> None:
 
 
 @inline
-def verified(detail: Detail, output: int, x: Floats, before: Floats, noise: float) -> float:
+def verified(detail: Detail, output: int, x: Floats, before: Floats, samples: float, noise: float) -> float:
     """From 0 to 1: how surely a jump of the residuals here is no feature of the system that is yet to be learnt.
 
     It may be one in a cell whose residuals have been large, or in a strange cell that the state crosses quickly.
@@ -84,7 +109,7 @@ def verified(detail: Detail, output: int, x: Floats, before: Floats, noise: floa
             knot = slot.first_knot + detail.point.cell[piece.slot[axis]]
             crossed += abs(x[slot.input] - before[slot.input]) / (tables.knots[knot + 1] - tables.knots[knot])
         cell, known = piece.first_cell + cell_of(piece, detail.point), visits_near(visits, tables, detail.point, piece)
-        known += tuning.BLOCK_SAMPLES / crossed
+        known += samples / crossed
         misfit = detail.adam.power[cell] * visits.weight[cell] / (visits.information[cell] * noise + 1e-300)
         fitted = min(tuning.USUAL_MISFIT / (misfit + 1e-300), 1.0) ** 2
         least = min(least, fitted / (1.0 + (tuning.LEAST_SAMPLES / known) ** 2))
@@ -123,6 +148,21 @@ def _price(detail: Detail, cell: int, amounts: Floats) -> None:
     amounts[RIDGE] = adam.unpenalised[cell] * shrinkage.ridges[piece] * (1.0 - adam.lifted[cell])
     amounts[ROUGHNESS] = adam.unpenalised[cell] * shrinkage.roughness[piece]
     amounts[TAIL], adam.unpenalised[cell] = shrinkage.tails[piece], 0.0
+
+
+def check_detail(detail: Detail) -> None:
+    prior, adam = detail.shrinkage, detail.adam
+    sizes = (
+        *detail.cells.visits,
+        adam.second,
+        adam.steps,
+        adam.power,
+        adam.unpenalised,
+        adam.lifted,
+        prior.priors,
+        prior.ridges,
+    )
+    require(all((array >= 0).all() for array in (*sizes, prior.terms["power"], prior.outputs["noise"])), "detail")
 
 
 def _cells_of(detail: Detail, output: int) -> slice:

@@ -35,7 +35,7 @@ def new_passes(layout: Layout) -> Passes:
     plan = dab.plan_passes([(p.term.axes, p.offset, p.local_offset, p.first_cell) for p in layout.terms])
     vertices, rank = dab.vertex_count(plan), max((len(placed.term.axes) for placed in layout.terms), default=0)
     # A pass reaches 2 ** rank cells for each one that changed, so it runs as much less often.
-    every = min(max(tuning.BLOCK_SAMPLES << rank, tuning.PASS_SAMPLES[0]), tuning.PASS_SAMPLES[1])
+    every = min(max(tuning.REPLAY_SAMPLES << rank, tuning.PASS_SAMPLES[0]), tuning.PASS_SAMPLES[1])
     return Passes(
         plan,
         every=np.array([every]),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loftline.arrays import Floats, Ints, Records
+from loftline.arrays import Flags, Floats, Ints, Records
 from loftline.basis.design import Design
 from loftline.basis.row import Record, depends_on
 from loftline.jit import inline
@@ -18,12 +18,13 @@ from loftline.learn import tuning
 from loftline.learn.coarse.basis import CoarseBasis
 from loftline.learn.detail.cells import Active
 from loftline.optimum.prior import AXIS_VARIANCE, TERM_VARIANCE
+from loftline.saved import Derived
 from loftline.spec import Term
 
 TERM = np.dtype(
     [
         ("log_share", "f8"),  # of the output's variance, in each coefficient's prior
-        ("along", "f8"),  # sums over new samples: of the residual times this term's prediction,
+        ("along", "f8"),  # sums over new samples: of the innovation times this term's prediction,
         ("power", "f8"),  # and of that prediction squared
         ("scatter", "f8"),  # the running mean of the square of the first over the second
     ]
@@ -31,6 +32,7 @@ TERM = np.dtype(
 OUTPUT = np.dtype(
     [
         ("weight", "f8"),  # of the samples in those sums
+        ("power", "f8"),  # the sum of the squares of its terms' predictions
         ("noise", "f8"),  # its variance, times the samples that are worth one
         ("use", "f8"),  # the running mean of the predictions' power, over the noise's variance
     ]
@@ -44,9 +46,10 @@ class Shrinkage(NamedTuple):
     ridges: Floats  # (pieces): the noise over that
     roughness: Floats  # (pieces): what multiplies the roughness penalty
     tails: Floats  # (pieces): what multiplies a cell's own roughness to lift that penalty
-    term_of_piece: Ints
-    first_term: Ints  # (outputs + 1)
-    expected: Floats  # (terms): `log_share` before any data
+    term_of_piece: Derived[Ints]
+    first_term: Derived[Ints]  # (outputs + 1)
+    expected: Derived[Floats]  # (terms): `log_share` before any data
+    alone: Derived[Flags]  # (1): see `detail.level.is_alone`
 
 
 def new_shrinkage(basis: CoarseBasis) -> Shrinkage:
@@ -59,7 +62,16 @@ def new_shrinkage(basis: CoarseBasis) -> Shrinkage:
     term_of_piece = np.array([numbers[piece.placed.offset] for piece in layout.pieces], np.int64)
     outputs, (priors, ridges, roughness) = np.zeros(len(layout.spec.outputs), OUTPUT), np.zeros((3, len(layout.pieces)))
     return Shrinkage(
-        terms, outputs, priors, ridges, roughness, np.zeros(len(priors)), term_of_piece, first_term, expected
+        terms,
+        outputs,
+        priors,
+        ridges,
+        roughness,
+        np.zeros(len(priors)),
+        term_of_piece,
+        first_term,
+        expected,
+        np.array([basis.bare]),
     )
 
 
@@ -84,49 +96,41 @@ def is_redundant(shrinkage: Shrinkage, piece: int) -> bool:
 
 
 @inline
-def all_redundant(shrinkage: Shrinkage) -> bool:
-    count = 0
-    for piece in range(len(shrinkage.priors)):
-        count += is_redundant(shrinkage, piece)
-    return count == len(shrinkage.priors)
-
-
-@inline
-def observe(shrinkage: Shrinkage, output: int, active: Active, count: int, residual: float, weight: float) -> None:
-    """Take in the residual of the last prediction, at a sample that the detail has not been taught."""
-    shrinkage.outputs[output].weight += weight
+def observe(shrinkage: Shrinkage, output: int, active: Active, count: int) -> None:
+    """Take in the last prediction, at a sample that the detail has not been taught."""
+    own = shrinkage.outputs[output]
+    own.weight += 1.0
     for k in range(count):
-        term = shrinkage.terms[shrinkage.term_of_piece[active.piece[k]]]
-        term.along += weight * residual * active.effect[k]
-        term.power += weight * active.effect[k] ** 2
+        own.power += active.effect[k] ** 2
 
 
 @inline
-def adapt(
-    shrinkage: Shrinkage,
-    design: Design,
-    output: int,
-    slopes: Floats,
-    statistics: Record,
-    correlation: float,
-    bare: bool,
-) -> None:
+def score(shrinkage: Shrinkage, output: int, whitened: Floats, innovation: float, weight: float) -> None:
+    """Both are whitened, so that the detail gets no credit for slow noise or for the bias of feedback."""
+    for number in range(shrinkage.first_term[output], shrinkage.first_term[output + 1]):
+        term, predicted = shrinkage.terms[number], whitened[number - shrinkage.first_term[output]]
+        term.along += weight * innovation * predicted
+        term.power += weight * predicted * predicted
+
+
+@inline
+def adapt(shrinkage: Shrinkage, design: Design, output: int, slopes: Floats, statistics: Record) -> None:
+    bare = shrinkage.alone[0]
     own, scale = shrinkage.outputs[output], max(statistics.variance, statistics.noise, 1e-300)
     noise = max(statistics.noise, tuning.NOISELESS**2 * scale)
-    own.noise = noise * correlation
+    own.noise = noise * statistics.correlation
     if own.weight >= tuning.SCORE_SAMPLES:
-        power = 0.0
         for number in range(shrinkage.first_term[output], shrinkage.first_term[output + 1]):
             term, expected = shrinkage.terms[number], shrinkage.expected[number]
-            score = term.along / np.sqrt(term.power * own.noise + 1e-300)
-            term.scatter += tuning.SCATTER_RATE * (score * score - term.scatter)
-            score = min(max(score / np.sqrt(max(term.scatter, 1.0)), -tuning.MAX_SCORE), tuning.MAX_SCORE)
-            term.log_share += tuning.SHARE_RATE * (score - tuning.SCORE_MARGIN)
+            found = term.along / np.sqrt(term.power + 1e-300)
+            term.scatter += tuning.SCATTER_RATE * (found * found - term.scatter)
+            found = min(max(found / np.sqrt(max(term.scatter, 1.0)), -tuning.MAX_SCORE), tuning.MAX_SCORE)
+            term.log_share += tuning.SHARE_RATE * (found - tuning.SCORE_MARGIN)
             least = max(np.log(tuning.DETAIL_SHARE_RANGE[0]), tuning.LEAST_SHARE_POWER * expected)
             term.log_share = min(max(term.log_share, least), np.log(tuning.DETAIL_SHARE_RANGE[1]))
-            power, term.along, term.power = power + term.power, 0.0, 0.0
-        own.use += tuning.USE_RATE * (min(power / (own.weight * noise), 1.0) - own.use)
-        own.weight = 0.0
+            term.along = term.power = 0.0
+        own.use += tuning.USE_RATE * (min(own.power / (own.weight * noise), 1.0) - own.use)
+        own.weight = own.power = 0.0
     size = scale
     for piece in range(design.tables.first_piece[output], design.tables.first_piece[output + 1]):
         whole = design.tables.pieces[piece]

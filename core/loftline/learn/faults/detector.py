@@ -1,153 +1,264 @@
-"""Change detection: does a bias, a slope or a control's gain explain far more of the residuals than it usually does?
+"""The one test for a change: a generalised likelihood ratio on the whitened innovations, over onsets and signatures.
 
-A change must be statistically clear, by a standard that each window learns from this flight, and also large enough
-to matter, since a spline is never exactly the aircraft.
+For a signature s and innovations e of unit variance, with U = Σ s e and I = Σ s², twice the log ratio is
+(|U| - slack I)² / I. The slack is how wrong a healthy model may be, since a spline is never exactly the aircraft.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from loftline.arrays import Floats, Records
+from loftline.arrays import Floats, Ints, Records
+from loftline.basis.design import Design
 from loftline.basis.row import Record
-from loftline.jit import inline, kernel
+from loftline.jit import inline
 from loftline.learn import tuning
-from loftline.learn.noise.residuals import typical_variance
-from loftline.learn.tuning import SHORT_WINDOWS
+from loftline.learn.columns import most_signatures
+from loftline.learn.noise.whitening import POLES, Whitening
+from loftline.saved import Derived, require
 
-WINDOWS = len(tuning.WINDOW_S)
-NO_CHANGE = -1
-WHITE_ENERGY = 2.0  # what the constant and the best other regressor explain of white noise, in its variances
+ONSETS = tuning.ONSETS
+SCORE, INFORMATION, SLACK = range(3)  # rows of sums
+MISFIT, CHANCE, AGE = range(3)  # rows of `Detector.misfit`
 
-# Rows of sums over samples, for each regressor z and the residual r.
-Z, Z_SQUARED, Z_RESIDUAL = range(3)
-
-WINDOW = np.dtype([(name, "f8") for name in ("age", "length", "squares", "usual")])
-BLOCK = np.dtype([(name, "f8") for name in ("squares", "noise_squares", "noise_weight", "visits", "learnt", "moved")])
+ONSET = np.dtype(
+    [
+        ("start", "i8"),  # the samples that the stream's filters had had, or -1 if this is free
+        ("seen", "i8"),  # the clock's count
+        ("ratio", "f8"),  # its largest now
+        ("decay", "f8", POLES),  # what is left of the running means that the filters then held
+    ]
+)
+# How much an output's present place says about a change. Both are from 0 to 1.
+TRUST = np.dtype([(name, "f8") for name in ("flown", "verified", "usual_visits", "exploring")])
 
 
 class Detector(NamedTuple):
-    """Regressor 0 is the constant, so its Z sum is the weight of the samples."""
+    """Signatures are by output: a bias, each input about its mean, and then each control's effect."""
 
-    blocks: Records  # (outputs): the block of samples that is still open
-    block_sums: Floats  # (outputs, 3, regressors)
-    windows: Records  # (outputs, windows)
-    window_sums: Floats  # (outputs, windows, 3, regressors)
-    effects: Floats  # (outputs): the variance of the controls' effects, summed
-    vigilance: Floats  # (outputs): samples left in which a drift that was found is likely to go on
+    threshold: Floats  # (1)
+    alarm: Ints  # (1): one more than the place of the onset in alarm, or 0
+    trust: Records  # (outputs)
+    rises: Floats  # (inputs): more slack for a gain that would rise above 1, which no failure does
+    centres: Floats  # (outputs, signatures)
+    slack: Floats  # likewise
+    misfit: Floats  # (outputs, 3, signatures): the mean square change that windows show, and what chance would
+    trend: Floats  # (outputs, 2, signatures): sums over a long window
+    doubt: Floats  # (outputs, signatures): the expected square of a change that has raised no alarm yet
+    signatures: Derived[Floats]  # (outputs, signatures) of the block that has just ended
+    innovations: Derived[Floats]  # (outputs, 2): its innovation, and its weight
+    by_control: Derived[Floats]  # (inputs, 3): sums over the outputs
 
 
-def new_detector(outputs: int, regressors: int) -> Detector:
-    return Detector(
-        np.zeros(outputs, BLOCK),
-        np.zeros((outputs, 3, regressors)),
-        np.zeros((outputs, WINDOWS), WINDOW),
-        np.zeros((outputs, WINDOWS, 3, regressors)),
-        *np.zeros((2, outputs)),
+class Onsets(NamedTuple):
+    """One stream's candidates."""
+
+    onsets: Records
+    means: Floats  # (ONSETS, outputs, POLES, signatures): the filters' at each, which a later change is not in
+    sums: Floats  # (ONSETS, outputs, 3, signatures)
+    window: Floats  # (outputs, 2, signatures): sums over a short window
+
+
+def new_detector(places: Records, inputs: int) -> Detector:
+    table = (outputs := len(places)), (count := most_signatures(places))
+    shapes = inputs, table, table, (outputs, 3, count), (outputs, 2, count), table, table, (outputs, 2), (inputs, 3)
+    first = np.full(1, 1e300), np.zeros(1, np.int64), np.zeros(outputs, TRUST)  # no alarm until the noise is known
+    first[2][["flown", "verified"]] = 1.0, 1.0
+    return Detector._make([*first, *map(np.zeros, shapes)])
+
+
+def new_onsets(places: Records) -> Onsets:
+    outputs, count, onsets = len(places), most_signatures(places), np.zeros(ONSETS, ONSET)
+    onsets["start"] = -1
+    return Onsets(
+        onsets, *map(np.zeros, [(ONSETS, outputs, POLES, count), (ONSETS, outputs, 3, count), (outputs, 2, count)])
+    )
+
+
+def check_detector(detector: Detector) -> None:
+    require(
+        detector.alarm[0] == 0 and (detector.doubt >= 0).all() and (detector.misfit[:, CHANCE:] >= 0).all(), "faults"
     )
 
 
 @inline
-def observe(block: Record, sums: Floats, regressors: Floats, residual: float, weight: float) -> None:
-    for k in range(len(regressors)):
-        weighted = weight * regressors[k]
-        sums[Z, k] += weighted
-        sums[Z_SQUARED, k] += weighted * regressors[k]
-        sums[Z_RESIDUAL, k] += weighted * residual
-    block.squares += weight * residual * residual
-    block.noise_squares += (weight * residual) ** 2
-    block.noise_weight += weight * weight
-
-
-@kernel
-def close_block(
-    detector: Detector, output: int, statistics: Record, predictive: Record, rate: float, first_gain: int
-) -> int:
-    """Move the open block into the windows, by its predictive weight. Returns the shortest one in alarm."""
-    block, sums, alarm = detector.blocks[output], detector.block_sums[output], NO_CHANGE
-    weight, noise, memory = sums[Z, 0], max(typical_variance(statistics), 1e-300), 1.0
-    own_error = statistics.slow_error + statistics.noise * predictive.leverage / tuning.BLOCK_SAMPLES + 1e-300
-    for number in range(WINDOWS if block.moved else SHORT_WINDOWS):
-        window, totals = detector.windows[output, number], detector.window_sums[output, number]
-        memory = max(tuning.WINDOW_S[number] * rate, tuning.LEAST_WINDOW_SAMPLES[number])
-        kept = max(0.0, 1.0 - weight / memory)
-        trust = predictive.weight if number < SHORT_WINDOWS else predictive.lasting_weight
-        for row in range(3):
-            for k in range(sums.shape[1]):
-                totals[row, k] = kept * totals[row, k] + trust * sums[row, k] + 1e-300  # never subnormal
-        window.squares = kept * window.squares + trust * block.squares
-        window.length = kept * window.length + weight + 1e-300
-        energy, by_gain = _explained(totals, first_gain, tuning.LEAST_GAIN_CHANGE[number])
-        usual = max(window.usual, WHITE_ENERGY)
-        trained = window.age > tuning.TRAINING_WINDOWS * memory
-        clear = energy > tuning.ALARM_RATIO * usual * (max(noise, statistics.local_noise) if number == 0 else noise)
-        distinct = energy * window.length > tuning.MIN_SIGNIFICANCE * (window.squares - energy)
-        least = memory * predictive.scale
-        if number == WINDOWS - 1 and detector.vigilance[output] > 0.0:
-            least *= tuning.VIGILANT_SHARE**2
-        varying = window.squares - totals[Z_RESIDUAL, 0] ** 2 / totals[Z, 0]
-        verified = predictive.verified if number < SHORT_WINDOWS else 1.0
-        large = verified * energy > least * tuning.LEAST_CHANGE[number] ** 2
-        large |= by_gain > max(least * tuning.LEAST_BY_GAIN[number] ** 2, (1 - verified) * tuning.CLEAR_SHARE * varying)
-        error = tuning.CLEAR_OF_ERROR[number] ** 2 * memory * own_error
-        large |= predictive.lasting_weight > tuning.CLEAR_WEIGHT and by_gain > max(tuning.CLEAR_SHARE * varying, error)
-        if trained and clear and distinct and large:
-            alarm = number if alarm == NO_CHANGE else alarm
-        elif block.learnt > 0.0 and statistics.noise > 0.0:
-            trusted = weight * min(totals[Z, 0] / window.length, 1.0)
-            window.age += trusted
-            share = trusted / min(window.age + 1e-300, tuning.USUAL_WINDOWS * memory)
-            rise = tuning.CREEP if trained and number >= SHORT_WINDOWS else tuning.USUAL_RISE
-            window.usual += share * (min(energy / noise, rise * usual) - window.usual)
-    waning = max(detector.vigilance[output] - block.learnt, 0.0)
-    detector.vigilance[output] = tuning.VIGILANT_S * rate if alarm >= SHORT_WINDOWS else waning
-    if block.moved and alarm == NO_CHANGE:
-        totals, effects = detector.window_sums[output, WINDOWS - 1], 0.0
-        for k in range(first_gain, sums.shape[1]):
-            effects += centred_sums(totals, k, totals[Z, 0])[0] / memory
-        detector.effects[output] = max(
-            effects, detector.effects[output] * (1 - weight / (tuning.SCALE_MEMORY_S * rate))
-        )
-    return alarm
+def clear(own: Onsets) -> None:
+    for onset in own.onsets:
+        onset.start = -1
+    for output in range(len(own.window)):
+        for k in range(own.window.shape[2]):
+            own.window[output, SCORE, k] = own.window[output, INFORMATION, k] = 0.0
 
 
 @inline
-def centred_sums(totals: Floats, regressor: int, weight: float) -> tuple[float, float]:
-    """A regressor's sum of squares about its mean, and its sum of products with the residual."""
-    mean = totals[Z, regressor] / weight
-    spread = totals[Z_SQUARED, regressor] - mean * totals[Z, regressor]
-    return spread, totals[Z_RESIDUAL, regressor] - mean * totals[Z_RESIDUAL, 0]
+def judge_place(trust: Record, seconds: float, rate: float, visits: float, verified: float) -> None:
+    """Errors are no surprise where little has been flown, or while an input makes its first move."""
+    trust.usual_visits += min(seconds / tuning.VISITS_MEMORY_S, 1.0) * (visits - trust.usual_visits)
+    familiar = min(tuning.FAMILIAR_S * rate, tuning.FAMILIAR_SHARE * trust.usual_visits)
+    trust.flown = (visits**2 + 1e-9) / (visits**2 + familiar**2 + 1e-9)
+    trust.verified = min(verified, trust.verified + seconds / tuning.UNVERIFIED_S)
 
 
 @inline
-def _explained(totals: Floats, first_gain: int, least_gain_change: float) -> tuple[float, float]:
-    """The residuals' energy that the constant and the best other regressor explain, and that of a large gain change."""
-    weight, residual, best, by_gain = totals[Z, 0], totals[Z_RESIDUAL, 0], 0.0, 0.0
-    for k in range(1, totals.shape[1]):
-        spread, along = centred_sums(totals, k, weight)
-        if spread > 1e-10 * totals[Z_SQUARED, k] + 1e-280:
-            slope = along / spread
-            best = max(best, along * slope)
-            if k >= first_gain and least_gain_change < abs(slope) < tuning.MAX_GAIN_CHANGE:
-                by_gain = max(by_gain, along * slope)
-    return residual * (residual / weight) + best, by_gain
+def set_block(detector: Detector, output: int, place: Record, row: Floats, innovation: float, weight: float) -> None:
+    for k in range(place.rates - place.offsets):
+        detector.signatures[output, k] = row[place.offsets + k] - detector.centres[output, k] * row[place.offsets]
+    detector.innovations[output, 0], detector.innovations[output, 1] = innovation, weight
 
 
 @inline
-def clear_block(detector: Detector, output: int) -> None:
-    block = detector.blocks[output]
-    block.squares = block.noise_squares = block.noise_weight = block.visits = block.learnt = block.moved = 0.0
-    for row in range(3):
-        for k in range(detector.block_sums.shape[2]):
-            detector.block_sums[output, row, k] = 0.0
+def test(
+    detector: Detector, own: Onsets, design: Design, whitening: Whitening, quiet: Floats, length: int, scratch: Floats
+) -> bool:
+    """Take in the block that `set_block` gave, of so many samples. True if `doubt` has risen by much."""
+    risen, best = False, detector.threshold[0]
+    for k in range(POLES):
+        scratch[k] = whitening.poles[k] ** length
+        scratch[POLES + k] = (1.0 - scratch[k]) / (length * (1.0 - whitening.poles[k]))
+    for number in range(ONSETS):
+        onset = own.onsets[number]
+        if onset.start < 0:
+            continue
+        onset.ratio = 0.0
+        for sums in detector.by_control:
+            sums[SCORE] = sums[INFORMATION] = sums[SLACK] = 0.0
+        for output in range(len(detector.trust)):
+            _add_block(detector, own, number, output, design.outputs[output], whitening, scratch)
+            risen |= _weigh_output(detector, own, number, output, design, quiet)
+        for index, sums in enumerate(detector.by_control):
+            slack = sums[SLACK] + (sums[SCORE] > 0.0) * detector.rises[index] * sums[INFORMATION]
+            onset.ratio = max(onset.ratio, _ratio(sums[SCORE], sums[INFORMATION], slack))
+        for k in range(POLES):
+            onset.decay[k] = onset.decay[k] * scratch[k] if onset.decay[k] > 1e-9 else 0.0
+        if onset.ratio > best:
+            best, detector.alarm[0] = onset.ratio, number + 1
+    return risen
 
 
-def clear_windows(detector: Detector, output: int) -> None:
-    detector.window_sums[output] = 0.0
-    detector.windows["squares"][output] = detector.windows["length"][output] = 0.0
+@inline
+def _ratio(score: float, information: float, slack: float) -> float:
+    excess = abs(score) - slack
+    return excess * excess / information if excess > 0.0 and information > 1e-280 else 0.0
 
 
-def train_as_if(detector: Detector, output: int, samples: float, correlation: float, effects: float) -> None:
-    """Stand in for healthy flight that the detector did not see."""
-    detector.windows["age"][output], detector.windows["usual"][output] = samples, WHITE_ENERGY * correlation
-    detector.effects[output] = effects
+@inline
+def _add_block(
+    detector: Detector, own: Onsets, number: int, output: int, space: Record, whitening: Whitening, scratch: Floats
+) -> None:
+    """A change is in none of what the filters held at its onset, so that is added back. It makes the first jump."""
+    innovation, weight = detector.innovations[output, 0], detector.innovations[output, 1]
+    sums, signature, slack = own.sums[number, output], scratch[2 * POLES :], detector.slack[output]
+    head, count, trust = 1 + space.slopes, 1 + space.slopes + space.controls, detector.trust[output]
+    for k in range(count):
+        signature[k] = detector.signatures[output, k]
+    for pole in range(POLES):
+        share = whitening.coefficients[output, pole] * own.onsets[number].decay[pole] * scratch[POLES + pole]
+        for k in range(count if share != 0.0 else 0):
+            signature[k] += share * own.means[number, output, pole, k]
+    strange, unverified = 1.0 / math.sqrt(trust.flown + 1e-12), 1.0 / math.sqrt(trust.verified + 1e-12)
+    wrong = 0.0  # a control's error is no change of anything else
+    for k in range(head, count):
+        wrong += slack[k] * abs(detector.signatures[output, k])
+    for k in range(count):
+        weighted, error = weight * signature[k], slack[k] * abs(signature[k])
+        sums[SCORE, k] += weighted * innovation
+        sums[INFORMATION, k] += weighted * signature[k]
+        sums[SLACK, k] += abs(weighted) * strange * (error if k >= head else unverified * error + wrong)
+
+
+@inline
+def _weigh_output(detector: Detector, own: Onsets, number: int, output: int, design: Design, quiet: Floats) -> bool:
+    """A control's gain is tested on all outputs together, and the rest on each alone."""
+    onset, sums, space, risen = own.onsets[number], own.sums[number, output], design.outputs[output], False
+    onset.ratio = max(onset.ratio, _judge(detector, sums, output, 0)[0])
+    control = 0
+    for k in range(1, 1 + space.slopes):
+        index, gain = design.named[output, k - 1], -1
+        if control < space.controls and design.controls[output, control] == index:
+            gain, control = 1 + space.slopes + control, control + 1
+        # An input that only jitters about its mean may be answering the noise.
+        if sums[INFORMATION, k] <= (quiet[index] / 2) ** 2 * sums[INFORMATION, 0]:
+            continue
+        ratio, raised = _judge(detector, sums, output, k)
+        onset.ratio, risen = max(onset.ratio, ratio), risen or raised
+        if gain >= 0:
+            risen |= _judge(detector, sums, output, gain)[1]
+            for row in range(3):
+                detector.by_control[index, row] += sums[row, gain]
+    return risen
+
+
+@inline
+def _judge(detector: Detector, sums: Floats, output: int, k: int) -> tuple[float, bool]:
+    """One signature's ratio, and whether it has raised `doubt` by much."""
+    ratio = _ratio(sums[SCORE, k], sums[INFORMATION, k], sums[SLACK, k])
+    if ratio < tuning.DOUBTFUL_RATIO:
+        return ratio, False
+    chance = 1.0 / (1.0 + math.exp(min((detector.threshold[0] - tuning.DOUBT_MARGIN - ratio) / 2, 100.0)))
+    return ratio, _raise_doubt(detector, output, k, chance * (sums[SCORE, k] / sums[INFORMATION, k]) ** 2)
+
+
+@inline
+def _raise_doubt(detector: Detector, output: int, k: int, doubt: float) -> bool:
+    risen = doubt > 2 * detector.doubt[output, k] + detector.slack[output, k] ** 2
+    detector.doubt[output, k] = max(detector.doubt[output, k], doubt)
+    return bool(risen)
+
+
+@inline
+def add_onset(detector: Detector, own: Onsets, places: Records, means: Floats, start: int, clock: Record) -> None:
+    """Start a candidate at the next sample. Of the two nearest each other for their age, the less likely makes room."""
+    onsets, place, nearest = own.onsets, 0, np.inf
+    for a in range(ONSETS):
+        if onsets[a].start < 0 or start - onsets[a].start > tuning.OLDEST_ONSET_S * clock.rate:
+            place = a
+            break
+        for b in range(ONSETS):
+            if onsets[b].start > onsets[a].start:
+                apart = (onsets[b].start - onsets[a].start) / (start - onsets[b].start)
+                if apart < nearest:
+                    nearest, place = apart, a if onsets[a].ratio < onsets[b].ratio else b
+    onset = onsets[place]
+    onset.start, onset.seen, onset.ratio = start, clock.seen, 0.0
+    for pole in range(POLES):
+        onset.decay[pole] = 1.0
+    for output in range(len(places)):
+        first, sums = places[output].vector + places[output].offsets, own.sums[place, output]
+        for k in range(places[output].rates - places[output].offsets):
+            sums[SCORE, k] = sums[INFORMATION, k] = sums[SLACK, k] = 0.0
+            for pole in range(POLES):
+                centre = detector.centres[output, k] * means[pole, first]
+                own.means[place, output, pole, k] = means[pole, first + k] - centre
+
+
+@inline
+def measure_misfit(detector: Detector, own: Onsets, output: int, count: int, seconds: float) -> bool:
+    """How far each signature's coefficient is off in a short window, beyond chance. True as for `test`."""
+    innovation, weight = detector.innovations[output, 0], detector.innovations[output, 1]
+    window, misfit, trend, risen = own.window[output], detector.misfit[output], detector.trend[output], False
+    kept, lasting = math.exp(-seconds / tuning.MISFIT_WINDOW_S), math.exp(-seconds / tuning.TREND_WINDOW_S)
+    for k in range(count):
+        weighted = weight * detector.signatures[output, k]
+        score, information = weighted * innovation, weighted * detector.signatures[output, k]
+        window[SCORE, k] = kept * window[SCORE, k] + score + 1e-200
+        window[INFORMATION, k] = kept * window[INFORMATION, k] + information + 1e-200
+        trend[SCORE, k] = lasting * trend[SCORE, k] + score + 1e-200
+        trend[INFORMATION, k] = lasting * trend[INFORMATION, k] + information + 1e-200
+        detector.doubt[output, k] = detector.doubt[output, k] * (1.0 - min(seconds / tuning.DOUBT_S, 1.0)) + 1e-200
+        chance, square = 0.5 / window[INFORMATION, k], (window[SCORE, k] / window[INFORMATION, k]) ** 2
+        expected = max(misfit[MISFIT, k], 0.0) + detector.slack[output, k] ** 2
+        worth = (expected / (expected + chance)) ** 2  # a window in which the signature is still says nothing
+        if worth > 1e-4:
+            risen |= _raise_doubt(detector, output, k, square - tuning.DOUBTFUL_CHANCES * chance)
+            misfit[AGE, k] += worth * seconds
+            memory = min(tuning.MISFIT_WINDOW_S + tuning.NOISE_MEMORY_SHARE * misfit[AGE, k], tuning.MISFIT_MEMORY_S)
+            share, square = min(worth * seconds / memory, 1.0), min(square, tuning.MISFIT_RISE * (expected + chance))
+            misfit[MISFIT, k] += share * (square - chance - misfit[MISFIT, k])
+            misfit[CHANCE, k] += share * (chance - misfit[CHANCE, k])
+    return risen
+
+
+def clear_misfit(detector: Detector) -> Floats:
+    """The part of it that chance does not explain."""
+    return np.maximum(detector.misfit[:, MISFIT] - tuning.MISFIT_CHANCE * detector.misfit[:, CHANCE], 0.0)

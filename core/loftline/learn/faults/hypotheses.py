@@ -1,7 +1,7 @@
-"""What changed? Bayesian averaging over a few explanations of the residuals since an alarm.
+"""What changed? Bayesian choice among a few explanations of the whitened residuals since an onset.
 
-Each explanation frees some controls' gains, and perhaps the bias or the bias and all slopes. Freeing everything
-at once would spread one surface's fault over every derivative that moved with it.
+Each frees the gains of a few controls, alike in all outputs or not, and perhaps a bias or a bias and all slopes.
+Freeing everything at once would spread one surface's fault over every derivative that moved with it.
 """
 
 from functools import cache
@@ -9,112 +9,131 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import log_ndtr
 
-from loftline.arrays import Flags, Floats
+from loftline.arrays import Flags, Floats, Ints
 from loftline.learn import tuning
-from loftline.learn.faults.regression import PLAIN
+
+
+class Question(NamedTuple):
+    """The regressors of each output are 1, every input, and then every control's effect."""
+
+    gram: Floats  # (outputs, regressors + 1, regressors + 1): weighted sums of products, with the residual last
+    rows: Floats  # (outputs)
+    deviations: Floats  # (outputs, 1 + inputs): of a change of the bias and of each slope
+    limits: Floats  # (2, controls): on a change of gain
 
 
 class Explanation(NamedTuple):
-    """Over the regressors: the constant, the slopes, then the gains."""
+    mean: Floats  # (outputs, regressors), by the likeliest
+    covariance: Floats  # about that, over all
+    controls: tuple[int, ...]  # that the likeliest frees
+    certainty: float  # that just those have changed
+    shows: Flags  # (outputs): something has changed in it
+    misfit: Floats  # (outputs): the sum of squares that is left
 
-    mean: Floats
-    variance: Floats
-    total: float  # mean squares: of the residuals,
-    offset: float  # of what the bias and slopes explain,
-    misfit: float  # and of what nothing does
+
+class _Hypothesis(NamedTuple):
+    affine: int  # how many of the first regressors are free
+    apart: float  # the deviation of one output's gain from the common one
+    controls: Ints
 
 
-def explain(
-    grams: Floats,
-    spreads: Floats,
-    movable: Flags,
-    variance: float,
-    noise: float,
-    correlation: float,
-    rate: float,
-    gains_before: Floats | None = None,
-    hint: Floats | None = None,
-) -> Explanation:
-    """From one output's `Regression.gram`, its inputs' deviations, and which of their slopes may change.
-
-    `gains_before` is given in the first moments of a step, and favours a failed surface. `hint` holds changes of
-    gain that other outputs have shown, and 0 for none.
-    """
-    slopes, size, count = len(spreads), grams.shape[1] - 1, grams[PLAIN, 0, 0]
-    total = grams[PLAIN, -1, -1] / count
-    # Slopes turn about the mean of these samples, so that they do not also act as a bias.
-    centring = np.eye(size + 1)
-    centring[1 : 1 + slopes, 0] = -grams[PLAIN, 0, 1 : 1 + slopes] / count
-    plain, filtered = centring @ grams @ centring.T
-    gains, deviation = np.ones(size - 1 - slopes), np.sqrt(max(variance, total / tuning.LARGE_CHANGE**2, 1e-300))
-    slope_deviations = min(deviation, np.sqrt(total)) * movable / np.maximum(spreads, tuning.LEAST_SPREAD)
-    wide = np.concatenate([[tuning.BIAS_DEVIATION * deviation], slope_deviations, tuning.GAIN_DEVIATION * gains])
-    slack = np.concatenate(
-        [np.zeros(1 + slopes), tuning.GAIN_SLACK / np.sqrt(1 + count / (tuning.SLACK_S * rate)) * gains]
+def explain(question: Question) -> Explanation:
+    head, count = question.deviations.shape[1], question.limits.shape[1]
+    widest = np.hstack([question.deviations, np.full((len(question.rows), count), tuning.GAIN_DEVIATION)])
+    left, spent, used = _eliminate(question.gram, widest)
+    # What nothing explains is noise, whatever the rows' weights said.
+    noise = np.maximum(
+        (left[:, 0, 0] + tuning.NOISE_PRIOR_ROWS) / (question.rows - used + tuning.NOISE_PRIOR_ROWS), 1.0
     )
-    free, cost = _hypotheses(slopes, len(gains))
-    noise = max(noise, tuning.LEAST_TYPICAL**2 * variance, 1e-12 * total, 1e-300)
-
-    def misfit(gram: Floats, change: Floats) -> float:
-        return max(float((gram[-1, -1] - change @ (2 * gram[-1, :-1] - gram[:-1, :-1] @ change)) / count), 0.0)
-
-    noise = max(noise, misfit(filtered, _posteriors(filtered, wide[None], noise * correlation)[0][0]))
-    deviations = np.where(free, wide, slack)
-    means, variances, evidence = _posteriors(filtered, deviations, noise * correlation)
-    if hint is not None and hint.any():
-        centre = np.concatenate([np.zeros(1 + slopes), hint])
-        hinted = centre != 0
-        rest = ~free[:, hinted].any(axis=1)  # each of these explanations, on top of the hinted change
-        more = _posteriors_about(
-            centre, filtered, np.where(hinted, tuning.HINT_DEVIATION, deviations[rest]), noise * correlation
-        )
-        means, variances, evidence = map(np.concatenate, zip((means, variances, evidence), more, strict=True))
-        free, cost = np.concatenate([free, free[rest] | hinted]), np.concatenate([cost, cost[rest] - tuning.HINT_ODDS])
-    if gains_before is not None:
-        failed = ~free[:, 0] & (np.abs(gains_before + means[:, 1 + slopes :]) < tuning.LARGEST_FAILED_GAIN).all(axis=1)
-        cost = cost - tuning.FAILURE_ODDS * failed
-    odds = np.exp(evidence - cost - np.max(evidence - cost))
+    gram = question.gram / noise[:, None, None]
+    gained = (question.gram[:, -1, -1] - left[:, 0, 0]) / noise - spent
+    shows = (gained > 0) | (gained == gained.max())
+    deviations = question.deviations * shows[:, None]
+    hypotheses, scores = [], []
+    for affine, cost in ((0, 0.0), (1, tuning.BIAS_COST), (head, tuning.SLOPES_COST)):
+        sums, spent, _ = _eliminate(gram, deviations * (np.arange(head) < affine))
+        base = -(sums[:, -1, -1] + spent).sum() / 2 - cost
+        for subsets in _subsets(count):
+            for apart, doubt in tuning.GAINS_APART[: 1 + (len(gram) > 1 and subsets.size > 0)]:
+                price = tuning.GAIN_COST * max(min(subsets.shape[1], tuning.COSTED_GAINS) - 1, 0) + doubt
+                scores.append(base - price + _evidence(sums, subsets, apart, question.limits))
+                hypotheses += [_Hypothesis(affine, apart, subset) for subset in subsets]
+    odds = np.exp((score := np.concatenate(scores)) - score.max())
     odds /= odds.sum()
-    means, variances = means * free, variances * free
-    mean = odds @ means
-    spread = odds @ (variances + (means - mean) ** 2)
-    affine = slice(0, 1 + slopes)
-    offset = mean[affine] @ plain[affine, affine] @ mean[affine] / count
-    left = misfit(plain, mean)
-    # The bias takes whatever mean is left. The splines would otherwise bend to meet it once they learn again.
-    mean[0] += (plain[0, -1] - plain[0, :-1] @ mean) / count
-    return Explanation(centring[:-1, :-1].T @ mean, spread, float(total), float(offset), left)
+    order = np.argsort(-odds, kind="stable")[: tuning.MOST_EXPLANATIONS]
+    order = order[odds[order] >= min(tuning.LEAST_ODDS, odds.max())]
+    found = [_posterior(gram, deviations, hypotheses[k]) for k in order]
+    mean, best, covariance = found[0][0], hypotheses[order[0]].controls, np.zeros(found[0][1].shape)
+    for k, (other, spread) in zip(order, found, strict=True):
+        covariance += odds[k] * (spread + (other - mean)[:, :, None] * (other - mean)[:, None, :])
+    mean[:, head:] = mean[:, head:].clip(*question.limits)
+    certainty = sum(odds[k] for k in order if np.array_equal(hypotheses[k].controls, best))
+    return Explanation(mean, covariance, tuple(best.tolist()), float(certainty), shows, misfit(question.gram, mean))
 
 
-def _posteriors(gram: Floats, deviations: Floats, noise: float) -> tuple[Floats, Floats, Floats]:
-    """Means, variances and log evidence, for each row of prior deviations."""
-    products, moment, relative = gram[:-1, :-1], gram[-1, :-1], deviations / np.sqrt(noise)
-    precision = relative[:, :, None] * products * relative[:, None, :]
-    diagonal = np.arange(len(moment))
-    precision[:, diagonal, diagonal] = precision[:, diagonal, diagonal].clip(0) * (1 + 1e-10) + 1
-    covariance, pull = np.linalg.inv(precision), relative * moment / np.sqrt(noise)
-    standard = np.einsum("hij,hj->hi", covariance, pull)
-    evidence = ((standard * pull).sum(axis=1) - np.linalg.slogdet(precision)[1]) / 2
-    return standard * deviations, covariance[:, diagonal, diagonal].clip(0) * deviations**2, evidence
+def misfit(gram: Floats, change: Floats) -> Floats:
+    ends = np.hstack([change, -np.ones((len(gram), 1))])
+    return np.asarray(np.einsum("oi,oij,oj->o", ends, gram, ends).clip(0))
 
 
-def _posteriors_about(centre: Floats, gram: Floats, deviations: Floats, noise: float) -> tuple[Floats, Floats, Floats]:
-    """As `_posteriors`, with priors whose mean is `centre`."""
-    shift = np.eye(len(gram))
-    shift[-1, :-1] = -centre
-    shifted = shift @ gram @ shift.T
-    means, variances, evidence = _posteriors(shifted, deviations, noise)
-    return means + centre, variances, evidence + (gram[-1, -1] - shifted[-1, -1]) / (2 * noise)
+def _eliminate(gram: Floats, deviations: Floats) -> tuple[Floats, Floats, Floats]:
+    """Integrate out the first regressors, which have these priors.
+
+    Returns the sums for the rest, twice the log evidence that it cost, and the degrees of freedom that it used.
+    """
+    count = deviations.shape[1]
+    if not deviations.any():
+        return gram[:, count:, count:], *np.zeros((2, len(gram)))
+    precision = _plus_one(deviations[:, :, None] * gram[:, :count, :count] * deviations[:, None, :])
+    inverse, across = np.linalg.inv(precision), deviations[:, :, None] * gram[:, :count, count:]
+    rest = gram[:, count:, count:] - across.mT @ inverse @ across
+    return rest, np.linalg.slogdet(precision)[1], count - np.trace(inverse, axis1=1, axis2=2)
+
+
+def _plus_one(matrices: Floats) -> Floats:
+    """With a guard against rounding."""
+    at = np.arange(matrices.shape[-1])
+    matrices[..., at, at] = matrices[..., at, at].clip(0) * (1 + 1e-10) + 1
+    return matrices
+
+
+def _evidence(sums: Floats, subsets: Ints, apart: float, limits: Floats) -> Floats:
+    """The log evidence that each subset of the gains adds. Each output's own part goes first, and then the common one."""
+    if not subsets.size:
+        return np.zeros(1)
+    gram, pull = sums[:, subsets[:, :, None], subsets[:, None, :]], sums[:, subsets, -1][..., None]
+    inverse = np.linalg.inv(own := _plus_one(apart**2 * gram))
+    evidence = (apart**2 * (pull.mT @ inverse @ pull)[..., 0, 0] - np.linalg.slogdet(own)[1]).sum(axis=0) / 2
+    gram, pull, prior = (inverse @ gram).sum(axis=0), (inverse @ pull).sum(axis=0), tuning.GAIN_DEVIATION**2
+    covariance = prior * np.linalg.inv(common := _plus_one(prior * gram))
+    evidence += ((pull.mT @ covariance @ pull)[..., 0, 0] - np.linalg.slogdet(common)[1]) / 2
+    mean, deviation = (covariance @ pull)[..., 0], np.sqrt(np.abs(covariance.diagonal(0, 1, 2)) + tuning.LIMIT_SLACK**2)
+    within = log_ndtr((mean - limits[0, subsets]) / deviation) + log_ndtr((limits[1, subsets] - mean) / deviation)
+    return np.asarray(evidence + within.sum(axis=1))
+
+
+def _posterior(gram: Floats, deviations: Floats, hypothesis: _Hypothesis) -> tuple[Floats, Floats]:
+    affine, apart, controls = hypothesis
+    outputs, size = len(gram), gram.shape[1] - 1
+    free = np.append(np.arange(affine), deviations.shape[1] + controls)
+    prior = np.hstack([deviations[:, :affine], np.full((outputs, len(controls)), apart)])
+    sums, pull = gram[:, free[:, None], free], gram[:, free, -1][..., None]
+    sizes = prior[:, :, None] * prior[:, None, :]
+    own = sizes * np.linalg.inv(_plus_one(sizes * sums))
+    # How each output's estimate moves with the common gains.
+    follows = (np.eye(len(free)) - own @ sums)[:, :, affine:]
+    prior_variance = tuning.GAIN_DEVIATION**2
+    common = prior_variance * np.linalg.inv(_plus_one(prior_variance * (sums[:, affine:] @ follows).sum(axis=0)))
+    mean, covariance = np.zeros((outputs, size)), np.zeros((outputs, size, size))
+    mean[:, free] = (own @ pull + follows @ (common @ (follows.mT @ pull).sum(axis=0)))[..., 0]
+    covariance[:, free[:, None], free] = own + follows @ common @ follows.mT
+    return mean, covariance
 
 
 @cache
-def _hypotheses(slopes: int, controls: int) -> tuple[Flags, Floats]:
-    counts = {0, 1, controls} | ({2} if controls <= tuning.MAX_PAIRED_CONTROLS else set())
-    subsets = [subset for count in sorted(counts) for subset in combinations(range(controls), count)]
-    free, cost = [], []
-    for affine, affine_cost in ((0, 0.0), (1, 0.0), (1 + slopes, tuning.SLOPES_COST)):
-        for subset in subsets:
-            free.append([k < affine for k in range(1 + slopes)] + [k in subset for k in range(controls)])
-            cost.append(affine_cost + tuning.GAIN_COST * min(len(subset), tuning.COSTED_GAINS))
-    return np.array(free), np.array(cost)
+def _subsets(controls: int) -> list[Ints]:
+    """By size."""
+    sizes = {0, min(1, controls), controls} | ({2} if 2 <= controls <= tuning.MAX_PAIRED_CONTROLS else set())
+    return [np.array([*combinations(range(controls), size)], np.int64) for size in sorted(sizes)]

@@ -1,56 +1,43 @@
-"""What a detected change does to all that was learnt before it: splines are mirrored, and old samples count less."""
+"""What a change does to the splines that were learnt before it: they are mirrored, or old samples count for less."""
 
 import numpy as np
 
-from loftline.arrays import Records
+from loftline.arrays import Floats
 from loftline.learn import tuning
 from loftline.learn.estimator import Estimator
-from loftline.learn.faults.tracker import Tracker
-from loftline.learn.faults.watch import Faults
+from loftline.learn.faults.mirror import mirrored_terms
+from loftline.learn.state import Work
 
 
 class Recovery:
-    def __init__(self, faults: Faults, statistics: Records, tracker: Tracker, estimator: Estimator) -> None:
-        self._faults, self._statistics, self._tracker, self._estimator = faults, statistics, tracker, estimator
-        self.mirrored = np.zeros(faults.gains.shape, np.bool_)
-        self._allowance = 0.0
+    def __init__(self, work: Work, estimator: Estimator) -> None:
+        self._estimator, layout, shape = estimator, estimator.basis.fine, work.changes.gains.shape
+        self._curved = np.zeros(shape, np.bool_)
+        for output, control in ((output, control) for output in range(shape[0]) for control in layout.spec.controls):
+            self._curved[output, control] = any(mirrored_terms(layout, output, control))
+        self.mirrored, self._mirrors = np.zeros((2, *shape), np.bool_)  # as they are, and those that are to turn
+        self.inflations = np.zeros(shape[0])  # variances that are yet to be added
 
-    def renew_allowance(self) -> None:
-        """Mirroring and inflating cost the coarse size cubed. Beyond this much, outputs wait for the next update."""
-        self._allowance = float(tuning.COARSE_SIZE) ** 3 / 2
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"mirrored": self.mirrored, "mirrors": self._mirrors, "inflations": self.inflations}
 
-    @property
-    def spent(self) -> bool:
-        return self._allowance <= 0
+    def plan_mirrors(self, gains: Floats, deviations: Floats) -> bool:
+        """Both are by control. True if some splines disagree with the sign of a gain."""
+        controls = list(self._estimator.basis.fine.spec.controls)
+        beyond = np.where(self.mirrored[:, controls], gains, -gains) - tuning.REVERSED_DEVIATIONS * deviations
+        self._mirrors[:, controls] = (beyond > tuning.REVERSED_GAIN) & self._curved[:, controls]
+        return bool(self._mirrors.any())
 
-    def follow(self, output: int, now: float) -> bool:
-        """Refine the estimate of a change. True if what old samples say was changed."""
-        if self.spent:
-            return False
-        changed = self._follow(output, now)
-        self._allowance -= changed * float(self._estimator.basis.sizes[output]) ** 3
-        return changed
-
-    def _follow(self, output: int, now: float) -> bool:
-        was_settling = self._faults.status["settling"][output]
-        variance = self._tracker.refine(output)
-        ages = self._tracker.seconds_since(self._tracker.episodes["onset"])  # a mirror starts its episode again
-        rest = tuning.MIRROR_REST_S * (self._estimator.basis.sizes[output] / tuning.COARSE_SIZE) ** 3
-        due = ages[output] >= tuning.MIRROR_AGE_S and (ages[self.mirrored.any(axis=1)] >= rest).all()
-        if was_settling and due and self._mirror(output):
-            self._tracker.begin_again(output, now)
-            return True
-        if variance:
-            self._estimator.inflate(output, variance)
-        return bool(variance)
-
-    def _mirror(self, output: int) -> bool:
-        """Bring an output's splines in line with the signs of its gains. True if that changed them."""
-        gains, mirrored, changed = self._faults.gains[output], self.mirrored[output], False
-        deviations = np.sqrt(self._tracker.estimates.gain_variance[output])
-        least = tuning.REVERSED_GAIN + tuning.REVERSED_DEVIATIONS * deviations
-        lopsided = tuning.LOPSIDED**2 * self._statistics["variance"][output]
-        for control in np.flatnonzero(np.where(mirrored, gains, -gains) > least).tolist():
-            if self._estimator.mirror(output, control, 0.0 if mirrored[control] else lopsided):
-                mirrored[control], changed = not mirrored[control], True
-        return changed
+    def work_off(self) -> bool:
+        """Do as much as one call can afford, since it costs the coarse size cubed. True if there was room to spare."""
+        allowance = float(tuning.COARSE_SIZE) ** 3 / 2
+        for output in np.flatnonzero((self._mirrors & self._curved).any(axis=1) | (self.inflations > 0)).tolist():
+            for control in np.flatnonzero(self._mirrors[output] & self._curved[output]).tolist():
+                self._estimator.mirror(output, control)
+                self.mirrored[output, control] ^= True
+            if self.inflations[output] > 0:
+                self._estimator.inflate(output, self.inflations[output])
+            self._mirrors[output], self.inflations[output] = False, 0.0
+            if (allowance := allowance - float(self._estimator.basis.sizes[output]) ** 3) <= 0:
+                return False
+        return True

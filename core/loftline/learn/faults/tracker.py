@@ -1,193 +1,219 @@
-"""The fast tracker: after an alarm it corrects an output's gains, bias and slopes over the whole envelope.
+"""Follows a change from its alarm until the coarse level can take over its gains and offsets.
 
-While a change *settles*, its samples teach the splines nothing, since the gains to tag them with are not yet known.
-The tracker then goes on refining its estimate beside the splines, and closes once every gain is resolved.
+Meanwhile nothing is learnt, since it is not yet known what the samples are samples of.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from loftline.arrays import Floats, Records
-from loftline.basis.design import Design
+from loftline.arrays import Floats
 from loftline.learn import tuning
-from loftline.learn.faults.detector import clear_windows
-from loftline.learn.faults.estimates import Estimates
-from loftline.learn.faults.regression import PLAIN, track
-from loftline.learn.faults.watch import GRADUAL, SUDDEN, SUSPECTED, Faults
-from loftline.learn.noise.residuals import expect_residuals, noise_correlation, weight_among_recent
+from loftline.learn.coarse.rows import drop_oldest, held
+from loftline.learn.estimator import Estimator
+from loftline.learn.faults.calibration import Calibration
+from loftline.learn.faults.detector import MISFIT
+from loftline.learn.faults.episode import Episode
+from loftline.learn.faults.hypotheses import Explanation
+from loftline.learn.faults.recovery import Recovery
+from loftline.learn.hold import take_back
+from loftline.learn.source import Source
+from loftline.learn.state import Work
 
-EPISODE = np.dtype(
+STATUS = np.dtype(
     [
-        ("onset", "f8"),  # in samples seen
-        ("restart", "f8"),  # likewise: the last alarm
-        ("time", "f8"),  # of the onset, in s
-        ("suspected", "f8"),  # the signed size of a step that is not yet confirmed
-        ("conflicts", "f8"),  # times that earlier samples were dropped
-        ("rising", "?"),  # the low-pass has not yet risen to the step
-        ("young", "?"),  # the controls have not yet had time to answer a change in a filtered stream
-        ("silent", "?"),  # begun on another output's word, and not yet announced
+        ("began", "i8"),  # clock counts: of the alarm,
+        ("ended", "i8"),  # and of the last episode's end
+        ("sudden", "?"),
+        ("announced", "?"),
+        ("sequel", "?"),  # it may only be mending what the last episode left
+        ("again", "?"),  # the splines are being mirrored, after which the change is estimated again
+        ("closing", "?"),
     ]
 )
 
 
+class Finding(NamedTuple):
+    kind: str
+    outputs: list[int]
+    control: int | None
+    gain: float | None
+    revision: bool = False  # it replaces the last finding about the system
+
+
 class Tracker:
-    def __init__(
-        self, design: Design, faults: Faults, statistics: Records, clock: Records, deviations: Floats, rise: float
-    ) -> None:
-        """`deviations`, of each output's inputs, is kept current by the caller. `rise` is the low-pass's, in s."""
-        self._design, self._faults, self._statistics, self._clock, self._rise = design, faults, statistics, clock, rise
-        self.estimates = estimates = Estimates(design, faults, statistics, clock, deviations)
-        self.episodes, regression = np.zeros(len(statistics), EPISODE), faults.regression
-        self._before = np.zeros_like(regression.gram)  # the samples before an alarm that is on trial
-        own = self.episodes, estimates.gain_change, estimates.gain_variance, estimates.slope_variance
-        shared = faults.offsets, faults.gains, regression.applied, regression.gram, regression.slow
-        self._undoable = *own, faults.status["tracking"], *shared
-        self._undo = tuple(array.copy() for array in self._undoable)
+    def __init__(self, work: Work, estimator: Estimator, calibration: Calibration, deviations: Floats) -> None:
+        """`deviations`, of each output's scaled inputs, is kept current by the caller."""
+        self._work, self._estimator, self._calibration, self._deviations = work, estimator, calibration, deviations
+        self._episode, self.recovery = Episode(estimator.basis.fine, work), Recovery(work, estimator)
+        self._status, self._announced = np.zeros(1, STATUS), np.ones(work.changes.gains.shape[1])
+        self.variance = np.zeros(work.detector.slack.shape)  # of each signature's change, while it is tracked
 
     def arrays(self) -> dict[str, np.ndarray]:
-        own = {"episodes": self.episodes, "gain_change": self.estimates.gain_change, "before": self._before}
-        return own | {f"undo.{k}": array for k, array in enumerate(self._undo)}
+        own = {"status": self._status, "announced": self._announced, "variance": self.variance}
+        return own | self._episode.arrays() | self.recovery.arrays()
 
     @property
-    def _seen(self) -> int:
-        return int(self._clock["seen"][0])
+    def wait(self) -> float:
+        """Samples until the next estimate is due."""
+        status, seen = self._status[0], self._work.clock["seen"].item()
+        return tuning.RECOVERY_SAMPLES if status["closing"] else max(tuning.GROWTH * (seen - status["began"]), 1)
 
-    def seconds_since(self, seen: Floats) -> Floats:
-        seconds: Floats = (self._seen - seen) / self._clock["rate"].item()
-        return seconds
+    def follow(self, source: Source) -> list[Finding]:
+        """At an alarm, and at each periodic update until the episode has ended."""
+        work, status = self._work, self._status[0]
+        if status["closing"]:
+            self._close(source)
+            return []
+        if onset := work.detector.alarm.item():
+            # Wild samples are left out until they are believed, so to the filters such a change has only just begun.
+            self._answer(source, int(source.onsets.onsets["start"].argmax()) if source.watches["believed"].any() else onset - 1)
+        else:
+            self._episode.take_rows(source)
+        gains = self._mean_gains(work.changes.gains[:, self._episode.controls] + self._gain_part(self._episode.before))
+        found, denied = self._episode.explain(work.changes.limits[:, self._episode.controls] - gains)
+        findings = self._report(found, denied, gains)
+        if denied:
+            self._doubt(found)
+            found = found._replace(mean=0 * found.mean, covariance=0 * found.covariance, controls=())
+        for output, own in enumerate(self._episode.regressors):
+            change, covariance = self._episode.uncentred(found, output)
+            which = self._estimator.solver.equations[output].change
+            self._estimator.solver.set_mean(output, self._episode.before[output, own] + change, which)
+            self.variance[output, : len(own)] = covariance.diagonal()
+        age = (work.clock["seen"].item() - status["began"]) / work.clock["rate"].item()
+        after = gains + self._mean_gains(self._gain_part(found.mean))
+        deviations = np.sqrt(self._mean_gains(self._gain_part(found.covariance.diagonal(0, 1, 2))))
+        status["again"] = age >= tuning.MIRROR_AGE_S and self.recovery.plan_mirrors(after, deviations)
+        known = found.certainty > tuning.CERTAIN and (deviations[list(found.controls)] < tuning.SETTLED_GAIN).all()
+        if status["again"] or denied or age >= tuning.SETTLING_S[not known]:
+            self._announced[self._episode.controls] = after
+            self._hand_over(found)
+            self._close(source)
+        self._estimator.follow_solves(renewed=True)
+        return findings
 
-    def answer(self, output: int, now: float) -> int:
-        """Deal with an output's alarm or suspicion. Returns SUDDEN or GRADUAL if a new change is now certain."""
-        faults, episode, status = self._faults, self.episodes[output], self._faults.status[output]
-        alarm, status["alarm"] = int(status["alarm"]), 0
-        episode["rising"] &= 0 <= now - episode["time"] < self._rise
-        episode["young"] &= 0 <= now - episode["time"] < tuning.YOUNG_RISES * self._rise
-        if episode["suspected"]:
-            wait = tuning.CONFIRMING_SAMPLES[self._rise > 0]
-            return self._confirm(output) if self._seen >= episode["onset"] + wait else 0
-        if alarm:
-            clear_windows(faults.detector, output)
-            if not status["settling"]:
-                self._start(output, alarm, now)
-                return 0 if alarm == SUSPECTED else alarm
-            if not self._before[output, PLAIN, 0, 0] and episode["conflicts"] < tuning.MAX_CONFLICTS:
-                self._before[output], episode["restart"] = faults.regression.gram[output], self._seen
-        if episode["silent"] and (alarm or self.estimates.clear_changes()[output].any()):
-            episode["silent"] = False
-            return SUDDEN
-        return 0
+    def _gain_part(self, by_regressor: Floats) -> Floats:
+        return by_regressor[:, by_regressor.shape[1] - len(self._episode.controls) :]
 
-    def spread_word(self, now: float) -> None:
-        """Start tracking, silently, each other output that names a control which has just failed."""
-        episodes, settling = self.episodes, self._faults.status["settling"] != 0
-        ages = self.seconds_since(episodes["onset"])
-        fresh = settling & (ages < tuning.SETTLING_S[0]) & (episodes["suspected"] == 0)
-        if not (failed := self.estimates.clear_changes()[fresh].any(axis=0)).any():
-            return
-        for output in (~settling & (ages > tuning.SAME_FAULT_S)).nonzero()[0]:
-            if failed[self._design.controls[output, : self._design.outputs[output]["controls"]]].any():
-                self._start(output, GRADUAL, now)
-                episodes[output]["silent"] = True
+    def _mean_gains(self, by_output: Floats) -> Floats:
+        """Over the outputs, by how much each control matters to them."""
+        return np.asarray((by_output * self._estimator.shares()[:, self._episode.controls]).sum(axis=0))
 
-    def begin_again(self, output: int, now: float) -> None:
-        """The model was changed under the estimate. Keep its gains, and find the rest afresh."""
-        applied = self._faults.regression.applied[output].copy()
-        applied[: 1 + self._design.outputs[output]["slopes"]] = 0.0
-        self.estimates.apply(output, applied)
-        self._start(output, GRADUAL, now)
-        self._faults.regression.gram[output] = 0.0
+    def _answer(self, source: Source, onset: int) -> None:
+        """Learn all that came before the onset, and nothing since."""
+        work, solver, status = self._work, self._estimator.solver, self._status[0]
+        since, seen, rate = source.onsets.onsets["seen"][onset], work.clock["seen"].item(), work.clock["rate"].item()
+        before = int(np.searchsorted(held(work.rows).blocks["seen"], since, "right"))
+        solver.commit(sure := min(before, self._estimator.ripe_rows()), rate)  # the onset may have been sooner
+        drop_oldest(work.rows, before - sure)
+        held(work.rows).blocks["moving"] = 0
+        solver.renew(range(len(self.variance)), self._estimator.learnt, rounds=1)
+        take_back(work.hold)
+        status["sudden"], status["announced"] = seen - since <= tuning.HOLD_S * rate, False
+        status["sequel"] = status["ended"] > 0 and since - status["ended"] < tuning.SAME_FAULT_S * rate
+        self._begin(source)
+        self._episode.take_rows(source, onset)
 
-    def take_over(self, output: int) -> None:
-        """Go on with a change that another learner was following, unless its gains were as good as resolved."""
-        if (self.estimates.gain_variance[output] > tuning.RESOLVED_GAIN**2).any():
-            self.begin_again(output, 0.0)
+    def _begin(self, source: Source) -> None:
+        work, layout = self._work, self._estimator.basis.fine
+        work.detector.alarm[0], work.detector.doubt[:], work.detector.trend[:] = 0, 0.0, 0.0
+        work.changes.tracking[0], self._status["began"] = True, work.clock["seen"]
+        here = ((work.scratch.aligned - layout.centre) / layout.half_range).clip(-tuning.FAR, tuning.FAR)
+        self._episode.begin(source, self._calibration.units, here)
 
-    def _hint(self, output: int) -> Floats:
-        """By input: the change of gain that other outputs of the same fault are surer of than this one."""
-        ages, variance = self.seconds_since(self.episodes["onset"]), self.estimates.gain_variance
-        related = (np.abs(ages - ages[output]) <= tuning.SAME_FAULT_S) & (self.episodes["suspected"] == 0)
-        changes = self.estimates.clear_changes() * related[:, None]
-        surest = np.where(changes != 0, variance, np.inf).argmin(axis=0)
-        return np.where(surest != output, changes[surest, np.arange(len(surest))], 0.0)
+    def _report(self, found: Explanation, denied: bool, before: Floats) -> list[Finding]:
+        status, change = self._status[0], self._mean_gains(self._gain_part(found.mean))
+        variance = self._mean_gains(self._gain_part(found.covariance.diagonal(0, 1, 2)))
+        clear = np.abs(change) > np.maximum(tuning.CLEAR_GAIN_CHANGE, tuning.CLEAR_DEVIATIONS * np.sqrt(variance))
+        if status["sequel"] and not status["announced"] and (denied or not clear.any()):
+            return []
+        control = gain = None
+        if found.controls:
+            number = max(found.controls, key=lambda k: abs(change[k]) / (np.sqrt(variance[k]) + tuning.SETTLED_GAIN))
+            control, gain = int(self._episode.controls[number]), float(before[number] + change[number])
+        kind = "contradiction" if denied else "sudden" if status["sudden"] else "gradual"
+        finding = Finding(kind, np.flatnonzero(found.shows).tolist(), control, gain, bool(status["announced"]))
+        status["announced"] = True
+        return [finding]
 
-    def _start(self, output: int, alarm: int, now: float) -> None:
-        regression, status, statistics = self._faults.regression, self._faults.status[output], self._statistics[output]
-        for array, copy in zip(self._undoable, self._undo, strict=True):
-            copy[output] = array[output]
-        suspected, filtered = alarm == SUSPECTED, self._rise > 0
-        residuals = self._newest(output, tuning.STEP_SAMPLES if suspected else tuning.FIRST_SAMPLES)[:, -1]
-        step, young = np.median(residuals) * suspected, filtered and alarm != GRADUAL
-        self.episodes[output] = self._seen, self._seen, now, step, 0, filtered and suspected, young, False
-        regression.applied[output] = self.estimates.gain_change[output] = 0.0
-        regression.redundancy[output] = max(noise_correlation(statistics), 1.0) if filtered else 1.0
-        status["tracking"] = status["settling"] = 1
-        if suspected or filtered:
-            expect_residuals(statistics, np.abs(residuals).max() if filtered else step)
-        self._regress_on_newest(output, len(residuals), screened=True)
+    def _doubt(self, found: Explanation) -> None:
+        """No one model fits all streams, so it is this wrong for some."""
+        for output, own in enumerate(self._episode.regressors):
+            misfit = self._work.detector.misfit[output, MISFIT, : len(own)]
+            np.maximum(misfit, found.mean[output, own] ** 2, out=misfit)
+        self._calibration.update_slack()
 
-    def _newest(self, output: int, count: int) -> Floats:
-        """Oldest first."""
-        places = (self._seen + np.arange(1 - count, 1)) % tuning.RECENT_SAMPLES
-        return np.asarray(self._faults.regression.latest[output, places])
-
-    def _regress_on_newest(self, output: int, count: int, screened: bool) -> None:
-        regression, statistics = self._faults.regression, self._statistics[output]
-        setting = statistics, self._faults.predictive["leverage"][output], self._clock["rate"].item()
-        regression.gram[output] = self._before[output] = 0.0
-        for sample in self._newest(output, min(count, tuning.RECENT_SAMPLES)):
-            track(
-                regression, output, *setting, sample, weight_among_recent(statistics, sample[-1]) if screened else 1.0
+    def _hand_over(self, found: Explanation) -> None:
+        """Linearise about the new gains and offsets. What is left unknown of them is the prior of the coarse level's."""
+        work, solver, episode = self._work, self._estimator.solver, self._episode
+        for output, (equations, own) in enumerate(zip(solver.equations, episode.regressors, strict=True)):
+            (change, covariance), before = episode.uncentred(found, output), solver.means[output].copy()
+            before[equations.change], head = episode.before[output, own], equations.head
+            covariance += solver.matrix(output)[equations.change, equations.change]
+            if self._status["again"][0]:  # the offsets were making up for what the mirror will mend
+                change[:head] = covariance[:head] = covariance[:, :head] = 0.0
+            elif variance := self._reshaped(found, output):
+                self.recovery.inflations[output], covariance[:] = variance, 0.0
+            total, controls = (
+                episode.before[output, own] + change,
+                episode.controls[own[head:] - 1 - len(self._announced)],
             )
+            work.changes.offsets[output, :head] += total[:head]
+            work.changes.gains[output, controls] += total[head:]
+            equations.free_change(before, 0 * change, covariance)
+            solver.set_mean(output, 0 * change, equations.change)
+        work.clock["reviewed"] = max(work.clock["seen"].item() - int(tuning.REVIEW_S * work.clock["rate"].item()), 0)
+        work.first_stage.sums[:] *= tuning.FIRST_STAGE_KEPT
+        self._status["closing"] = True
 
-    def _confirm(self, output: int) -> int:
-        """All is put back if the step has faded, as a burst of bad rows does, or lies in strange cells."""
-        faults, regression, statistics = self._faults, self._faults.regression, self._statistics[output]
-        samples, episode = self._newest(output, tuning.STEP_SAMPLES), self.episodes[output]
-        unchanged = samples[:, -1] + samples[:, :-1] @ regression.applied[output]
-        step, episode["suspected"] = episode["suspected"], 0.0
-        clear_windows(faults.detector, output)
-        # The step also fades if the failed control has since passed through neutral. Then a change still fits best.
-        least = max(tuning.CONFIRMING_SHARE * abs(step), tuning.CONFIRMING_DEVIATIONS * np.sqrt(statistics["noise"]))
-        fades = np.median(unchanged) * np.sign(step) < least
-        found = self.estimates.explain(output, regression.gram[output])
-        own = faults.predictive[output]
-        verified = step**2 * own["verified"] > tuning.STEP_RANGE[0] ** 2 * own["scale"]
-        if verified and (not fades or found.misfit < tuning.CLOSE_FIT * found.total):
-            return SUDDEN
-        self.estimates.apply(output, np.zeros_like(regression.applied[output]))
-        for array, copy in zip(self._undoable, self._undo, strict=True):
-            array[output] = copy[output]
-        faults.status[output]["settling"] = 0
-        expect_residuals(statistics, 0.0)
-        return 0
-
-    def refine(self, output: int) -> float:
-        """Apply the best estimate. When settling ends, returns the variance of the change that was no gain."""
-        faults, episode, before = self._faults, self.episodes[output], self._before[output]
-        status, statistics, gram = faults.status[output], self._statistics[output], faults.regression.gram[output]
-        age, since_alarm = self.seconds_since(episode["onset"]), self.seconds_since(episode["restart"])
-        if episode["rising"]:
-            count = max(tuning.RISING_SAMPLES, tuning.RISING_SHARE * (self._seen - episode["onset"]))
-            self._regress_on_newest(output, int(count), screened=False)
-        if gram[PLAIN, 0, 0] <= 0:
-            return 0.0
-        if before[PLAIN, 0, 0] and self._seen - episode["restart"] >= tuning.TRIAL_SAMPLES:
-            if self.estimates.conflict(output, before, gram - before):
-                gram -= before
-                episode["conflicts"] += 1
-            before[:] = 0.0
-        found = self.estimates.explain(output, gram, episode["young"] or episode["suspected"] != 0, self._hint(output))
-        self.estimates.adopt(output, found)
-        deviations = np.sqrt(found.variance[1 + self._design.outputs[output]["slopes"] :])
-        if not status["settling"]:
-            status["tracking"] = age < tuning.TRACKING_S or (deviations > tuning.RESOLVED_GAIN).any()
-            return 0.0
-        slight = found.total < tuning.SLIGHT_CHANGE**2 * faults.predictive["scale"][output]
-        known = (deviations[self.estimates.acting(output, gram)] < tuning.SETTLED_GAIN).all()
-        least_wait = tuning.SETTLING_S[0] * (1 + (episode["conflicts"] == tuning.MAX_CONFLICTS))
-        if not ((known or slight) and since_alarm >= least_wait) and age < tuning.SETTLING_S[1]:
-            return 0.0
-        status["settling"], before[:] = 0, 0.0
-        clear_windows(faults.detector, output)
-        reshaped = found.offset + max(found.misfit - statistics["noise"], 0.0)
+    def _reshaped(self, found: Explanation, output: int) -> float:
+        """The variance of the change that was no gain, if that is worth relearning the splines for."""
+        scale, spreads = self._work.scales[output], self._deviations[output]
+        change, controls = found.mean[output], self._episode.controls
+        variance = change[0] ** 2 + ((change[1 : 1 + len(spreads)] * spreads) ** 2).sum()
+        if self._episode.excess(found)[output] > tuning.UNEXPLAINED:
+            variance += max(scale["recent_noise"] - scale["noise"], 0.0)
+        by_gains = ((change[1 + len(spreads) :] * (self._estimator.slopes[output] * spreads)[controls]) ** 2).sum()
         of_output, of_change = tuning.RESHAPED_SHARES
-        return float(reshaped) * (reshaped > max(of_output**2 * statistics["variance"], of_change**2 * found.total))
+        return float(variance) * (variance > max(of_output**2 * scale["variance"], of_change**2 * by_gains))
+
+    def _close(self, source: Source) -> None:
+        work, status = self._work, self._status[0]
+        work.rows.count[0] = 0
+        if not self.recovery.work_off():
+            return
+        self._estimator.solver.renew(range(len(self.variance)), self._estimator.learnt, rounds=1)
+        self._estimator.follow_solves(renewed=True)
+        work.clock["epoch"] += 1
+        self.variance[:], work.changes.tracking[0] = 0.0, False
+        status["closing"], status["ended"] = False, work.clock["seen"].item()
+        if status["again"]:
+            self._begin(source)
+
+    def follow_drift(self) -> tuple[list[int], list[Finding]]:
+        """Process noise, as large as the change that has lasted. Returns the outputs that need a solve."""
+        work, solver, drift = self._work, self._estimator.solver, self._calibration.take_drift()
+        stale = np.flatnonzero(drift.any(axis=1)).tolist()
+        for output in stale:
+            equations, count = solver.equations[output], len(self._episode.regressors[output])
+            steps = np.diag(drift[output, :count])
+            steps[0, 1:] = -work.detector.centres[output, 1:count] * drift[output, 1:count]
+            covariance = solver.matrix(output)[equations.change, equations.change] + steps @ steps.T
+            equations.free_change(solver.means[output], solver.means[output][equations.change], covariance)
+        controls = self._episode.controls
+        gains = self._mean_gains(self._estimator.gains()[:, controls]) if stale else self._announced[controls]
+        findings = []
+        for number in np.flatnonzero(np.abs(gains - self._announced[controls]) > tuning.CLEAR_GAIN_CHANGE):
+            control, self._announced[controls[number]] = int(controls[number]), gains[number]
+            outputs = np.flatnonzero(self._estimator.shares()[:, control]).tolist()
+            findings.append(Finding("gradual", outputs, control, float(gains[number])))
+        return stale, findings
+
+    def take_over(self, variances: Floats) -> None:
+        """Start from the gains in force, and from what another learner left unresolved, by output and signature."""
+        for equations, own, variance in zip(
+            self._estimator.solver.equations, self._episode.regressors, variances, strict=True
+        ):
+            equations.extra[: len(own), : len(own)] = np.diag(variance[: len(own)])
+        self._announced[self._episode.controls] = self._mean_gains(self._work.changes.gains[:, self._episode.controls])

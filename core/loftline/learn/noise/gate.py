@@ -11,7 +11,8 @@ from loftline.learn import tuning
 IGNORED, DWELLING, MOVING = range(3)
 CONTROL = 2  # among `roles`
 
-STREAM = np.dtype([(name, "f8") for name in ("rows", "time", "dwell", "far_votes")])
+# `step` and `swing` are the last row's squared distances from the one before and from the mean, in the pacing inputs.
+STREAM = np.dtype([(name, "f8") for name in ("rows", "dwell", "far_votes", "step", "swing")])
 
 
 class Gate(NamedTuple):
@@ -22,10 +23,11 @@ class Gate(NamedTuple):
     variance: Floats
     anchor: Floats  # where the present dwell began
     woken: Floats  # the row at which each input last woke
+    last: Floats
 
 
 def new_gate(inputs: int) -> Gate:
-    return Gate(np.zeros(1, STREAM), *np.zeros((4, inputs)))
+    return Gate(np.zeros(1, STREAM), *np.zeros((5, inputs)))
 
 
 def quiet_levels(deviations: Floats, resolutions: Floats) -> Floats:
@@ -35,22 +37,14 @@ def quiet_levels(deviations: Floats, resolutions: Floats) -> Floats:
 
 
 @kernel
-def since_last(gate: Gate, t: float) -> float:
-    """The time from the stream's last row to this one, and 0 for its first."""
-    stream = gate.stream[0]
-    elapsed, stream.time = (t - stream.time) * (stream.rows > 0), t
-    return float(elapsed)
-
-
-@kernel
 def join(gate: Gate, inputs: Records, quiet: Floats, x: Floats) -> None:
     """Start a new stream of a model that has learnt already. Its inputs are quiet until they show otherwise."""
     gate.stream[0].rows = tuning.JOINING_SAMPLES
     for i in range(len(x)):
-        gate.mean[i] = gate.anchor[i] = min(
+        gate.mean[i] = gate.anchor[i] = gate.last[i] = min(
             max((x[i] - inputs[i].centre) / inputs[i].half_range, -tuning.FAR), tuning.FAR
         )
-        gate.variance[i], gate.woken[i] = (quiet[i] / 2) ** 2, -tuning.WAKING_S * tuning.RATE_RANGE[1]
+        gate.variance[i], gate.woken[i] = (quiet[i] / 2) ** 2, -1e9
 
 
 @kernel
@@ -69,10 +63,17 @@ def admit(gate: Gate, inputs: Records, roles: Floats, quiet: Floats, x: Floats, 
         return IGNORED
     stream.rows += 1
     share, moved = 1.0 / min(tuning.GATE_MEMORY_S * rate, stream.rows), False
+    stream.step = stream.swing = pacing = 0.0
+    for role in roles:
+        pacing = max(pacing, role)
     for i in range(len(x)):
         calm[i] = x[i]
         if roles[i]:
             away = (x[i] - inputs[i].centre) / inputs[i].half_range - gate.mean[i]
+            if roles[i] == pacing and stream.rows > 1:
+                stream.step += (away + gate.mean[i] - gate.last[i]) ** 2
+                stream.swing += away * away
+            gate.last[i] = away + gate.mean[i]
             if away * away > max(tuning.WAKING_STEP**2 * gate.variance[i], (quiet[i] / 2) ** 2):
                 gate.woken[i] = stream.rows
             lively = gate.variance[i] > quiet[i] ** 2 or stream.rows < gate.woken[i] + tuning.WAKING_S * rate

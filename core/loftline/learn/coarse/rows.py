@@ -1,0 +1,60 @@
+"""Whitened blocks wait here before they join the normal equations, so that a detected change can take them back."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from loftline.arrays import Floats, Ints, Records
+from loftline.learn import tuning
+from loftline.saved import require
+
+CAPACITY = tuning.MOST_HELD_BLOCKS + tuning.UPDATE_SAMPLES + 1
+
+BLOCK = np.dtype(
+    [
+        ("seen", "i8"),  # the clock's count at its end
+        ("stream", "i8"),
+        ("start", "i8"),  # the samples that its stream's filters had had before it,
+        ("length", "i8"),  # and those that it spans
+        ("moving", "i8"),  # 0 if it is only to be watched
+    ]
+)
+
+
+class Rows(NamedTuple):
+    count: Ints  # (1)
+    blocks: Records
+    values: Floats  # (CAPACITY, columns): each block's mean row
+    weights: Floats  # (CAPACITY, 2, outputs): for the equations, and as evidence of a change
+
+
+def new_rows(places: Records) -> Rows:
+    shapes = (CAPACITY, places["width"].sum()), (CAPACITY, 2, len(places))
+    return Rows(np.zeros(1, np.int64), np.zeros(CAPACITY, BLOCK), *map(np.zeros, shapes))
+
+
+def held(rows: Rows) -> Rows:
+    """Without the room that is not in use."""
+    return Rows._make([rows.count, *(array[: rows.count[0]] for array in rows[1:])])
+
+
+def weighted(rows: Rows, place: np.void, output: int, count: int) -> Floats:
+    """One output's parameters' columns and target in the oldest blocks, times the roots of their weights."""
+    roots = np.sqrt(rows.weights[:count, 0, output] * rows.blocks["moving"][:count])
+    values: Floats = rows.values[:count, place["vector"] : place["vector"] + place["size"] + 1] * roots[:, None]
+    return values
+
+
+def drop_oldest(rows: Rows, count: int) -> None:
+    total = rows.count.item()
+    for array in rows[1:]:
+        array[: total - count] = array[count:total]
+    rows.count[0] = total - count
+
+
+def check_rows(rows: Rows, samples_to_come: int) -> None:
+    own = held(rows)
+    sound = (
+        (own.weights >= 0).all() and (own.blocks["length"] > 0).all() and np.isin(own.blocks["moving"], (0, 1)).all()
+    )
+    require(sound and len(own.blocks) + max(samples_to_come, 1) < CAPACITY, "rows")

@@ -1,0 +1,127 @@
+"""The whitened residuals since an onset, summed as the regressions that `faults.hypotheses` explains."""
+
+import numpy as np
+
+from loftline.arrays import Floats, Ints
+from loftline.basis.layout import Layout
+from loftline.learn import tuning
+from loftline.learn.coarse.rows import drop_oldest, held
+from loftline.learn.columns import parameter_span, span
+from loftline.learn.faults.hypotheses import Explanation, Question, explain, misfit
+from loftline.learn.source import Source
+from loftline.learn.state import Work
+
+OLDER, NEWER, OTHERS = range(3)  # the rows of the stream in alarm, in two parts, and those of all other streams
+
+
+class Episode:
+    def __init__(self, layout: Layout, work: Work) -> None:
+        spec, self._work, places = layout.spec, work, work.levels.coarse.kalman.places
+        self._head, self.controls = 1 + len(spec.inputs), np.array(spec.controls, np.int64)
+        # By output: each signature's place among the regressors.
+        self.regressors: list[Ints] = [
+            np.r_[0, 1 + np.array(named), self._head + np.flatnonzero(np.isin(self.controls, named))]
+            for named in spec.slopes
+        ]
+        self._signatures = [span(place, "offsets", "rates") for place in places]
+        outputs, size = len(places), self._head + len(self.controls)
+        self.before = np.zeros((outputs, size))  # the coarse level's offsets and gains at the onset
+        self._grams, self._rows = np.zeros((3, outputs, size + 1, size + 1)), np.zeros((3, outputs))
+        self._centre, self._units = np.zeros(size), np.zeros((outputs, size))
+        self.stream = np.zeros(1, np.int64)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        sums = {"grams": self._grams, "rows": self._rows, "centre": self._centre, "units": self._units}
+        return sums | {"before": self.before, "stream": self.stream}
+
+    def begin(self, source: Source, units: Floats, here: Floats) -> None:
+        """Slopes turn about `here`, so that they do not also act as a bias."""
+        kalman, self.stream[0] = self._work.levels.coarse.kalman, source.status["name"][0]
+        self._grams[:], self._rows[:], self._centre[1 : self._head] = 0.0, 0.0, here
+        for output, (place, own) in enumerate(zip(kalman.places, self.regressors, strict=True)):
+            self.before[output, own] = kalman.mean[parameter_span(place)][self._signatures[output]]
+            self._units[output, own] = units[output, : len(own)]
+
+    def take_rows(self, source: Source, onset: int | None = None) -> None:
+        """Move all held rows into the sums. With an onset, what the filters held then is taken out of the signatures."""
+        work, kalman, rows = self._work, self._work.levels.coarse.kalman, held(self._work.rows)
+        own = rows.blocks["stream"] == self.stream[0]
+        for output, (place, regressors) in enumerate(zip(kalman.places, self.regressors, strict=True)):
+            columns, signatures = parameter_span(place), self._signatures[output]
+            parameters = kalman.mean[columns].copy()
+            parameters[signatures] = self.before[output, regressors]
+            sample = np.zeros((len(own), len(self._centre) + 1))
+            sample[:, -1] = residual = rows.values[:, columns.stop] - rows.values[:, columns] @ parameters
+            sample[:, regressors] = rows.values[:, columns][:, signatures]
+            errors = np.full(len(own), tuning.CHANGE_ERROR)
+            if onset is not None:
+                sample[np.ix_(own, regressors)] += self._unwind(source, onset, output)
+                errors[own & (rows.blocks["start"] == source.onsets.onsets["start"][onset])] = tuning.ONSET_ERROR
+            sample[:, :-1] -= sample[:, :1] * self._centre
+            error = (errors * residual) ** 2 + tuning.EFFECT_ERROR**2 * (sample[:, self._head : -1] ** 2).sum(axis=1)
+            weight = rows.weights[:, 1, output] / (1 + rows.weights[:, 1, output] * error)
+            for part, chosen in ((NEWER, own), (OTHERS, ~own)):
+                if chosen.any():
+                    self._grams[part, output] += sample.T * (weight * chosen) @ sample
+                    self._rows[part, output] += np.count_nonzero(weight * chosen)
+            largest = np.abs(residual * (weight > 0)).max(initial=0.0) / tuning.LARGE_CHANGE
+            if largest > self._units[output, 0] > 0:
+                self._units[output, : self._head] *= largest / self._units[output, 0]
+        drop_oldest(work.rows, len(own))
+
+    def _unwind(self, source: Source, onset: int, output: int) -> Floats:
+        """Returns what to add to the held rows' signatures, and mends the stream's filters for those to come."""
+        work, count = self._work, len(self.regressors[output])
+        blocks, place = held(work.rows).blocks, work.levels.coarse.kalman.places[output]
+        blocks, start = blocks[blocks["stream"] == self.stream[0]], source.onsets.onsets["start"][onset]
+        poles, then = work.whitening.poles, source.onsets.means[onset, output, :, :count]
+        then = then + then[:, :1] * work.detector.centres[output, :count]
+        left = poles[:, None] ** max(source.status["samples"][0] - start, 0) * then
+        means = source.means[:, place["vector"] :]
+        means[:, self._signatures[output]] -= left
+        means[:, place["size"]] -= left @ self.before[output, self.regressors[output]]
+        ages, lengths = np.maximum(blocks["start"] - start, 0)[:, None], blocks["length"][:, None]
+        shares = poles**ages * (1 - poles**lengths) / (lengths * (1 - poles))
+        return np.asarray(shares * work.whitening.coefficients[output] @ then)
+
+    def explain(self, limits: Floats) -> tuple[Explanation, bool]:
+        """The change, about the centre, and whether other streams deny it."""
+        grams, rows = self._grams, self._rows
+        if rows[NEWER].max() >= max(rows[OLDER].max(), tuning.TRIAL_ROWS):
+            if rows[OLDER].any() and self._has_unfolded(limits):
+                grams[OLDER], rows[OLDER] = 0.0, 0.0
+            grams[OLDER] += grams[NEWER]
+            rows[OLDER] += rows[NEWER]
+            grams[NEWER], rows[NEWER] = 0.0, 0.0
+        found = self._explain([OLDER, NEWER], limits)
+        if not rows[OTHERS].any():
+            return found, False
+        unchanged = grams[OTHERS, :, -1, -1].sum()
+        if misfit(grams[OTHERS], found.mean).sum() > 2 * unchanged + self._work.detector.threshold[0]:
+            return found, True
+        return self._explain([OLDER, NEWER, OTHERS], limits), False
+
+    def _has_unfolded(self, limits: Floats) -> bool:
+        """Whether the newer rows tell of another change than the older, as while a motor spins down."""
+        older, newer, both = (self._explain(parts, limits).misfit.sum() for parts in ([OLDER], [NEWER], [OLDER, NEWER]))
+        return bool(both - older - newer > max(self._work.detector.threshold[0], (older + newer) / 2))
+
+    def _explain(self, parts: list[int], limits: Floats) -> Explanation:
+        gram, head = self._grams[parts].sum(axis=0), self._head
+        deviations, sizes = tuning.OFFSET_DEVIATION * self._units[:, :head], gram.diagonal(0, 1, 2)
+        # A control's own slope would only compete with its gain, unless it has had no effect for a gain to scale.
+        slopes = 1 + self.controls
+        deviations[:, slopes] *= (
+            sizes[:, head:-1] < tuning.IDLE_EFFECT**2 * sizes[:, slopes] * deviations[:, slopes] ** 2
+        )
+        return explain(Question(gram, self._rows[parts].sum(axis=0), deviations, limits))
+
+    def excess(self, found: Explanation) -> Floats:
+        """By output: the mean square that is left, over the noise's."""
+        return np.asarray(found.misfit / np.maximum(self._rows.sum(axis=0), 1))
+
+    def uncentred(self, found: Explanation, output: int) -> tuple[Floats, Floats]:
+        """The change of one output's own offsets and gains, and its covariance."""
+        turn, own = np.eye(len(self._centre)), self.regressors[output]
+        turn[0] -= self._centre
+        return turn[own] @ found.mean[output], turn[own] @ found.covariance[output] @ turn[own].T

@@ -1,0 +1,68 @@
+"""What the learner keeps for one stream: all that depends on which sample came before."""
+
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+
+from loftline.arrays import Floats, Records
+from loftline.learn.faults.actuators import FOLLOWING
+from loftline.learn.faults.detector import Onsets, new_onsets
+from loftline.learn.noise.gate import Gate, new_gate
+from loftline.learn.noise.instruments import Lagged, new_lagged
+from loftline.learn.noise.scales import WATCH
+from loftline.learn.noise.whitening import POLES
+from loftline.learn.timing.aligner import Past, new_past
+from loftline.saved import MAX_COUNT, require
+from loftline.spec import Spec
+
+RESTART = -1  # in place of an epoch
+
+STATUS = np.dtype(
+    [
+        ("name", "i8"),  # a hash of it
+        ("epoch", "i8"),  # the clock's, when its filters last started
+        ("samples", "i8"),  # that they have had since
+        ("open", "i8"),  # of those, in the open block
+        ("moving", "i8"),  # whether the gate admitted any of those
+        ("time", "f8"),  # of its last row
+    ]
+)
+
+
+class Source(NamedTuple):
+    status: Records  # (1)
+    gate: Gate
+    past: Past
+    lagged: Lagged
+    following: Records  # see `faults.actuators`
+    watches: Records  # (outputs)
+    means: Floats  # (POLES, columns): see `noise.whitening`
+    block: Floats  # (columns): the sum of the open block's whitened rows
+    onsets: Onsets
+    judged: Floats  # (inputs): where the last block ended
+    smooth: Floats  # (2, inputs + 3 * outputs): the low-pass's stages, of x and of each y, target and residual
+
+
+def new_source(spec: Spec, places: Records, name: str) -> Source:
+    status, inputs, outputs, columns = np.zeros(1, STATUS), len(spec.inputs), len(places), places["width"].sum()
+    status["name"], status["epoch"] = zlib.crc32(name.encode(errors="surrogatepass")), RESTART
+    return Source(
+        status,
+        new_gate(inputs),
+        new_past(spec),
+        new_lagged(spec),
+        np.zeros(sum(entry.command is not None for entry in spec.inputs), FOLLOWING),
+        np.zeros(outputs, WATCH),
+        np.zeros((POLES, columns)),
+        np.zeros(columns),
+        new_onsets(places),
+        np.zeros(inputs),
+        np.zeros((2, inputs + 3 * outputs)),
+    )
+
+
+def check_source(source: Source) -> None:
+    status, onsets, rows = source.status[0], source.onsets.onsets, source.past.rows[0]
+    sound = 0 <= status["open"] <= status["samples"] < MAX_COUNT and 0 <= rows < MAX_COUNT
+    require(sound and onsets["start"].max() <= status["samples"] and source.watches["kept"].min() >= 0, "stream")

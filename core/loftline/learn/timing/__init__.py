@@ -1,0 +1,1 @@
+"""Skews, actuator lags and rate terms, learnt in flight."""

@@ -1,0 +1,187 @@
+"""Each control's rate and lag columns are a Gauss-Newton step on the timing. This gives them priors, and takes the step.
+
+With G its slope, R its rate term and L its lag, a further delay dT and lag dL give the rate column the
+coefficient R - G dT - R dL / L, and the lag column (R / L - G) dL.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from loftline.arrays import Floats, Ints
+from loftline.learn import tuning
+from loftline.learn.columns import span
+from loftline.learn.estimator import Estimator
+from loftline.learn.faults.changes import is_rotor
+from loftline.learn.state import Work
+from loftline.learn.timing.aligner import RING
+from loftline.spec.limits import MAX_LAG_S
+
+
+class Found(NamedTuple):
+    """In seconds, by input. Each has a row of estimates and one of their deviations."""
+
+    delays: Floats  # beyond the spec's
+    lags: Floats
+    rate_terms: Floats  # (2, outputs, inputs), for scaled inputs at a gain of 1
+
+
+class _Columns(NamedTuple):
+    output: int
+    controls: Ints
+    rates: Ints  # their columns
+    lagged: Ints  # the inputs that have a lag,
+    lags: Ints  # and their columns
+
+
+class Timing:
+    def __init__(self, work: Work, estimator: Estimator) -> None:
+        self._work, self._estimator, spec = work, estimator, estimator.basis.fine.spec
+        self._columns = []
+        for output, (place, named) in enumerate(zip(work.levels.coarse.kalman.places, spec.slopes, strict=True)):
+            rates, lags = (np.r_[span(place, *ends)] for ends in (("rates", "lags"), ("lags", "unexplained")))
+            controls = np.array([index for index in named if index in spec.controls], np.int64)
+            has_lag = work.alignment.inputs["declared"][controls[: len(lags)]] > 0
+            if len(rates):
+                self._columns.append(_Columns(output, controls, rates, controls[: len(lags)][has_lag], lags[has_lag]))
+        self._controls = np.array([entry.control for entry in spec.inputs])
+        self._rotors = np.array([is_rotor(spec, index) for index in range(len(spec.inputs))])
+        self._commands = (work.alignment.inputs["declared"] > 0) & self._controls
+        self._least_shifts = np.array([-entry.delay for entry in spec.inputs]) - tuning.MOST_LEAD_S * ~self._rotors
+        declared = np.maximum(tuning.LAG_ERROR[0] * work.alignment.inputs["declared"], tuning.LAG_ERROR[1])
+        self._lag_errors = np.where([entry.lag == "auto" for entry in spec.inputs], tuning.UNKNOWN_LAG_S, declared)
+        shared = np.where(self._commands, tuning.COMMAND_SKEW_S, tuning.SHARED_SKEW_S) * self._controls
+        self._skews = shared, np.where(self._commands, tuning.COMMAND_SKEW_S, tuning.OWN_SKEW_S) * self._controls
+        errors = np.hypot(*self._skews), self._lag_errors * self._commands
+        delays, lags = (np.array([0 * error, error]) for error in errors)
+        lags[0] = work.alignment.inputs["lag"]
+        self.leads = np.full(len(spec.outputs), tuning.ROTOR_LEAD_S)  # the size of each output's rotors' rate terms
+        self.found = Found(delays, lags, np.zeros((2, *work.changes.gains.shape)))
+
+    def take_over(self, lags: Floats, shifts: Floats, rate_terms: Floats) -> None:
+        """Start from what another learner found."""
+        inputs = self._work.alignment.inputs
+        inputs["lag"], inputs["shift"] = (
+            np.where(self._commands & (lags > 0), lags, inputs["lag"]),
+            shifts * self._controls,
+        )
+        self.found.lags[0], self.found.delays[0], self.found.rate_terms[0] = inputs["lag"], inputs["shift"], rate_terms
+        for output, controls, rates, *_ in self._columns:
+            self._estimator.solver.set_mean(output, rate_terms[output, controls], rates)
+
+    def set_priors(self) -> None:
+        """Controls share most of their skew, which is the outputs' own, and most of the error of their lags."""
+        estimator, solver, inputs = self._estimator, self._estimator.solver, self._work.alignment.inputs
+        for output, controls, rates, lagged, lags in self._columns:
+            equations, slopes = solver.equations[output], estimator.slopes[output]
+            sizes, first = np.sqrt(slopes**2 + estimator.slope_variance[output]), equations.basis.stop
+            shared, own_skews = (
+                (slopes * self._skews[0])[controls],
+                np.hypot(self._skews[1] + inputs["shift"] ** 2 / tuning.SKEW_TAIL_S * self._commands, self.leads[output] * self._rotors),
+            )
+            own = (sizes * own_skews)[controls] ** 2 + (estimator.slope_variance[output] * self._skews[0] ** 2)[
+                controls
+            ]
+            equations.extra[np.ix_(rates - first, rates - first)] = np.outer(shared, shared) + np.diag(own)
+            equations.centre[rates] = (slopes * inputs["shift"])[controls]  # what would undo it, as the spec has none
+            if len(lags):
+                slopes = self._lag_slopes(output, controls, rates)[lagged]
+                equations.centre[lags] = slopes * (inputs["lag"] - inputs["declared"])[lagged]
+                shared, errors = slopes * self._lag_errors[lagged], self._lag_errors[lagged] ** 2
+                own = ((tuning.OWN_LAG_SHARE * slopes) ** 2 + estimator.slope_variance[output, lagged]) * errors
+                equations.extra[np.ix_(lags - first, lags - first)] = np.outer(shared, shared) + np.diag(own)
+
+    def _lag_slopes(self, output: int, controls: Ints, rates: Ints) -> Floats:
+        slopes, lags = self._estimator.slopes[output].copy(), self._work.alignment.inputs["lag"][controls]
+        slopes[controls] -= self._estimator.solver.means[output][rates] / np.where(lags > 0, lags, np.inf)
+        return slopes
+
+    def refine(self, period: float) -> float:
+        """After a solve, move what the columns have found into the aligner. Returns the largest move, in s.
+
+        `period` is the seconds in which the controls move through a radian.
+        """
+        estimator, solver, inputs = self._estimator, self._estimator.solver, self._work.alignment.inputs
+        delays, lags, terms = np.zeros((3, 2, *estimator.slopes.shape))
+        bias = tuning.TIMING_BIAS * period * estimator.worst_bias() / (np.abs(estimator.slopes) + 1e-300)
+        for output, controls, rates, lagged, columns in self._columns:
+            mean, variance = solver.means[output], np.abs(solver.matrix(output).diagonal())
+            self._weigh_leads(output, controls[self._rotors[controls]], rates[self._rotors[controls]])
+            terms[:, output, controls] = mean[rates], np.sqrt(variance[rates])
+            for table, slopes, which, at in (
+                (delays, estimator.slopes[output], controls, rates),
+                (lags, self._lag_slopes(output, controls, rates), lagged, columns),
+            ):
+                known = (slopes**2 * tuning.KNOWN_SLOPE**2 > estimator.slope_variance[output])[which] & (
+                    variance[at] > 0
+                )
+                which, at = which[known], at[known]
+                weights = 1 / (variance[at] / slopes[which] ** 2 + bias[output, which] ** 2 + tuning.TIMING_FLOOR_S**2)
+                table[:, output, which] = -mean[at] / slopes[which], weights
+        delay, delay_error = _agreed(*delays, np.hypot(*self._skews))
+        lag, lag_error = _agreed(*lags, self._lag_errors * self._commands)
+        lag = (inputs["lag"] + lag).clip(inputs["lag"] / tuning.LAG_STEP, inputs["lag"] * tuning.LAG_STEP)
+        lag = lag.clip(inputs["declared"] / tuning.SHORTEST_LAG_SHARE, MAX_LAG_S) - inputs["lag"]
+        clear = np.abs(inputs["shift"] + delay) > tuning.CLEAR_SKEW * delay_error / np.where(inputs["shift"], 2, 1)
+        longest = min(tuning.MOST_SHIFT_S, RING / 2 / self._work.clock["rate"].item())
+        shift = ((inputs["shift"] + delay) * (clear & self._controls)).clip(self._least_shifts.clip(-longest), longest)
+        shift -= inputs["shift"]
+        self._move(shift, lag, terms[0])
+        delay_error = np.hypot(delay_error, (delay - shift) * (self._controls & ~self._rotors))
+        self.found = Found(np.array([inputs["shift"], delay_error]), np.array([inputs["lag"], lag_error]), terms)
+        return float(np.abs(shift).max() + np.abs(lag).max())
+
+    def _weigh_leads(self, output: int, rotors: Ints, rates: Ints) -> None:
+        """Rotors' accelerations show about one axis and not the others, so their prior is chosen by evidence."""
+        equations, estimator = self._estimator.solver.equations[output], self._estimator
+        prior, variance = (
+            equations.extra.diagonal()[rates - equations.basis.stop],
+            estimator.solver.matrix(output).diagonal()[rates],
+        )
+        if not (len(rotors) and (variance > 0).all()):
+            return
+        seen = np.maximum(1 / variance - 1 / prior, 1e-9 / prior)  # the precision that the rows alone give
+        alone = (estimator.solver.means[output] - equations.centre)[rates] / variance / seen
+        sizes = seen * (estimator.slopes[output, rotors] ** 2 + estimator.slope_variance[output, rotors])
+        ratio = (alone**2 * seen).sum() / len(rotors)
+        self.leads[output] = np.sqrt(ratio / sizes.mean()) if ratio > tuning.CLEAR_SKEW**2 else 0.0
+        self.leads[output] *= self.leads[output] > tuning.LEAST_LEAD_S
+
+    def ambiguity(self, period: float) -> Floats:
+        """By input: the share of a slope that hangs on whether its lateness is lag or delay, which feedback blurs."""
+        inputs = self._work.alignment.inputs
+        doubtful = np.abs(inputs["shift"]) + tuning.DOUBTFUL_LAG_SHARE * np.minimum(
+            np.abs(inputs["lag"] - inputs["declared"]), inputs["lag"]
+        )
+        return np.asarray(inputs["lag"] * doubtful / (period**2 + inputs["lag"] ** 2 + 1e-300))
+
+    def _move(self, shift: Floats, lag: Floats, terms: Floats) -> None:
+        if not (shift.any() or lag.any()):
+            return
+        inputs, solver = self._work.alignment.inputs, self._estimator.solver
+        for output, controls, rates, lagged, lags in self._columns:
+            step = np.zeros(len(solver.means[output]))
+            step[rates] = (self._estimator.slopes[output] * shift + terms[output] * lag / (inputs["lag"] + 1e-300))[
+                controls
+            ]
+            step[lags] = (self._lag_slopes(output, controls, rates) * lag)[lagged]
+            solver.shift(output, step)
+            terms[output, controls] += step[rates]
+        inputs["shift"] += shift
+        inputs["lag"] += lag
+
+    def set_wait(self) -> None:
+        alignment = self._work.alignment
+        alignment.wait[0] = min(
+            math.ceil(-alignment.inputs["shift"].min(initial=0) * self._work.clock["rate"].item()), RING // 2
+        )
+
+
+def _agreed(estimates: Floats, weights: Floats, unknown: Floats) -> tuple[Floats, Floats]:
+    """The outputs' common estimate and its deviation. One that stands apart has a rate term of its own."""
+    mean = estimates[weights.argmax(axis=0), np.arange(weights.shape[1])]
+    for _ in range(2):
+        robust = weights / (1 + weights * ((estimates - mean) / tuning.CLEAR_SKEW) ** 2)
+        mean = (robust * estimates).sum(axis=0) / (robust.sum(axis=0) + 1e-300)
+    return mean, np.where(weights.any(axis=0), (robust.sum(axis=0) + 1e-300) ** -0.5, unknown)
