@@ -50,7 +50,7 @@ def connect(
     wanted = None if spec is None else read_spec(spec)
     if stream is not None and not (isinstance(stream, str) and len(stream) <= wire.MAX_STREAM_NAME):
         raise InputError(f"stream must be a name of at most {wire.MAX_STREAM_NAME} characters")
-    hello = wire.Hello(uuid.uuid4().hex if stream is None else stream, identity)
+    hello = wire.Hello(uuid.uuid4().hex if stream is None else stream, identity, revisions=True)
     may_create, told = identity is None, False
     while True:
         try:

@@ -61,7 +61,7 @@ def pack_rows(values: ArrayLike, label: str, names: tuple[str, ...]) -> tuple[tu
     # For one row, a norm in plain Python is several times quicker than NumPy.
     if bare and hypot(*array.ravel().tolist()) <= MAX_MAGNITUDE:
         return (), 1, array.tobytes()
-    rows = as_rows(array, label, names)
+    rows = as_rows(array, label, names, gaps=label == "y")
     return () if bare else (len(rows),), len(rows), rows.tobytes()
 
 

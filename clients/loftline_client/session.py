@@ -213,8 +213,11 @@ class Session:
         self.outbox.forget(progress.stored)
         self.marks = progress
         if progress.events:
-            self.events += progress.events
-            self._hello.events = progress.events[-1].number
+            merged = {
+                event.number: event for event in (*self.events, *progress.events)
+            }  # a revision replaces its event
+            self.events = deque(merged.values(), KEPT_EVENTS)
+            self._hello.events = max(merged)
 
     def _catch_up(self) -> None:
         """Waiting rows go one frame at a time, so that a refusal wastes little."""

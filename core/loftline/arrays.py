@@ -31,12 +31,17 @@ def as_floats(values: ArrayLike, label: str) -> Floats:
     return np.array(array, np.float64, order="C")
 
 
-def require_finite(rows: Floats, label: str, names: Sequence[str]) -> None:
-    """Raise an error that names the first row and column that is NaN, infinite or absurdly large."""
+def require_finite(rows: Floats, label: str, names: Sequence[str], gaps: bool = False) -> None:
+    """Raise an error that names the first row and column that is NaN, infinite or absurdly large.
+
+    With `gaps`, NaN stands for a value that was not measured.
+    """
     if rows.size <= FEW_VALUES and math.hypot(*rows.ravel().tolist()) <= MAX_MAGNITUDE:
         return
     if not (rows.max() <= MAX_MAGNITUDE and rows.min() >= -MAX_MAGNITUDE):
-        row, column = np.argwhere(~(np.abs(rows) <= MAX_MAGNITUDE))[0]
+        if not len(wrong := np.argwhere(np.abs(rows) > MAX_MAGNITUDE if gaps else ~(np.abs(rows) <= MAX_MAGNITUDE))):
+            return
+        row, column = wrong[0]
         raise InputError(
             f"{label} is {rows[row, column]} in row {row}, column {column} ({names[column]}); "
             f"values must be finite and within ±{MAX_MAGNITUDE:g}"
@@ -44,17 +49,11 @@ def require_finite(rows: Floats, label: str, names: Sequence[str]) -> None:
 
 
 def as_rows(values: ArrayLike, label: str, names: Sequence[str], gaps: bool = False) -> Floats:
-    """One row or many as a finite (rows, len(names)) array. With one column, a flat list is many rows.
-
-    With `gaps`, NaN stands for a value that was not measured.
-    """
+    """One row or many as a finite (rows, len(names)) array. With one column, a flat list is many rows."""
     array = as_floats(values, label)
     if array.ndim < 2 and (len(names) == 1 or array.size in (0, len(names))):
         array = array.reshape(-1, len(names))
     if array.ndim != 2 or array.shape[1] != len(names):
         raise InputError(f"{label} has shape {array.shape}; it needs {len(names)} columns ({', '.join(names)})")
-    try:
-        require_finite(array, label, names)
-    except InputError:
-        require_finite(np.where(np.isnan(array), 0.0, array) if gaps else array, label, names)
+    require_finite(array, label, names, gaps)
     return array

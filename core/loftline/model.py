@@ -77,6 +77,18 @@ class Model:
         """Each control's gain and whether it can be counted on, and the timing that has been learnt."""
         return self.version.trust.health()
 
+    def positions(self, x: ArrayLike, t: ArrayLike | None = None, stream: str = "") -> Floats:
+        """`x` with each command replaced by its actuator's position at `t`, by the lags learnt so far.
+
+        It is where to `evaluate`. Call it with each of a stream's rows in turn, since an actuator has memory.
+        """
+        rows = as_rows(x, "x", self.spec.input_names)
+        with self._turn:
+            source = self._streams.use(stream)
+            actuators = source.actuators = source.actuators or Actuators(self.spec)
+            actuators.use_lags(self.version.trust.lags)
+            return actuators.advance(rows, t).reshape(np.shape(x))
+
     def check(self, x: ArrayLike, y: ArrayLike, t: ArrayLike | None = None) -> tuple[Floats, Floats, Floats | None]:
         """The rows as `learn` would take them, or the error that it would raise for their shapes and values."""
         x, y = as_rows(x, "x", self.spec.input_names), as_rows(y, "y", self.spec.output_names, gaps=True)

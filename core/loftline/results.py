@@ -21,6 +21,7 @@ class Assessment(msgspec.Struct, eq=False):
     jacobian_std: Floats  # (..., outputs, inputs)
     identified: Flags  # (..., outputs, inputs)
     coverage: Floats  # (...), in [0, 1]: how much has been flown nearby
+    unavailable: tuple[int, ...] = ()  # the inputs whose actuators do not follow their commands
 
 
 class Event(msgspec.Struct, frozen=True):

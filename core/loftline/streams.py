@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from loftline.arrays import Records
-from loftline.conditioning import Conditioner
+from loftline.conditioning import Actuators, Conditioner
 from loftline.errors import ModelFileError
 from loftline.learn.source import RESTART, check_source, new_source
 from loftline.packed import Packed
@@ -20,6 +20,7 @@ MAX_STREAMS, MAX_STREAM_BYTES, LEAST_STREAMS = 4096, 64 << 20, 16
 class Stream:
     def __init__(self, spec: Spec, places: Records, name: str) -> None:
         self.conditioner = Conditioner(spec, wide=True)
+        self.actuators: Actuators | None = None  # for `Model.positions`, which few call
         self.source = Packed(new_source(spec, places, name))
 
     def arrays(self) -> dict[str, np.ndarray]:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from loftline.errors import InputError
-from loftline.results import Event
+from loftline.results import Event, Health
 
 SUBPROTOCOL = "loftline.v1"
 MSGPACK = "application/msgpack"
@@ -54,6 +54,7 @@ class Hello(Frame, tag="hello", forbid_unknown_fields=True):
     stream: StreamName | None = None
     identity: str | None = None  # of the model, when the client has met it before
     events: Count = 0  # the number of the last event that the client has
+    revisions: bool = False  # send an event again, under its number, when a better estimate replaces it
 
 
 class Step(Frame, tag="step", forbid_unknown_fields=True):
@@ -102,6 +103,8 @@ class Answer(Progress, tag="answer", kw_only=True):
     jacobian_std: bytes
     identified: bytes
     coverage: bytes
+    unavailable: tuple[int, ...] = ()
+    behind: float = 0.0  # s of flight that were accepted and are not yet in this version
 
 
 ANSWER_ARRAYS = "x", "value", "jacobian", "inside", "jacobian_std", "identified", "coverage"
@@ -132,6 +135,8 @@ class Status(Struct, kw_only=True):
     fault: str | None
     dropped: dict[str, int] = {}  # of the rows `learnt`, those that conditioning left out, by cause
     forgotten_streams: int = 0
+    behind: float = 0.0  # s of flight
+    health: Health | None = None
 
 
 class Listing(Struct):

@@ -13,6 +13,7 @@ from loftline.spec.limits import MAX_INPUTS
 from loftline_service.problems import Refusal
 
 T = TypeVar("T")
+Row = float | None | list[float | None]  # null is NaN, which only y may hold
 
 MAX_ROW_BYTES = 128 * MAX_INPUTS  # room for full precision and deep indentation
 CHUNK = 256  # rows converted in one call
@@ -26,7 +27,7 @@ class Codec:
     def __init__(self, library: Any, media_type: str, list_starts: bytes) -> None:
         self.media_type, self._library, self._list_starts = media_type, library, list_starts
         self.encode: Callable[[object], bytes] = library.Encoder(enc_hook=self._array).encode
-        self._row = library.Decoder(float | list[float]).decode
+        self._row = library.Decoder(Row).decode
 
     def decode(self, data: bytes | bytearray | msgspec.Raw, kind: type[T], label: str = "the body") -> T:
         try:
@@ -34,15 +35,19 @@ class Codec:
         except msgspec.ValidationError as error:
             raise InputError(f"{label}: {error}") from error
         except (ValueError, RecursionError) as error:
-            hint = "; JSON cannot hold NaN or Infinity" if b"NaN" in bytes(data) or b"Infinity" in bytes(data) else ""
+            hint = (
+                "; JSON cannot hold NaN or Infinity, so send null for a y that was not measured"
+                if b"NaN" in bytes(data) or b"Infinity" in bytes(data)
+                else ""
+            )
             raise Refusal(400, f"{label} is not valid {self.media_type}: {error}{hint}") from error
         return result
 
-    def rows(self, raw: msgspec.Raw, label: str, names: Sequence[str]) -> tuple[Floats, bool]:
-        """Checked rows, and whether they were written as one bare row."""
+    def rows(self, raw: msgspec.Raw, label: str, names: Sequence[str], gaps: bool = False) -> tuple[Floats, bool]:
+        """Checked rows, and whether they were written as one bare row. With `gaps`, null is a value not measured."""
         first = memoryview(raw)[0]
         if first not in self._list_starts:
-            return as_rows(self.decode(raw, float, label), label, names), True
+            return as_rows(self.decode(raw, float, label), label, names, gaps), True
         if first == _ARRAY_32:  # refused by its stated length, before a list of that length is made
             _require_rows(int.from_bytes(memoryview(raw)[1:5]))
         items = self.decode(raw, list[msgspec.Raw], label)
@@ -57,18 +62,18 @@ class Codec:
                 if (len(item) if isinstance(item, list) else None) != (len(names) if array.ndim == 2 else None):
                     raise InputError(f"{label}, row {row}: each row needs {len(names)} columns ({', '.join(names)})")
             array[start : start + CHUNK] = chunk
-        rows = as_rows(array, label, names)
+        rows = as_rows(array, label, names, gaps)
         return rows, array.ndim == 1 and len(rows) == 1
 
     def is_given(self, raw: msgspec.Raw) -> bool:
         """False for a key that is absent or null."""
         return memoryview(raw) not in (b"", self.encode(None))
 
-    def _item(self, item: msgspec.Raw, row: int, label: str) -> float | list[float]:
+    def _item(self, item: msgspec.Raw, row: int, label: str) -> Row:
         if len(item) > MAX_ROW_BYTES:
             raise InputError(f"{label}, row {row}: it is {len(item):,} bytes long; send one row for each sample")
         try:
-            result: float | list[float] = self._row(item)
+            result: Row = self._row(item)
         except ValueError as error:
             raise InputError(f"{label}, row {row}: {str(error).replace('at `$[', 'in column `[')}") from error
         return result

@@ -24,13 +24,14 @@ class Actuators:
         self._table = actuator_table(spec)
         self._positions = np.zeros(len(spec.inputs))
         self._pasts = np.zeros((len(spec.inputs), 2, PAST))
-        self._time = math.inf
+        self._time, self._lags = math.inf, self._table["lag"]
         self.needs_time = spec.lagged
         self.active = self.needs_time or any(entry.limits for entry in spec.inputs)
 
     def use_lags(self, lags: Floats) -> None:
         """Those that a model has learnt, by input, in place of the spec's."""
-        self._table["lag"] = lags
+        if lags is not self._lags:
+            self._table["lag"] = self._lags = lags
 
     def advance(self, x: Floats, t: ArrayLike | None) -> Floats:
         """A checked row or rows, with each command replaced by its actuator's position at `t`."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from loftline.arrays import Floats, Ints
 from loftline.learn import opening, tuning
+from loftline.learn.faults.detector import MISFIT
 from loftline.learn.loop import go_over
 from loftline.learn.samples import forget
 from loftline.learn.source import Source
@@ -41,6 +42,8 @@ def relearn_opening(updates: Updates, source: Packed[Source]) -> None:
         if learn_again(updates, source, rows) < tuning.SETTLED_TIMING_S:
             break
     opening.schedule_next(work.opening)
+    work.detector.doubt[:] = work.detector.trend[:] = 0.0  # they were about the last estimate
+    work.detector.misfit[:, MISFIT] *= tuning.ROUND_MEMORY
     updates.estimator.follow_solves(renewed=True)
 
 

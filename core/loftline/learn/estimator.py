@@ -73,9 +73,10 @@ class Estimator:
         return np.asarray(information / (information.sum(axis=0) + 1e-300))
 
     def worst_bias(self) -> Floats:
-        """Feedback or an input's noise can bias a slope G by r² / G, where r is `noise_to_motion`, but not by over r."""
+        """Feedback or an input's noise can bias a slope G by r² / G, where r is `noise_to_motion`, and by about r / 2 if G is small."""
         ratio = self.noise_to_motion
-        return np.asarray(ratio * ratio / (np.maximum(np.abs(self.slopes * self._work.changes.gains), ratio) + 1e-300))
+        slopes = self.slopes * self._work.changes.gains
+        return np.asarray((ratio / (np.hypot(slopes, ratio) + 1e-300)) ** 2 * np.hypot(slopes, ratio / 2))
 
     def measure_slopes(self) -> None:
         coarse = self._work.levels.coarse
@@ -99,7 +100,9 @@ class Estimator:
             own = np.r_[0, 1 + np.array(spec.slopes[output])]
             sums = work.excitation.moments[np.ix_(own, own)] * work.scales["count"][output] / self.learnt
             ridge = work.scales["noise"][output] / (AFFINE_VARIANCE * self._monitor.amplitude(output) ** 2 + 1e-300)
-            work.levels.coarse.metric[output, : len(own), : len(own)] = np.linalg.inv(sums + (ridge + 1e-9 * sums[0, 0]) * np.eye(len(own)))
+            work.levels.coarse.metric[output, : len(own), : len(own)] = np.linalg.inv(
+                sums + (ridge + 1e-9 * sums[0, 0]) * np.eye(len(own))
+            )
             if spec.terms[output] and not track["stepped"]:
                 self.solver.commit(work.rows.count.item(), np.inf)
                 equations.settle(equations.basis, self.solver.means[output])

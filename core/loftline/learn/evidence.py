@@ -34,9 +34,13 @@ def change_variances(updates: Updates) -> Floats:
 def gather(updates: Updates) -> Evidence:
     work, monitor, estimator = updates.work, updates.monitor, updates.estimator
     count, variance, separable = work.scales["count"], work.scales["variance"].copy(), monitor.motion.separable
-    slope_variance, gain_variance = updates.signatures.by_input(change_variances(updates) + work.detector.doubt)
-    slope_misfit, gain_misfit = updates.signatures.by_input(tuning.MISFIT_MARGIN * clear_misfit(work.detector))
-    in_flight = min(max(monitor.samples_a_radian() - 1, 0), 1)  # rows that owe nothing to the last have no loop to close
+    slope_variance, gain_variance = updates.signatures.by_input(change_variances(updates))
+    slope_misfit, gain_misfit = updates.signatures.by_input(
+        np.maximum(tuning.MISFIT_MARGIN * clear_misfit(work.detector), work.detector.doubt)
+    )
+    in_flight = min(
+        max(monitor.samples_a_radian() - 1, 0), 1
+    )  # rows that owe nothing to the last have no loop to close
     share = in_flight * tuning.BIAS_SHARES[bool(updates.spec.instruments)]
     slope_misfit[:, updates.spec.controls] = 0.0  # it is their gains'
     slope_variance += slope_misfit + estimator.collinearity.variance + (share * estimator.worst_bias()) ** 2
@@ -51,7 +55,7 @@ def gather(updates: Updates) -> Evidence:
         slope_variance=slope_variance,
         gain_variance=gain_variance
         + gain_misfit
-        + tuning.LEAST_MISFIT**2
+        + tuning.LEAST_MISFIT**2 * in_flight * (work.clock["period"].item() > 0)
         + updates.timing.ambiguity(updates.period) ** 2,
         separable=separable & explained[:, None],
         heads=estimator.heads(work.served.shown),

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from loftline.arrays import Flags, Floats
+from loftline.arrays import Floats
 from loftline.basis.layout import Layout
 from loftline.learn.timing.estimates import Found
 from loftline.results import ControlHealth, Health, InputTiming, Measured
 
 
 def describe(
-    layout: Layout, gains: Floats, gain_variance: Floats, shares: Floats, timing: Found, available: Flags
+    layout: Layout, gains: Floats, gain_variance: Floats, shares: Floats, timing: Found, failed: tuple[int, ...]
 ) -> Health:
     """The first three arrays are by output and input. A gain is the outputs' mean, by these shares."""
     spec, gain = layout.spec, (shares * gains).sum(axis=0)
@@ -19,7 +19,7 @@ def describe(
         named = index in spec.named_inputs
         if entry.control:
             measured = Measured(float(gain[index]) if named else 1.0, float(deviation[index]))
-            controls[entry.name] = ControlHealth(measured, bool(available[index]))
+            controls[entry.name] = ControlHealth(measured, index not in failed)
         if named and entry.control:
             terms = (
                 timing.rate_terms[:, :, index].T

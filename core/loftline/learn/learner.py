@@ -12,7 +12,7 @@ from loftline.learn import batch, health, opening, persistence, tuning
 from loftline.learn.coarse.basis import CoarseBasis
 from loftline.learn.columns import place_columns
 from loftline.learn.evidence import Evidence, gather
-from loftline.learn.faults.actuators import available
+from loftline.learn.faults.actuators import unavailable
 from loftline.learn.faults.tracker import Finding
 from loftline.learn.knowledge import Knowledge
 from loftline.learn.loop import FINISHED, NO_PASS, PASS_DUE, advance, serve
@@ -48,10 +48,11 @@ class Learner:
 
     def _judge(self, evidence: Evidence | None = None) -> None:
         updates, evidence = self._updates, evidence or gather(self._updates)
-        estimator, flags = updates.estimator, available(updates.work.actuators, len(self.gains[0]))
-        found = estimator.gains(), evidence.gain_variance, estimator.shares(), updates.timing.found, flags
+        estimator, failed = updates.estimator, unavailable(updates.work.actuators)
+        found = estimator.gains(), evidence.gain_variance, estimator.shares(), updates.timing.found, failed
         describe: Callable[[], Health] = cache(partial(health.describe, self._basis.fine, *found))
-        self.uncertainty = Uncertainty(evidence, self._rooms, flags, updates.timing.found.lags[0], describe)
+        period = updates.work.clock["period"].item() or 1 / tuning.NOMINAL_RATE
+        self.uncertainty = Uncertainty(evidence, self._rooms, failed, updates.timing.found.lags[0], period, describe)
 
     def learn(
         self, source: Packed[Source], x: Floats, y: Floats, t: Floats, effort: float

@@ -109,9 +109,6 @@ SHORTEST_POLE_SAMPLES, LONGEST_POLE_S = 0.7, 1.0  # of its running means. Anythi
 # Whitening assumes white noise of at least this share of the slow residual's variance, and keeps this share of a
 # constant, which pins the value. It starts as if it had seen so many white samples.
 WHITE_FLOOR, LEAST_SLOW_SHARE, WHITE_PRIOR_SAMPLES = 0.01, 0.05, 10.0
-# Without noise, a spline can thread every sample of one track and swing wildly beside it. So this share of the slow
-# residual counts as white noise too, up to MODEL_ERROR.
-MISFIT_FLOOR = 0.3
 # A short record cannot show slow noise, since the fit takes it up. So a drift of this size and memory is assumed,
 # which fades as the record grows beyond the last.
 UNSEEN_DRIFT, DRIFT_S, DRIFT_SEEN_S = 0.7, 0.3, 1.0
@@ -173,6 +170,7 @@ FAR, FAR_SAMPLES, TOO_FAR = 3.0, 8, 1e4  # a row so far out is believed only aft
 # share of all its motion,
 LEAST_OWN_MOTION, LEAST_OWN_SHARE = 0.02, 1e-4
 SENSOR_NOISE, SEPARABLE_EFFECT = 0.015, 2.0  # and has for a while been above this, or had so many noises of effect
+NOVICE_SAMPLES = 400  # before which no input has shown its motion
 EXPLORED_DEVIATIONS, EXPLORING_S = 5.0, 0.5  # until then, going further is a first move, and no surprise for so long
 
 # The test for a change
@@ -180,10 +178,12 @@ FALSE_ALARM_HOURS = 100.0  # between false alarms on normal noise. Real noise ha
 DISTINCT_ONSETS = 2.0  # that each block brings a fresh chance of one at
 ONSETS, OLDEST_ONSET_S = 10, 30.0  # candidates, whose ages then differ by about a factor of two
 LEAST_TESTED_SHARE = 0.7  # of the usual noise. The latest is too uncertain to go lower
-LEAST_GAIN_CHANGE, LEAST_OFFSET_CHANGE = 0.06, 0.2  # a healthy model may be this wrong,
+LEAST_CHANGE = 0.25  # that counts as a fault, beyond the slack
+GAIN_SLACK, OFFSET_SLACK = 0.06, 0.2  # a healthy model may be this wrong,
 RISE_SLACK = 0.25  # and so much more where it understates a healthy control,
 MISFIT_SLACK = 2.0  # and so many times what it usually is
-MISFIT_WINDOW_S, MISFIT_MEMORY_S, MISFIT_CHANCE = 1.0, 30.0, 0.75  # that is measured so, beyond this share of chance
+STATE_CORRELATION = 0.35  # with the residual, which a state's own noise or feedback explains
+MISFIT_WINDOW_S, MISFIT_MEMORY_S, MISFIT_CHANCE = 0.3, 30.0, 0.4  # that is measured so, beyond this share of chance
 EFFECT_SHARE = 0.33  # offsets are measured against the output's deviation, or this share of its controls' effects
 LEAST_SPREAD = 0.02  # of an input, so that a still one's slope is not free without bound
 LEVERAGE_MARGIN = 2.0  # the model's variance is taken as this much larger, since it leaves out what it cannot represent
@@ -191,7 +191,7 @@ LEVERAGE_MARGIN = 2.0  # the model's variance is taken as this much larger, sinc
 FAMILIAR_S, FAMILIAR_SHARE, VISITS_MEMORY_S = 2.5, 1 / 3, 5.0
 USUAL_MISFIT, UNVERIFIED_S = 3.0, 1.0  # nor for so long after a fine cell whose residuals are so many times the noise
 DOUBTFUL_RATIO, DOUBT_MARGIN = 10.0, 10.0  # a change is as likely as not this far below the threshold
-DOUBTFUL_CHANCES, DOUBT_S = 14.0, 2.0  # a window's misfit beyond so many times chance is in doubt too, and fades so
+DOUBTFUL_CHANCES, DOUBT_S = 18.0, 2.0  # a window's misfit beyond so many times chance is in doubt too, and fades so
 MISFIT_RISE = 9.0  # the most times its usual value that a window counts for, or a change would soon be usual
 # A change too small for an alarm is followed if it has lasted this long, holds this share of the usual misfit, and is
 # at least this large.
@@ -214,10 +214,12 @@ NOISE_PRIOR_ROWS, TRIAL_ROWS = 4.0, 6  # the noise as it was counts as so many; 
 # Following a change
 SETTLING_S = 1.5, 10.0  # learning pauses for the first, or for up to the second
 CERTAIN, SETTLED_GAIN = 0.95, 0.1  # until the controls are so surely known, and their gains to within this
+RECURRING_S, MOST_RECURRENCES = 45.0, 2  # alarms so close together, more often than this, are no change of gain
 SAME_FAULT_S = 3.0  # a change so soon after another is no new event,
 CLEAR_GAIN_CHANGE, CLEAR_DEVIATIONS = 0.2, 4.0  # unless a gain is off by both of these
 UNEXPLAINED = 2.0  # times the noise's variance: what is left is then a change of shape
 RESHAPED_SHARES = 0.1, 0.2  # what is no gain inflates the covariance above these shares of the output and the change
+LEARNABLE_GAIN, RESHAPED_MISFIT = 0.5, 0.5  # after that, the least gain, and the share of the change still in doubt
 SHAPE_DRIFT = 100.0  # the prior expects mostly slopes, but what the tracker leaves of a change is mostly shape
 SHARED_ERROR_S = 1.0  # a change of shape errs alike for so long, so it outweighs as many samples' noise
 # Splines are mirrored once a gain has been past this, by so many of its deviations, so long after the alarm.
@@ -235,8 +237,9 @@ SPEED_MEMORY_S, RECOVERY_S, STILL_RESPONSE = 0.02, 0.5, 0.1
 YOUNG_SAMPLES = 100.0  # with so few, the prior's scale and the noise are guesses, and the covariance counts double
 # The share of the worst bias that feedback and noisy inputs could cause which counts as a deviation, without
 # instruments and with them.
-BIAS_SHARES = 0.3, 0.1
-MISFIT_MARGIN, LEAST_MISFIT = 1.0, 0.0
+BIAS_SHARES = 0.42, 0.2
+MISFIT_MARGIN = 2.5  # times the misfit's variance, since windows average much of it away
+LEAST_MISFIT = 0.018  # of a derivative: what sampling a flight leaves, and no window can show
 # A derivative is identified when its deviation is below this share of its healthy size,
-IDENTIFIED_DEVIATION = 0.125
+IDENTIFIED_DEVIATION = 0.16
 NEGLIGIBLE_DEVIATION = 0.1  # or changes the output by less than this over its input's half range

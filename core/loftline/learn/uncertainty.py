@@ -1,6 +1,7 @@
 """The standard deviation of each derivative of a published version, and whether it is identified."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -41,19 +42,23 @@ class Rooms(list[Packed[Room]]):
             )
 
 
+@dataclass
 class Uncertainty:
-    def __init__(
-        self, evidence: Evidence, rooms: Rooms, available: Flags, lags: Floats, health: Callable[[], Health]
-    ) -> None:
-        """`available` and `lags` are by input."""
-        self.evidence, self._rooms, self.available, self.lags, self.health = evidence, rooms, available, lags, health
+    """See `publish.version.Trust`."""
+
+    evidence: Evidence
+    rooms: Rooms
+    unavailable: tuple[int, ...]
+    lags: Floats
+    period: float
+    health: Callable[[], Health]
 
     @cached_property
     def _packed(self) -> Packed[Evidence]:
         return Packed(self.evidence)
 
     def assess(self, version: "Version", readout: "Readout", /) -> None:
-        room = self._rooms.borrow()
+        room = self.rooms.borrow()
         x, jacobian, std, identified = readout.x, readout.jacobian, readout.jacobian_std, readout.identified
         if len(x) == 1:
             _assess(room, self._packed, version.coefficients, version.gains, x, jacobian, std, identified)
@@ -61,7 +66,7 @@ class Uncertainty:
             for part in brief_slices(len(x)):
                 arrays = x[part], jacobian[part], std[part], identified[part]
                 _assess(room, self._packed, version.coefficients, version.gains, *arrays)
-        self._rooms.append(room)
+        self.rooms.append(room)
 
 
 @EntryPoint

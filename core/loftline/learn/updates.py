@@ -42,7 +42,7 @@ class Updates:
     def arrays(self) -> dict[str, np.ndarray]:
         """Those of the parts outside the loop."""
         arrays = prefixed("timing", self.timing.found._asdict()) | {
-            "units": self.calibration.units,
+            "correlated": self.calibration.correlated,
             "leads": self.timing.leads,
         }
         for name in ("monitor", "estimator", "tracker"):
@@ -82,9 +82,14 @@ class Updates:
         update_rate(clock)
         rate, seconds = clock["rate"], (clock["seen"] - clock["reviewed"]) / clock["rate"]
         memory = min(tuning.NOISE_MEMORY_S, tuning.NOISE_MEMORY_SHARE * (clock["seen"] + 1) / rate)
-        drifts = scales["variance"] * (tuning.UNSEEN_DRIFT / (1 + (scales["count"] / (rate * tuning.DRIFT_SEEN_S)) ** 2)) ** 2
+        drifts = (
+            scales["variance"]
+            * (tuning.UNSEEN_DRIFT / (1 + (scales["count"] / (rate * tuning.DRIFT_SEEN_S)) ** 2)) ** 2
+        )
         floors = tuning.WHITE_FLOOR * scales["slow"]
-        scales["slow"], scales["lasting"] = whitening.refit(work.whitening, rate, floors, drifts, kept * math.exp(-seconds / memory))
+        scales["slow"], scales["lasting"] = whitening.refit(
+            work.whitening, rate, floors, drifts, kept * math.exp(-seconds / memory)
+        )
         instruments.refit(work.first_stage, rate, lasting := math.exp(-seconds / tuning.MOTION_MEMORY_S))
         work.levels.coarse.slope_rows[:] *= lasting
         self.monitor.update(self.estimator.slopes * work.changes.gains)
@@ -100,7 +105,13 @@ class Updates:
         self.timing.set_wait()
         effects = (self.estimator.slopes * self.monitor.motion.deviation)[:, self.spec.controls]
         sizes = np.sqrt(np.maximum(scales["variance"], tuning.EFFECT_SHARE**2 * (effects**2).sum(axis=1)))
-        self.calibration.update(work.clock, np.maximum(sizes, np.sqrt(scales["noise"])), *self.monitor.spread(), work.changes.gains)
+        feigned = tuning.STATE_CORRELATION * self.estimator.noise_to_motion
+        feigned[:, self.spec.controls] = 0.0
+        self.signatures.fill(self.calibration.correlated, feigned, 0 * feigned)
+        self.tracker.remember_noise()
+        self.calibration.update(
+            work.clock, np.maximum(sizes, np.sqrt(scales["noise"])), *self.monitor.spread(), work.changes.gains
+        )
 
     def _set_input_noise(self) -> None:
         """Roughness is noise only in a state that moves far more, and only if the residual could hold its effect."""

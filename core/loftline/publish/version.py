@@ -9,7 +9,7 @@ import numpy as np
 from numpy import empty, ndarray  # looking these up in `np` would cost a tenth of a call
 from numpy.typing import ArrayLike
 
-from loftline.arrays import Flags, Floats, require_finite
+from loftline.arrays import Floats, require_finite
 from loftline.basis.layout import Layout
 from loftline.basis.tables import Tables
 from loftline.cuda import on_device
@@ -29,8 +29,9 @@ _INSIDE = (np.True_, np.False_)  # by how the kernel ended
 
 
 class Trust(Protocol):
-    available: Flags  # (inputs): False for a control whose actuator has failed
+    unavailable: tuple[int, ...]  # the inputs whose actuators have failed
     lags: Floats  # (inputs): as learnt, in s
+    period: float  # s between the samples of a stream
     health: Callable[[], Health]
 
     def assess(self, version: "Version", readout: Readout, /) -> None:
@@ -84,7 +85,7 @@ class Version(msgspec.Struct, frozen=True, eq=False, weakref=True):
         found, lead = self.readout(points), points.shape[:-1]
         shape = lead + self.gains.shape
         std, identified = found.jacobian_std.reshape(shape), found.identified.reshape(shape)
-        return Assessment(std, identified, found.coverage.reshape(lead)[()])
+        return Assessment(std, identified, found.coverage.reshape(lead)[()], self.trust.unavailable)
 
     def readout(self, points: Floats) -> Readout:
         """The estimate and the assessment together, with one row for each point."""

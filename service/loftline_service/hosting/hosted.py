@@ -66,6 +66,14 @@ class Hosted:
     def fault(self) -> Refusal | None:
         return self.learner.fault or self._journal.fault
 
+    def behind(self, stream: Stream | None = None) -> float:
+        """The flight time that is accepted and not yet learnt: of this stream if it has sent any, or else of all."""
+        learner = self.learner
+        rows = (
+            stream.accepted - stream.learnt if stream and stream.accepted else self.samples - learner.bookmark.samples
+        )
+        return max(rows, 0) * learner.model.version.trust.period
+
     def obstacle(self) -> Refusal | None:
         """Why streamed rows cannot be taken now, if they cannot."""
         return self.fault or (None if self._has_room() else self._behind())
@@ -200,6 +208,8 @@ class Hosted:
             fault=str(fault) if fault else None,
             dropped=model.dropped,
             forgotten_streams=model.forgotten_streams,
+            behind=self.behind(),
+            health=model.health,
         )
 
     def _seal_when_idle(self) -> None:

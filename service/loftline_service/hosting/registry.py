@@ -13,7 +13,6 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from loftline import wire
-from loftline.conditioning import Conditioner
 from loftline.dab import Smoother
 from loftline.model import Model, load, model_bytes, warm_up
 from loftline.model_file import read_stored_spec

@@ -16,7 +16,7 @@ class SamplesQuery(msgspec.Struct):
 
 
 class Samples(msgspec.Struct, forbid_unknown_fields=True):
-    """Rows in the spec's column order, or one bare row. `seq` numbers the first row, and makes a retry safe."""
+    """Rows in the spec's column order, or one bare row. A y that was not measured is null. `seq` numbers the first row, and makes a retry safe."""
 
     x: Rows
     y: Rows
@@ -39,7 +39,7 @@ async def add_samples(request: Request) -> Response:
     def check() -> tuple[Floats, Floats, Floats | None, str, int | None]:
         samples = codec.decode(body, _RawSamples)
         x = codec.rows(samples.x, "x", hosted.spec.input_names)[0]
-        y = codec.rows(samples.y, "y", hosted.spec.output_names)[0]
+        y = codec.rows(samples.y, "y", hosted.spec.output_names, gaps=True)[0]
         t = codec.rows(samples.t, "t", ("t",))[0].ravel() if codec.is_given(samples.t) else None
         if samples.seq and samples.seq + len(x) > wire.MAX_SEQ:
             raise InputError(f"seq is {samples.seq}; the last row's number must be below {wire.MAX_SEQ}")

@@ -20,7 +20,7 @@ class Answers:
 
     def to(self, step: wire.Step, version: Version) -> wire.Answer | None:
         """The answer to a checked step, without its marks. It must be encoded before the next is asked for."""
-        x = self._positions(step) if self._actuators.active else step.x
+        x = self._positions(step, version) if self._actuators.active else step.x
         if step.estimate == "none":
             return None
         if step.estimate == "last":
@@ -32,7 +32,7 @@ class Answers:
         except InputError:
             self._actuators = Actuators(self._spec)  # they must not go on from so wild a command
             raise
-        answer.version = version.number
+        answer.version, answer.unavailable = version.number, version.trust.unavailable
         return answer
 
     def _blank(self, rows: int) -> tuple[Readout, wire.Answer]:
@@ -41,11 +41,12 @@ class Answers:
         views: dict[str, Any] = {name: getattr(readout, name).data.cast("B") for name in wire.ANSWER_ARRAYS}
         return readout, wire.Answer(accepted=0, stored=0, learnt=0, version=0, **views)
 
-    def _positions(self, step: wire.Step) -> bytes:
+    def _positions(self, step: wire.Step, version: Version) -> bytes:
         t = None if step.t is None else np.frombuffer(bytearray(step.t))
         # Rows sent again ask for no estimate, and the actuators may have moved past them.
         if step.estimate == "none" and (t is None or t[0] <= self._time):
             return step.x
+        self._actuators.use_lags(version.trust.lags)
         positions = self._actuators.advance(np.frombuffer(step.x), t)
         self._time = self._time if t is None else t[-1]
         return positions.tobytes()

@@ -55,4 +55,4 @@ class StepChecks:
 def _check_block(data: bytes, rows: int, label: str, names: tuple[str, ...]) -> None:
     if len(data) != rows * len(names) * wire.FLOAT_BYTES:
         raise InputError(f"{label} has {len(data)} bytes; it needs {rows} rows of float64: {', '.join(names)}")
-    require_finite(np.frombuffer(data).reshape(rows, -1), label, names)
+    require_finite(np.frombuffer(data).reshape(rows, -1), label, names, gaps=label == "y")

@@ -29,7 +29,8 @@ class Conversation:
         self._pace = Pace(longest_step(hosted.spec))
         self._inline_bytes = INLINE_ROWS * wire.FLOAT_BYTES * len(hosted.spec.inputs)
         self._started = False
-        self._event = 0
+        self._event, self._revisions = 0, False
+        self._events: tuple[Event, ...] = ()  # as they last were
         self._refused: tuple[int, Refusal] | None = None  # later rows must not overtake these
 
     def close(self) -> None:
@@ -83,7 +84,7 @@ class Conversation:
             raise InputError("hello comes once, before any samples")
         if hello.identity not in (None, identity):
             raise Refusal(410, f"{hosted.listed.name!r} is now another model: the one you knew was deleted or lost")
-        self._started, self._event = True, hello.events
+        self._started, self._event, self._revisions, self._events = True, hello.events, hello.revisions, ()
         if hello.stream is not None and self._may_write:
             self._stream = hosted.stream(hello.stream)
             self._stream.owner = self
@@ -118,6 +119,7 @@ class Conversation:
             return wire.Progress(**self._marks(refusal))
         stream = self._stream
         answer.accepted, answer.stored, answer.learnt = stream.accepted, stream.stored, stream.learnt
+        answer.behind = self._hosted.behind(stream)
         answer.events, answer.refused = self._new_events(), as_problem(refusal) if refusal else None
         return answer
 
@@ -144,8 +146,11 @@ class Conversation:
         return marks | {"events": self._new_events(), "refused": as_problem(refusal) if refusal else None}
 
     def _new_events(self) -> tuple[Event, ...]:
-        events = self._hosted.learner.model.events
-        if not events or events[-1].number <= self._event:
+        events, before = self._hosted.learner.model.events, self._events
+        if events is before:
             return ()
-        known, self._event = self._event, events[-1].number
-        return tuple(event for event in events if event.number > known)
+        known, self._events = self._event, events
+        self._event = max(known, events[-1].number if events else 0)
+        # A client that has only just connected may have missed a revision of its last event.
+        had = set(before or (event for event in events if event.number < known))
+        return tuple(event for event in events if event.number > known or (self._revisions and event not in had))

@@ -71,7 +71,9 @@ class Equations:
     def clear(self) -> None:
         self.sums[:] = self.count[:] = self.motion[:] = self.pull[:] = 0.0
 
-    def solve(self, held: Floats, amplitude: float, rounds: int, out: Floats, known: Floats | None = None) -> tuple[Floats, float]:
+    def solve(
+        self, held: Floats, amplitude: float, rounds: int, out: Floats, known: Floats | None = None
+    ) -> tuple[Floats, float]:
         """The optimum with these rows too, and its misfit for each degree of freedom. `out` gets its covariance.
 
         Each round also moves the strengths up the evidence. The basis's parameters may be `known` otherwise.

@@ -152,5 +152,7 @@ def step(coarse: Coarse, output: int, count: float, error: float) -> None:
         leverage += kalman.gain[first + i] * row[i]
     rate = tuning.SLOPE_STEP * count / np.sqrt(1.0 + count / tuning.SLOPE_STEP_SAMPLES)
     for i in range(size):
-        kalman.mean[first + i] += error / (1.0 / rate + abs(leverage) / tuning.LONGEST_SLOPE_STEP) * kalman.gain[first + i]
+        kalman.mean[first + i] += (
+            error / (1.0 / rate + abs(leverage) / tuning.LONGEST_SLOPE_STEP) * kalman.gain[first + i]
+        )
     kalman.tracks[output].revision += 1

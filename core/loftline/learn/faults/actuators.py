@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loftline.arrays import Flags, Floats, Records
+from loftline.arrays import Floats, Records
 from loftline.basis.design import scaled
 from loftline.basis.row import Record
 from loftline.jit import inline
@@ -111,10 +111,8 @@ def _judge(state: Record, own: Record, move: float, miss: float, step: float) ->
     return False
 
 
-def available(actuators: Actuators, inputs: int) -> Flags:
-    flags = np.ones(inputs, np.bool_)
-    flags[actuators.pairs["position"]] = actuators.states["failed"] == 0
-    return flags
+def unavailable(actuators: Actuators) -> tuple[int, ...]:
+    return tuple(actuators.pairs["position"][actuators.states["failed"] != 0].tolist())
 
 
 def take_news(spec: Spec, actuators: Actuators) -> list[tuple[int, str, float]]:

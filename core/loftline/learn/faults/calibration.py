@@ -13,8 +13,8 @@ from loftline.learn.faults.detector import INFORMATION, MISFIT, SCORE, Detector,
 class Calibration:
     def __init__(self, design: Design, detector: Detector) -> None:
         self._design, self._detector = design, detector
+        self.correlated = np.zeros(detector.slack.shape)  # the slope that noise on a state, or feedback, could feign
         self._tests = tuning.DISTINCT_ONSETS * int((1 + design.outputs["slopes"] + design.outputs["controls"]).sum())
-        self.units = np.zeros(detector.slack.shape)  # the change of each signature's coefficient that counts as 1
 
     def update(self, clock: Records, sizes: Floats, means: Floats, deviations: Floats, gains: Floats) -> None:
         """`sizes` is what a change of each output is measured against. The rest are of the scaled inputs."""
@@ -22,8 +22,8 @@ class Calibration:
         for output, (slopes, controls) in enumerate(design.outputs[["slopes", "controls"]].tolist()):
             named, head = design.named[output, :slopes], 1 + slopes
             detector.centres[output, 1:head] = means[named]
-            self.units[output, 0], self.units[output, head : head + controls] = sizes[output], 1.0
-            self.units[output, 1:head] = sizes[output] / np.maximum(deviations[named], tuning.LEAST_SPREAD)
+            self._detector.units[output, 0], self._detector.units[output, head : head + controls] = sizes[output], 1.0
+            self._detector.units[output, 1:head] = sizes[output] / np.maximum(deviations[named], tuning.LEAST_SPREAD)
         detector.rises[:] = tuning.RISE_SLACK * (gains.min(axis=0) > 1 - tuning.CLEAR_GAIN_CHANGE)
         self.update_slack()
         tests = tuning.FALSE_ALARM_HOURS * 3600 * clock["rate"].item() / clock["block"].item() * self._tests
@@ -31,16 +31,18 @@ class Calibration:
             detector.threshold[0] = NormalDist().inv_cdf(0.5 / tests) ** 2
 
     def update_slack(self) -> None:
-        offsets = np.arange(self.units.shape[1]) <= self._design.outputs["slopes"][:, None]
-        least = np.where(offsets, tuning.LEAST_OFFSET_CHANGE, tuning.LEAST_GAIN_CHANGE) * self.units
-        self._detector.slack[:] = least + tuning.MISFIT_SLACK * np.sqrt(clear_misfit(self._detector))
+        offsets = np.arange(self._detector.units.shape[1]) <= self._design.outputs["slopes"][:, None]
+        least = np.where(offsets, tuning.OFFSET_SLACK, tuning.GAIN_SLACK) * self._detector.units
+        self._detector.slack[:] = least + self.correlated + tuning.MISFIT_SLACK * np.sqrt(clear_misfit(self._detector))
 
     def take_drift(self) -> Floats:
         """The change of each coefficient that has lasted, and so is no error of one place. It is 0 for most."""
         trend, misfit = self._detector.trend, self._detector.misfit[:, MISFIT]
         change = trend[:, SCORE] / (trend[:, INFORMATION] + 1e-300)
         clear = change * trend[:, SCORE] > self._detector.threshold[0] / 2  # a fading sum has half the variance
-        least = np.maximum(tuning.LASTING_SHARE * misfit, (tuning.LEAST_DRIFT * self.units) ** 2)
-        change *= clear & (change**2 > least) & (self.units > 0)
+        least = np.maximum(
+            tuning.LASTING_SHARE * misfit, (tuning.LEAST_DRIFT * self._detector.units + self.correlated) ** 2
+        )
+        change *= clear & (change**2 > least) & (self._detector.units > 0)
         trend[change.any(axis=1)] = 0.0
         return np.asarray(change)

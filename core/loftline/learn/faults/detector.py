@@ -42,7 +42,8 @@ class Detector(NamedTuple):
     trust: Records  # (outputs)
     rises: Floats  # (inputs): more slack for a gain that would rise above 1, which no failure does
     centres: Floats  # (outputs, signatures)
-    slack: Floats  # likewise
+    units: Floats  # likewise: the change of a coefficient that counts as 1
+    slack: Floats
     misfit: Floats  # (outputs, 3, signatures): the mean square change that windows show, and what chance would
     trend: Floats  # (outputs, 2, signatures): sums over a long window
     doubt: Floats  # (outputs, signatures): the expected square of a change that has raised no alarm yet
@@ -62,7 +63,18 @@ class Onsets(NamedTuple):
 
 def new_detector(places: Records, inputs: int) -> Detector:
     table = (outputs := len(places)), (count := most_signatures(places))
-    shapes = inputs, table, table, (outputs, 3, count), (outputs, 2, count), table, table, (outputs, 2), (inputs, 3)
+    shapes = (
+        inputs,
+        table,
+        table,
+        table,
+        (outputs, 3, count),
+        (outputs, 2, count),
+        table,
+        table,
+        (outputs, 2),
+        (inputs, 3),
+    )
     first = np.full(1, 1e300), np.zeros(1, np.int64), np.zeros(outputs, TRUST)  # no alarm until the noise is known
     first[2][["flown", "verified"]] = 1.0, 1.0
     return Detector._make([*first, *map(np.zeros, shapes)])
@@ -128,7 +140,7 @@ def test(
             risen |= _weigh_output(detector, own, number, output, design, quiet)
         for index, sums in enumerate(detector.by_control):
             slack = sums[SLACK] + (sums[SCORE] > 0.0) * detector.rises[index] * sums[INFORMATION]
-            onset.ratio = max(onset.ratio, _ratio(sums[SCORE], sums[INFORMATION], slack))
+            onset.ratio = max(onset.ratio, _ratio(sums[SCORE], sums[INFORMATION], slack, tuning.LEAST_CHANGE))
         for k in range(POLES):
             onset.decay[k] = onset.decay[k] * scratch[k] if onset.decay[k] > 1e-9 else 0.0
         if onset.ratio > best:
@@ -137,9 +149,12 @@ def test(
 
 
 @inline
-def _ratio(score: float, information: float, slack: float) -> float:
+def _ratio(score: float, information: float, slack: float, least: float) -> float:
+    """Of a change that is at least so far beyond the slack, against one within it."""
     excess = abs(score) - slack
-    return excess * excess / information if excess > 0.0 and information > 1e-280 else 0.0
+    if not (excess > 0.0 and information > 1e-280):
+        return 0.0
+    return max(excess * excess - max(least * information - excess, 0.0) ** 2, 0.0) / information
 
 
 @inline
@@ -192,7 +207,9 @@ def _weigh_output(detector: Detector, own: Onsets, number: int, output: int, des
 @inline
 def _judge(detector: Detector, sums: Floats, output: int, k: int) -> tuple[float, bool]:
     """One signature's ratio, and whether it has raised `doubt` by much."""
-    ratio = _ratio(sums[SCORE, k], sums[INFORMATION, k], sums[SLACK, k])
+    ratio = _ratio(
+        sums[SCORE, k], sums[INFORMATION, k], sums[SLACK, k], tuning.LEAST_CHANGE * detector.units[output, k]
+    )
     if ratio < tuning.DOUBTFUL_RATIO:
         return ratio, False
     chance = 1.0 / (1.0 + math.exp(min((detector.threshold[0] - tuning.DOUBT_MARGIN - ratio) / 2, 100.0)))
@@ -250,9 +267,10 @@ def measure_misfit(detector: Detector, own: Onsets, output: int, count: int, sec
         expected = max(misfit[MISFIT, k], 0.0) + detector.slack[output, k] ** 2
         worth = (expected / (expected + chance)) ** 2  # a window in which the signature is still says nothing
         if worth > 1e-4:
-            risen |= _raise_doubt(detector, output, k, square - tuning.DOUBTFUL_CHANCES * chance)
+            if chance < (tuning.LEAST_CHANGE * detector.units[output, k]) ** 2:
+                risen |= _raise_doubt(detector, output, k, square - tuning.DOUBTFUL_CHANCES * chance)
             misfit[AGE, k] += worth * seconds
-            memory = min(tuning.MISFIT_WINDOW_S + tuning.NOISE_MEMORY_SHARE * misfit[AGE, k], tuning.MISFIT_MEMORY_S)
+            memory = min(tuning.DOUBT_S + tuning.NOISE_MEMORY_SHARE * misfit[AGE, k], tuning.MISFIT_MEMORY_S)
             share, square = min(worth * seconds / memory, 1.0), min(square, tuning.MISFIT_RISE * (expected + chance))
             misfit[MISFIT, k] += share * (square - chance - misfit[MISFIT, k])
             misfit[CHANCE, k] += share * (chance - misfit[CHANCE, k])

@@ -28,16 +28,17 @@ class Episode:
         self.before = np.zeros((outputs, size))  # the coarse level's offsets and gains at the onset
         self._grams, self._rows = np.zeros((3, outputs, size + 1, size + 1)), np.zeros((3, outputs))
         self._centre, self._units = np.zeros(size), np.zeros((outputs, size))
+        self._size = np.zeros(outputs)  # of the residuals
         self.stream = np.zeros(1, np.int64)
 
     def arrays(self) -> dict[str, np.ndarray]:
         sums = {"grams": self._grams, "rows": self._rows, "centre": self._centre, "units": self._units}
-        return sums | {"before": self.before, "stream": self.stream}
+        return sums | {"before": self.before, "size": self._size, "stream": self.stream}
 
     def begin(self, source: Source, units: Floats, here: Floats) -> None:
         """Slopes turn about `here`, so that they do not also act as a bias."""
         kalman, self.stream[0] = self._work.levels.coarse.kalman, source.status["name"][0]
-        self._grams[:], self._rows[:], self._centre[1 : self._head] = 0.0, 0.0, here
+        self._grams[:], self._rows[:], self._size[:], self._centre[1 : self._head] = 0.0, 0.0, 0.0, here
         for output, (place, own) in enumerate(zip(kalman.places, self.regressors, strict=True)):
             self.before[output, own] = kalman.mean[parameter_span(place)][self._signatures[output]]
             self._units[output, own] = units[output, : len(own)]
@@ -58,7 +59,10 @@ class Episode:
                 sample[np.ix_(own, regressors)] += self._unwind(source, onset, output)
                 errors[own & (rows.blocks["start"] == source.onsets.onsets["start"][onset])] = tuning.ONSET_ERROR
             sample[:, :-1] -= sample[:, :1] * self._centre
-            error = (errors * residual) ** 2 + tuning.EFFECT_ERROR**2 * (sample[:, self._head : -1] ** 2).sum(axis=1)
+            self._size[output] = max(self._size[output], np.sqrt(np.mean(residual**2)) if len(own) else 0.0)
+            error = errors**2 * (residual**2 + self._size[output] ** 2) / 2 + tuning.EFFECT_ERROR**2 * (
+                sample[:, self._head : -1] ** 2
+            ).sum(axis=1)
             weight = rows.weights[:, 1, output] / (1 + rows.weights[:, 1, output] * error)
             for part, chosen in ((NEWER, own), (OTHERS, ~own)):
                 if chosen.any():

@@ -12,7 +12,7 @@ from loftline.learn import tuning
 from loftline.learn.coarse.rows import drop_oldest, held
 from loftline.learn.estimator import Estimator
 from loftline.learn.faults.calibration import Calibration
-from loftline.learn.faults.detector import MISFIT
+from loftline.learn.faults.detector import AGE, MISFIT
 from loftline.learn.faults.episode import Episode
 from loftline.learn.faults.hypotheses import Explanation
 from loftline.learn.faults.recovery import Recovery
@@ -24,6 +24,7 @@ STATUS = np.dtype(
     [
         ("began", "i8"),  # clock counts: of the alarm,
         ("ended", "i8"),  # and of the last episode's end
+        ("recurrences", "i8"),  # episodes that have followed each other closely
         ("sudden", "?"),
         ("announced", "?"),
         ("sequel", "?"),  # it may only be mending what the last episode left
@@ -31,6 +32,9 @@ STATUS = np.dtype(
         ("closing", "?"),
     ]
 )
+
+
+NOISES = "noise", "usual_scatter", "usual"
 
 
 class Finding(NamedTuple):
@@ -47,11 +51,16 @@ class Tracker:
         self._work, self._estimator, self._calibration, self._deviations = work, estimator, calibration, deviations
         self._episode, self.recovery = Episode(estimator.basis.fine, work), Recovery(work, estimator)
         self._status, self._announced = np.zeros(1, STATUS), np.ones(work.changes.gains.shape[1])
+        self._noise = np.zeros((2, len(NOISES), len(work.scales)))  # at the last two reviews
         self.variance = np.zeros(work.detector.slack.shape)  # of each signature's change, while it is tracked
 
     def arrays(self) -> dict[str, np.ndarray]:
-        own = {"status": self._status, "announced": self._announced, "variance": self.variance}
+        own = {"status": self._status, "announced": self._announced, "noise": self._noise, "variance": self.variance}
         return own | self._episode.arrays() | self.recovery.arrays()
+
+    def remember_noise(self) -> None:
+        """A change swells it before the alarm comes."""
+        self._noise[:] = self._noise[1], [self._work.scales[name] for name in NOISES]
 
     @property
     def wait(self) -> float:
@@ -67,14 +76,16 @@ class Tracker:
             return []
         if onset := work.detector.alarm.item():
             # Wild samples are left out until they are believed, so to the filters such a change has only just begun.
-            self._answer(source, int(source.onsets.onsets["start"].argmax()) if source.watches["believed"].any() else onset - 1)
+            self._answer(
+                source, int(source.onsets.onsets["start"].argmax()) if source.watches["believed"].any() else onset - 1
+            )
         else:
             self._episode.take_rows(source)
         gains = self._mean_gains(work.changes.gains[:, self._episode.controls] + self._gain_part(self._episode.before))
         found, denied = self._episode.explain(work.changes.limits[:, self._episode.controls] - gains)
         findings = self._report(found, denied, gains)
         if denied:
-            self._doubt(found)
+            self._doubt(found, 1.0)
             found = found._replace(mean=0 * found.mean, covariance=0 * found.covariance, controls=())
         for output, own in enumerate(self._episode.regressors):
             change, covariance = self._episode.uncentred(found, output)
@@ -110,8 +121,13 @@ class Tracker:
         held(work.rows).blocks["moving"] = 0
         solver.renew(range(len(self.variance)), self._estimator.learnt, rounds=1)
         take_back(work.hold)
+        for name, before in zip(NOISES, np.abs(self._noise[0]), strict=True):
+            work.scales[name] = np.minimum(work.scales[name], np.where(before > 0, 2 * before, np.inf))
+        work.scales["local"] = np.minimum(work.scales["local"], tuning.WILD * work.scales["usual"])
         status["sudden"], status["announced"] = seen - since <= tuning.HOLD_S * rate, False
         status["sequel"] = status["ended"] > 0 and since - status["ended"] < tuning.SAME_FAULT_S * rate
+        recurring = status["ended"] > 0 and seen - status["ended"] < tuning.RECURRING_S * rate
+        status["recurrences"] = (status["recurrences"] + 1) * recurring
         self._begin(source)
         self._episode.take_rows(source, onset)
 
@@ -120,7 +136,7 @@ class Tracker:
         work.detector.alarm[0], work.detector.doubt[:], work.detector.trend[:] = 0, 0.0, 0.0
         work.changes.tracking[0], self._status["began"] = True, work.clock["seen"]
         here = ((work.scratch.aligned - layout.centre) / layout.half_range).clip(-tuning.FAR, tuning.FAR)
-        self._episode.begin(source, self._calibration.units, here)
+        self._episode.begin(source, work.detector.units, here)
 
     def _report(self, found: Explanation, denied: bool, before: Floats) -> list[Finding]:
         status, change = self._status[0], self._mean_gains(self._gain_part(found.mean))
@@ -137,11 +153,11 @@ class Tracker:
         status["announced"] = True
         return [finding]
 
-    def _doubt(self, found: Explanation) -> None:
-        """No one model fits all streams, so it is this wrong for some."""
+    def _doubt(self, found: Explanation, share: float) -> None:
+        """The change does not hold everywhere, so the model is wrong by this share of it."""
         for output, own in enumerate(self._episode.regressors):
             misfit = self._work.detector.misfit[output, MISFIT, : len(own)]
-            np.maximum(misfit, found.mean[output, own] ** 2, out=misfit)
+            np.maximum(misfit, (share * found.mean[output, own]) ** 2, out=misfit)
         self._calibration.update_slack()
 
     def _hand_over(self, found: Explanation) -> None:
@@ -150,22 +166,37 @@ class Tracker:
         for output, (equations, own) in enumerate(zip(solver.equations, episode.regressors, strict=True)):
             (change, covariance), before = episode.uncentred(found, output), solver.means[output].copy()
             before[equations.change], head = episode.before[output, own], equations.head
+            controls = episode.controls[own[head:] - 1 - len(self._announced)]
             covariance += solver.matrix(output)[equations.change, equations.change]
             if self._status["again"][0]:  # the offsets were making up for what the mirror will mend
                 change[:head] = covariance[:head] = covariance[:, :head] = 0.0
             elif variance := self._reshaped(found, output):
                 self.recovery.inflations[output], covariance[:] = variance, 0.0
-            total, controls = (
-                episode.before[output, own] + change,
-                episode.controls[own[head:] - 1 - len(self._announced)],
-            )
+                if self._is_no_gain(found, output):  # splines behind a gain near 0 could learn nothing
+                    gains = work.changes.gains[output, controls] + episode.before[output, own[head:]]
+                    weakest = np.copysign(tuning.LEARNABLE_GAIN, gains + (gains == 0))
+                    change[head:] = np.where(
+                        np.abs(gains + change[head:]) < tuning.LEARNABLE_GAIN, weakest - gains, change[head:]
+                    )
+                    self._doubt(found, tuning.RESHAPED_MISFIT)
+            total = episode.before[output, own] + change
             work.changes.offsets[output, :head] += total[:head]
             work.changes.gains[output, controls] += total[head:]
+            if self._status["recurrences"][0] and not self._status["sequel"][0] and found.shows[output]:
+                # A weakened control is the likeliest cause of more trouble, and then it is more than weakened.
+                lost = tuning.RESHAPED_MISFIT * (1 - np.abs(work.changes.gains[output, controls])).clip(0)
+                misfit = work.detector.misfit[output, MISFIT, head : len(own)]
+                np.maximum(misfit, lost**2, out=misfit)
             equations.free_change(before, 0 * change, covariance)
             solver.set_mean(output, 0 * change, equations.change)
         work.clock["reviewed"] = max(work.clock["seen"].item() - int(tuning.REVIEW_S * work.clock["rate"].item()), 0)
+        work.detector.misfit[:, AGE] = np.minimum(work.detector.misfit[:, AGE], tuning.MISFIT_MEMORY_S)
         work.first_stage.sums[:] *= tuning.FIRST_STAGE_KEPT
         self._status["closing"] = True
+
+    def _is_no_gain(self, found: Explanation, output: int) -> bool:
+        recurs = self._status["recurrences"][0] >= tuning.MOST_RECURRENCES and found.shows[output]
+        return bool(recurs or self._episode.excess(found)[output] > tuning.UNEXPLAINED)
 
     def _reshaped(self, found: Explanation, output: int) -> float:
         """The variance of the change that was no gain, if that is worth relearning the splines for."""
@@ -175,6 +206,8 @@ class Tracker:
         if self._episode.excess(found)[output] > tuning.UNEXPLAINED:
             variance += max(scale["recent_noise"] - scale["noise"], 0.0)
         by_gains = ((change[1 + len(spreads) :] * (self._estimator.slopes[output] * spreads)[controls]) ** 2).sum()
+        if self._is_no_gain(found, output):
+            variance += tuning.RESHAPED_MISFIT**2 * by_gains
         of_output, of_change = tuning.RESHAPED_SHARES
         return float(variance) * (variance > max(of_output**2 * scale["variance"], of_change**2 * by_gains))
 

@@ -9,6 +9,7 @@ from loftline.basis.design import scaled
 from loftline.basis.layout import Layout
 from loftline.basis.tables import input_table
 from loftline.jit import inline, kernel
+from loftline.learn import tuning
 from loftline.learn.noise import motion
 from loftline.learn.noise.gate import Gate, quiet_levels
 from loftline.optimum.setting import amplitude
@@ -85,7 +86,7 @@ class ExcitationMonitor:
         np.minimum.at(finest, self._inputs, np.where(found.separable, resolutions, np.inf)[real])
         separable[self._named[real & ~found.separable]] = False
         excitation.quiet[:] = quiet_levels(motion.deviations(excitation.moments), finest)
-        excitation.explored[:] = motion.explored(excitation.moments, separable)
+        excitation.explored[:] = motion.explored(excitation.moments, separable & (self.learnt > tuning.NOVICE_SAMPLES))
 
     def arrays(self) -> dict[str, np.ndarray]:
         return self.motion._asdict() | {"updated": self.updated}

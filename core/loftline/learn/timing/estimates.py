@@ -78,7 +78,10 @@ class Timing:
             sizes, first = np.sqrt(slopes**2 + estimator.slope_variance[output]), equations.basis.stop
             shared, own_skews = (
                 (slopes * self._skews[0])[controls],
-                np.hypot(self._skews[1] + inputs["shift"] ** 2 / tuning.SKEW_TAIL_S * self._commands, self.leads[output] * self._rotors),
+                np.hypot(
+                    self._skews[1] + inputs["shift"] ** 2 / tuning.SKEW_TAIL_S * self._commands,
+                    self.leads[output] * self._rotors,
+                ),
             )
             own = (sizes * own_skews)[controls] ** 2 + (estimator.slope_variance[output] * self._skews[0] ** 2)[
                 controls
