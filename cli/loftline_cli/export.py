@@ -17,19 +17,23 @@ class Format(StrEnum):
     SCIPY = "scipy"
     CASADI = "casadi"
     JSBSIM = "jsbsim"
+    FMU = "fmu"
 
 
-SUFFIXES = {Format.C: ".c", Format.SCIPY: ".py", Format.CASADI: ".casadi", Format.JSBSIM: ".xml"}
+SUFFIXES = {Format.C: ".c", Format.SCIPY: ".py", Format.CASADI: ".casadi", Format.JSBSIM: ".xml", Format.FMU: ".fmu"}
 
 
 def export(
     model: Annotated[Path, typer.Argument(help="A model file.")],
     out: Annotated[
         Path | None,
-        typer.Option("--out", "-o", metavar="FILE", help="A .c, .py, .casadi or .xml file. By default, beside MODEL."),
+        typer.Option(
+            "--out", "-o", metavar="FILE", help="A .c, .fmu, .py, .casadi or .xml file. By default, beside MODEL."
+        ),
     ] = None,
     kind: Annotated[Format | None, typer.Option("--format", help="By default, as FILE's suffix says, or C.")] = None,
     name: Annotated[str | None, typer.Option(help="Starts the names that are defined. By default, FILE's.")] = None,
+    fmi: Annotated[int | None, typer.Option(min=2, max=3, help="FMU: the version of FMI. By default, 2.")] = None,
     properties: Annotated[
         list[str] | None,
         typer.Option("--property", metavar="NAME=PATH", help="JSBSim: an input's or output's property. Repeatable."),
@@ -43,7 +47,7 @@ def export(
         typer.Option(help="JSBSim: the tables' largest error, as a share of each output's spread. By default, 0.001."),
     ] = None,
 ) -> None:
-    """Write a model as C99, a SciPy module, a CasADi function or JSBSim tables."""
+    """Write a model as C99, an FMU, a SciPy module, a CasADi function or JSBSim tables."""
     from loftline import export as exports
     from loftline.export.jsbsim_tables import DEFAULT_TOLERANCE, property_names
     from loftline.model import load
@@ -51,10 +55,13 @@ def export(
     kind = kind or (_format_of(out) if out else Format.C)
     if kind is not Format.JSBSIM and (properties or axes or tolerance is not None):
         raise InputError("--property, --axis and --tolerance apply only to --format jsbsim")
+    if kind is not Format.FMU and fmi is not None:
+        raise InputError("--fmi applies only to --format fmu")
     out = out or model.with_suffix(SUFFIXES[kind])
     name = _name_of(out) if name is None else name
     check_destination(out, model)
     version, notes = load(model).version, []
+    files: dict[Path, str] = {}
     if kind is Format.C:
         header, code = out.parent / f"{name}.h", exports.to_c(version, name)
         check_destination(header, model, out)
@@ -63,8 +70,10 @@ def export(
         files = {out: exports.to_scipy_module(version)}
     elif kind is Format.CASADI:
         exports.to_casadi(version, name).save(str(out))
-        say(f"Wrote {out}")
-        return
+    elif kind is Format.FMU:
+        fmu = exports.to_fmu(version, name, fmi or 2)
+        out.write_bytes(fmu.archive)
+        notes += [f"The FMU holds sources but no binary: {fmu.no_binary}"] if fmu.no_binary else []
     else:
         chosen, spec = pairs("--property", properties, name_may_hold_equals=True), version.layout.spec
         driven = pairs("--axis", axes, name_may_hold_equals=True)
@@ -75,7 +84,7 @@ def export(
         notes += [f"Puts {output} in {path}" for output, path in zip(spec.output_names, outputs, strict=True)]
     for path, text in files.items():
         path.write_text(text, "utf-8")
-    say(*notes, *(f"Wrote {path}" for path in files))
+    say(*notes, *(f"Wrote {path}" for path in files or [out]))
 
 
 def _format_of(out: Path) -> Format:

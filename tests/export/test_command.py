@@ -3,6 +3,7 @@ import subprocess
 import xml.etree.ElementTree as ET
 
 import casadi
+import fmpy
 import numpy as np
 import pytest
 from typer.testing import CliRunner
@@ -54,6 +55,13 @@ def test_the_suffix_or_the_option_picks_the_format(model, export):
     assert ET.parse("aero.xml").find("axis").get("name") == "PITCH"
 
 
+def test_an_fmu_of_either_version_says_when_it_has_no_binary(export, monkeypatch):
+    monkeypatch.setenv("CC", "no-such-compiler")
+    for options, version in (([], "2.0"), (["--fmi", "3"], "3.0")):
+        assert "sources but no binary" in export("--out", "m.fmu", *options).output
+        assert fmpy.read_model_description("m.fmu").fmiVersion == version
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -62,6 +70,7 @@ def test_the_suffix_or_the_option_picks_the_format(model, export):
         (["-o", "missing/aero.c"], "cannot write"),
         (["--name", "../aero"], "cannot name an export"),
         (["--tolerance", "0.1"], "only to --format jsbsim"),
+        (["--fmi", "3"], "only to --format fmu"),
         (["-o", "aero.xml", "--property", "alpha"], "NAME=VALUE"),
     ],
 )

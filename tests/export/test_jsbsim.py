@@ -84,6 +84,15 @@ def test_an_input_that_nothing_sets_stops_jsbsim_rather_than_reading_as_zero(tmp
     assert run.returncode and "loftline/alpha does not exist" in run.stdout + run.stderr
 
 
+def test_forces_must_be_of_one_frame():
+    version = random_version(PITCH | {"outputs": dict.fromkeys("abc", "alpha")})
+    for axes in (("DRAG", "SIDE", "LIFT"), ("X", "Z", "PITCH"), ("AXIAL", "SIDE", "NORMAL")):
+        assert to_jsbsim(version, axes=dict(zip("abc", axes, strict=True))).count("<axis ") == 3
+    for axes in (("LIFT", "X"), ("SIDE", "Z"), ("DRAG", "NORMAL"), ("AXIAL", "Y")):
+        with pytest.raises(InputError, match="not of one frame"):
+            to_jsbsim(version, axes=dict(zip("ab", axes, strict=True)))
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

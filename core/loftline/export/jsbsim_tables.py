@@ -21,6 +21,8 @@ AXES = {
     **dict.fromkeys(("ROLL", "YAW"), (*_FORCE, "metrics/bw-ft")),
     "PITCH": (*_FORCE, "metrics/cbarw-ft"),
 }
+# JSBSim takes all forces in the frame of the first that it reads, so X beside LIFT would act as drag.
+FORCE_FRAMES = ("DRAG", "SIDE", "LIFT"), ("X", "Y", "Z"), ("AXIAL", "SIDE", "NORMAL")
 
 
 def to_jsbsim(
@@ -43,6 +45,7 @@ def to_jsbsim(
     inputs, outputs = property_names(spec, name, properties or {})
     _require_known(axes, spec.output_names, "output")
     _require_known(axes.values(), AXES, "JSBSim axis")
+    _require_one_frame(axes.values())
 
     sums = [[_leaf("value", constant)] for constant in version.affine[:, 0]]
     for parts, slopes in zip(sums, version.affine[:, 1:], strict=True):
@@ -93,6 +96,15 @@ def _require_known(given: Collection[str], known: Collection[str], kind: str) ->
     for key in given:
         if key not in known:
             raise InputError(f"there is no {kind} {key!r}; choose from {', '.join(known)}")
+
+
+def _require_one_frame(axes: Collection[str]) -> None:
+    forces = {axis for axis in axes if AXES[axis] == _FORCE}
+    if not any(forces.issubset(frame) for frame in FORCE_FRAMES):
+        raise InputError(
+            f"the axes {', '.join(sorted(forces))} are not of one frame, and JSBSim would apply a force along the "
+            f"wrong one; choose from {' or from '.join(map(', '.join, FORCE_FRAMES))}"
+        )
 
 
 def _table(inputs: list[str], grid: list[Floats], values: Floats) -> ET.Element:
