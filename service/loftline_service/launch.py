@@ -1,9 +1,11 @@
 """A real server in a child process, for the demo, tests and benchmarks."""
 
 import os
+import queue
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +16,7 @@ import msgspec
 
 from loftline_service.settings import Settings, StartError
 
+LISTEN_SECONDS = 120.0  # for imports, which take a few seconds
 START_SECONDS = 600.0  # room for a first compile on a slow, busy machine
 STOP_SECONDS = 60.0
 POLL_SECONDS = 0.02
@@ -32,10 +35,10 @@ class ServiceProcess:
             env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
             bufsize=0,
         )
-        assert self.process.stdin is not None and self.process.stdout is not None
+        assert self.process.stdin is not None
         try:
             self.process.stdin.write(msgspec.json.encode(chosen) + b"\n")
-            self.url: str = self.process.stdout.readline().decode().strip()
+            self.url = self._first_line()
             if not self.url.startswith("http"):
                 raise StartError(self.url or "the server stopped as it started; see its messages above")
             self.port = int(self.url.rpartition(":")[2])
@@ -43,6 +46,19 @@ class ServiceProcess:
         except BaseException:
             self.kill()
             raise
+
+    def _first_line(self) -> str:
+        """A pipe cannot be read with a timeout on Windows, so a thread reads it."""
+        stdout, lines = self.process.stdout, queue.SimpleQueue[bytes]()
+        assert stdout is not None
+        reader = threading.Thread(target=lambda: lines.put(stdout.readline()), daemon=True)
+        reader.start()
+        try:
+            return lines.get(timeout=LISTEN_SECONDS).decode(errors="replace").strip()
+        except queue.Empty:
+            self.process.kill()
+            reader.join(STOP_SECONDS)
+            raise StartError(f"the server was not listening after {LISTEN_SECONDS:g} s, and was stopped") from None
 
     def _await_ready(self) -> None:
         deadline = time.monotonic() + START_SECONDS

@@ -5,12 +5,12 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import platformdirs
 
 from loftline.errors import LoftlineError
 from loftline.wire import TOKEN_PATTERN, TOKEN_RULE
+from loftline_service.cgroups import memory_limits
 
 MEMORY_SHARE = 0.75  # of the machine or container; the rest is for the interpreter, requests and replies
 UNKNOWN_MEMORY = 8 << 30  # bytes, assumed where the system does not say
@@ -25,9 +25,7 @@ def default_memory() -> int:
     total = UNKNOWN_MEMORY
     with suppress(AttributeError, ValueError):
         total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with suppress(OSError, ValueError):
-        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return int(MEMORY_SHARE * total)
+    return int(MEMORY_SHARE * min([total, *memory_limits()]))
 
 
 def default_workers() -> int:
