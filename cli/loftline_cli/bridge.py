@@ -1,32 +1,45 @@
 """`loftline bridge`."""
 
 import signal
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Option
 
 from loftline_cli.remote import LOCAL_SERVICE, Authorities, Name, Url
 
-bridge = typer.Typer(no_args_is_help=True, help="Connect a simulator that speaks neither HTTP nor websockets.")
+if TYPE_CHECKING:
+    from loftline_client.bridge.listener import Listener
+
+bridge = typer.Typer(no_args_is_help=True, help="Connect a simulator or an autopilot over UDP.")
+report = partial(typer.echo, err=True)
+
+SpecFile = Annotated[Path | None, Option(help="Create the model from this spec if it is absent.")]
+Host = Annotated[str, Option(help="Listen here. Beyond loopback, --allow is needed.")]
+Port = Annotated[int, Option(min=0, max=65535)]
+Allowed = Annotated[list[str] | None, Option(help="A sender's address or network. May be repeated.")]
 
 
 @bridge.command()
 def udp(
     name: Name,
-    spec: Annotated[Path | None, Option(help="Create the model from this spec if it is absent.")] = None,
+    spec: SpecFile = None,
     url: Url = LOCAL_SERVICE,
     ca: Authorities = None,
-    host: Annotated[str, Option(help="Listen here. Beyond loopback, --allow is needed.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535)] = 8751,
+    host: Host = "127.0.0.1",
+    port: Port = 8751,
     reply_port: Annotated[int | None, Option(min=1, max=65535, show_default="the sender's own")] = None,
-    allow: Annotated[list[str] | None, Option(help="A sender's address or network. May be repeated.")] = None,
+    allow: Allowed = None,
     byte_order: Literal["little", "big"] = "little",
     bits: Annotated[Literal["64", "32"], Option(help="Of every float.")] = "64",
     learn: Annotated[bool, Option(help="With --no-learn, packets hold no outputs and only ask.")] = True,
+    commands: Annotated[
+        bool, Option("--commands", help="Packets end in a command: 0 for none, 1 freeze, 2 resume, 3 reset.")
+    ] = False,
     keep_within: Annotated[
         int | None, Option(min=0, help="For a simulator that outruns real time: reply once only so many are unlearnt.")
     ] = None,
@@ -41,23 +54,31 @@ def udp(
     from loftline_client.bridge import Packets, UdpBridge
     from loftline_client.bridge.layouts import flightgear_protocol, layout_table
 
-    if spec is None:
-        with Client(url, ca=ca) as client:
-            model_spec = client.spec(name)
-    else:
-        model_spec = read_spec(spec)
-    packets = Packets(model_spec, byte_order, int(bits), learn)
-    if layout or flightgear:
-        return typer.echo(flightgear_protocol(packets) if flightgear else layout_table(packets))
-    report = partial(typer.echo, err=True)
-    relay = UdpBridge(
-        packets, host, port, reply_port=reply_port, senders=allow or (), keep_within=keep_within, report=report
-    )
-    with closing(relay), connect(url, name, model_spec, ca=ca) as link:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: relay.stop())
-        typer.echo(f"{layout_table(packets)}\n\nListening on UDP {host}:{relay.address[1]} for the model {name}.")
-        try:
+    with Client(url, ca=ca) as client:
+        model_spec = read_spec(spec) if spec else client.spec(name)
+        packets = Packets(model_spec, byte_order, int(bits), learn, commands)
+        if layout or flightgear:
+            return typer.echo(flightgear_protocol(packets) if flightgear else layout_table(packets))
+        relay = UdpBridge(
+            packets,
+            host,
+            port,
+            reply_port=reply_port,
+            senders=allow or (),
+            keep_within=keep_within,
+            commander=lambda verb: getattr(client, verb)(name),
+            report=report,
+        )
+        with closing(relay), connect(url, name, model_spec, ca=ca) as link, _until_signal(relay):
+            typer.echo(f"{layout_table(packets)}\n\nListening on UDP {host}:{relay.address[1]} for the model {name}.")
             relay.run(link)
-        finally:
-            report(relay.summary())
+
+
+@contextmanager
+def _until_signal(relay: "Listener") -> Iterator[None]:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: relay.stop())
+    try:
+        yield
+    finally:
+        report(relay.summary())

@@ -20,6 +20,7 @@ from loftline.spec import read_spec
 from loftline_cli.main import app
 from loftline_client import Client, ServiceError, connect
 from loftline_client.bridge import Packets, UdpBridge
+from loftline_client.bridge.layouts import flightgear_protocol
 from tests.serving import PATIENCE, SPEC, eventually, samples, threaded_server
 
 
@@ -64,6 +65,7 @@ def test_the_command_learns_and_answers_as_its_layout_says(service, client, name
                 assert line, process.stderr.read()
             address = "127.0.0.1", int(re.search(r"UDP 127.0.0.1:(\d+)", printed)[1])
             simulator.sendto(b"short", address)
+            simulator.recv(4096)
             for x, y, t in zip(*samples(400), strict=True):
                 simulator.sendto(struct.pack(">5f", t, *x, *y), address)
                 reply = simulator.recv(4096)
@@ -93,17 +95,69 @@ def test_bad_packets_are_counted_and_never_learnt(service, client, name, simulat
                 reversed_sender.sendto(struct.pack(f">{code}", *row), bridge.address)
                 eventually(lambda number=number: bridge.counts.total() == number)
         good = struct.pack(f"<{code}", *rows[1])
-        for packet in (b"", good[:-1], good + good, struct.pack(f"<{code}", 0.5, 0.5, 0.5, np.nan, 0.5), good):
+        for packet in (b"", good[:-1], good + good, struct.pack(f"<{code}", 0.5, 0.5, 0.5, np.inf, 0.5), good):
             simulator.sendto(packet, bridge.address)
-        simulator.recv(4096)
+            simulator.recv(4096)
     assert bridge.counts == {
         "in the wrong byte order": 100,
         "of the wrong size": 3,
         "with bad values": 1,
         "answered": 1,
     }
-    assert any("y is nan" in line for line in bridge.lines)
+    assert any("y is inf" in line for line in bridge.lines)
     assert client.status(name).samples == 1
+
+
+def exchange(simulator, bridge, *numbers):
+    """The reply's fields by group."""
+    simulator.sendto(struct.pack(f"<{len(numbers)}d", *numbers), bridge.address)
+    names = "t", "version", "inside", "coverage", "value", "jacobian", "jacobian_std", "identified", "x", "command"
+    groups = np.split(np.frombuffer(simulator.recv(4096), "<f8"), np.cumsum([1, 1, 1, 1, 2, 4, 4, 4, 2]))
+    return {name: group.tolist() for name, group in zip(names, groups, strict=True)}
+
+
+def test_a_lockstep_simulator_gets_a_reply_whatever_it_sends(service, client, name, simulator):
+    client.create(name, SPEC)
+    client.learn(name, *samples(300), wait=True)
+    with running(service, name) as bridge:
+        first = exchange(simulator, bridge, 3, np.nan, 0.5, 1, 0)
+        assert (first["t"], first["version"], first["jacobian"]) == ([3], [-1], [0] * 4)
+        for bad in (np.nan, np.inf):  # a bad sensor leaves the inputs good
+            fresh = exchange(simulator, bridge, 4, 0.5, 0.2, bad, bad)
+            assert fresh["version"] >= [0] and fresh["jacobian"] == pytest.approx([1, 2, 1, -1], abs=0.05)
+        for numbers in ((5, 0.5, np.inf, 1, 0), (5, 0.5)):
+            held = exchange(simulator, bridge, *numbers)
+            assert [held[key] for key in ("t", "version", "identified")] == [[5], [-1], [0] * 4]
+            assert held["jacobian"] == fresh["jacobian"] and held["jacobian_std"] == [np.inf] * 4
+
+
+def test_a_reply_that_comes_back_is_not_answered_again(service, name, simulator):
+    with running(service, name) as bridge:
+        simulator.sendto(b"?", bridge.address)
+        simulator.sendto(simulator.recv(4096), bridge.address)
+        assert exchange(simulator, bridge, 7, 0.5, 0.5, 1, 0)["t"] == [7]
+
+
+def test_a_held_command_acts_once_and_in_order(service, client, name, simulator):
+    packets, done = Packets(read_spec(SPEC), commands=True), []
+
+    def commander(verb):
+        done.append((verb, getattr(client, verb)(name).samples))
+
+    def fly(command, gain):
+        x, y, t = samples(60, gain=gain, start=bridge.link.sent / 100)
+        assert {exchange(simulator, bridge, *row, command)["command"][0] for row in np.c_[t, x, y]} == {command}
+        bridge.link.flush()
+        return client.evaluate(name, [0.3, 0.2]).jacobian[0, 1]
+
+    with running(service, name, packets, commander=commander) as bridge:
+        learnt = fly(0, gain=2)
+        assert fly(1, gain=-5) == pytest.approx(learnt, abs=0.05) and client.status(name).frozen
+        fly(2, gain=2)
+        assert fly(3, gain=-1) == pytest.approx(-1, abs=0.1)
+        assert exchange(simulator, bridge, 9, 0.5, 0.5, 1, 0, 1.5)["version"] == [-1]
+    assert done == [("freeze", 60), ("resume", 120), ("reset", 180)]
+    assert any("the command is 1.5" in line for line in bridge.lines)
 
 
 def test_asking_alone_with_replies_at_another_port(service, client, name, simulator):
@@ -125,8 +179,8 @@ def test_samples_sent_while_the_service_is_away_arrive_later(tmp_path, simulator
             bridge = later.enter_context(running(server.url, "away"))
         eventually(lambda: not bridge.link.connected)
         for row in range(5):
-            simulator.sendto(struct.pack("<5d", row, 0.5, 0.5, 1, 0), bridge.address)
-        eventually(lambda: bridge.counts["unanswered"] == 5)
+            assert exchange(simulator, bridge, row, 0.5, 0.5, 1, 0)["version"] == [-1]
+        assert bridge.counts["unanswered"] == 5
         with threaded_server(tmp_path, port=server.port), Client(server.url) as client:
             eventually(lambda: bridge.link.connected)
             simulator.sendto(struct.pack("<5d", 5, 0.5, 0.5, 1, 0), bridge.address)
@@ -160,6 +214,19 @@ def test_the_flightgear_file_has_one_property_for_each_field(tmp_path):
     nodes = [node.text for node in root.iterfind("*/input/chunk/node")]
     assert len(set(nodes)) == len(nodes) == 4 + 1 + 3 * 2 + 2
     assert {kind.text for kind in root.iter("type")} == {"double"}
+
+
+def test_a_layout_that_overflows_flightgears_buffer_is_refused():
+    def protocol(inputs, bits):
+        spec = {
+            "inputs": {f"x{k}": {"range": [0, 1]} for k in range(inputs)},
+            "outputs": {f"y{k}": "x0" for k in range(20)},
+        }
+        return flightgear_protocol(Packets(read_spec(spec), "big", bits))
+
+    assert protocol(33, 64).count("/loftline/reply") * 8 == 16296 and protocol(34, 32)
+    with pytest.raises(InputError, match=r"16,784 bytes.*16,384: use --bits 32"):
+        protocol(34, 64)
 
 
 def test_the_bridge_stops_when_its_model_is_deleted(service, client, name, simulator):

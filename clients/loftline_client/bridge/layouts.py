@@ -4,7 +4,9 @@ from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from loftline.errors import InputError
-from loftline_client.bridge.packets import Packets
+from loftline_client.bridge.packets import COMMANDS, Packets
+
+FLIGHTGEAR_BYTES = 16384  # the buffer of its generic protocol
 
 
 def layout_table(packets: Packets) -> str:
@@ -14,6 +16,8 @@ def layout_table(packets: Packets) -> str:
         lines += ["", f"{title}: {len(fields)} fields, {len(fields) * packets.width} bytes", "Index  Offset  Field"]
         for place, (group, label) in enumerate(fields):
             lines.append(f"{place + 1:5}  {place * packets.width:6}  {group:14}{label}".rstrip())
+    if packets.commands:
+        lines += ["", "A command is " + ", ".join(f"{code} for {verb or 'none'}" for code, verb in enumerate(COMMANDS))]
     return "\n".join(lines)
 
 
@@ -21,6 +25,11 @@ def flightgear_protocol(packets: Packets) -> str:
     """For the generic protocol. Properties are numbered, since FlightGear allows few characters in their names."""
     if packets.byte_order != "big":
         raise InputError("FlightGear's generic protocol is big-endian by default: add --byte-order big")
+    if (size := max(len(packets.request), len(packets.reply)) * packets.width) > FLIGHTGEAR_BYTES:
+        raise InputError(
+            f"this spec's reply needs {size:,} bytes, and FlightGear's buffer holds {FLIGHTGEAR_BYTES:,}: "
+            f"use {'--bits 32, or ' if size * 32 <= FLIGHTGEAR_BYTES * packets.bits else ''}fewer inputs or outputs"
+        )
     root = Element("PropertyList")
     generic = SubElement(root, "generic")
     for direction, folder, fields in (("output", "request", packets.request), ("input", "reply", packets.reply)):

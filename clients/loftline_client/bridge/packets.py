@@ -5,15 +5,18 @@ from itertools import product
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from loftline.arrays import Floats
 from loftline.errors import InputError
 from loftline.spec import Spec
+from loftline_client.bridge.listener import MOST_BYTES
 from loftline_client.reply import Reply
 
 ByteOrder = Literal["little", "big"]
 
-MOST_BYTES = 65507  # in one UDP datagram
+COMMANDS = None, "freeze", "resume", "reset"  # by their number in a packet
+NO_VERSION = -1  # in a reply that holds no new estimate
 LATEST_SINGLE_TIME = 16384.0  # s: from here on, 32 bits cannot resolve a millisecond
 ODDEST = 12.0  # decades from 1, beyond which one number is as unlikely as another
 
@@ -23,16 +26,27 @@ class Field(NamedTuple):
     label: str
 
 
-class Packets:
-    """Without `learn`, a request has no outputs and only asks for an estimate."""
+class Request(NamedTuple):
+    x: Floats
+    y: Floats | None
+    t: float
+    command: int
 
-    def __init__(self, spec: Spec, byte_order: ByteOrder = "little", bits: int = 64, learn: bool = True) -> None:
+
+class Packets:
+    """Without `learn`, a request has no outputs and only asks. With `commands`, both packets end in a command."""
+
+    def __init__(
+        self, spec: Spec, byte_order: ByteOrder = "little", bits: int = 64, learn: bool = True, commands: bool = False
+    ) -> None:
         if byte_order not in ("little", "big") or bits not in (32, 64):
             raise InputError(f"floats must be little- or big-endian, of 32 or 64 bits, not {byte_order!r} of {bits}")
         self.byte_order, self.bits, self.learn, self.width = byte_order, bits, learn, bits // 8
-        self._type, self._inputs = np.dtype(f"f{self.width}").newbyteorder(byte_order), len(spec.inputs)
+        self.commands, command = commands, [""] if commands else []
+        self._type = np.dtype(f"f{self.width}").newbyteorder(byte_order)
+        self._inputs, self._outputs = len(spec.inputs), len(spec.outputs)
         pairs = [f"d {output} / d {name}" for output, name in product(spec.output_names, spec.input_names)]
-        self.request = _fields(t=[""], x=spec.input_names, y=spec.output_names if learn else [])
+        self.request = _fields(t=[""], x=spec.input_names, y=spec.output_names if learn else [], command=command)
         self.reply = _fields(
             t=[""],
             version=[""],
@@ -43,23 +57,38 @@ class Packets:
             jacobian_std=pairs,
             identified=pairs,
             x=spec.input_names,
+            command=command,
         )
         if (size := len(self.reply) * self.width) > MOST_BYTES:
             raise InputError(f"this spec's reply needs {size:,} bytes, and a UDP packet holds {MOST_BYTES:,}")
 
-    def unpack(self, packet: bytes) -> tuple[Floats, Floats | None, float]:
-        """x, y and t, from a packet of the right size."""
+    def unpack(self, packet: bytes) -> Request:
+        """From a packet of the right size."""
         with np.errstate(invalid="ignore"):  # a signalling NaN, which the link refuses by name
             numbers = np.frombuffer(packet, self._type).astype(np.float64)
-        t, split = float(numbers[0]), 1 + self._inputs
+        t, split, command = float(numbers[0]), 1 + self._inputs, numbers[-1] if self.commands else 0
         if self.bits == 32 and abs(t) >= LATEST_SINGLE_TIME:
             raise InputError(f"t is {t:g}; in 32 bits it must be below {LATEST_SINGLE_TIME:g} s. Count from the start")
-        return numbers[1:split], numbers[split:] if self.learn else None, t
+        if command not in range(len(COMMANDS)):
+            raise InputError(f"the command is {command:g}; it must be a whole number from 0 to {len(COMMANDS) - 1}")
+        return Request(
+            numbers[1:split], numbers[split : split + self._outputs] if self.learn else None, t, int(command)
+        )
 
-    def pack(self, t: float, reply: Reply) -> bytes:
+    def pack(self, t: float, reply: Reply, command: int = 0) -> bytes:
         groups = reply.value, reply.jacobian, reply.jacobian_std, reply.identified, reply.x
-        numbers = np.concatenate([[t, reply.version, reply.inside, reply.coverage], *groups], axis=None)
-        with np.errstate(over="ignore"):
+        return self._join(command, t, reply.version, reply.inside, reply.coverage, *groups)
+
+    def pack_held(self, request: bytes, last: Reply | None, command: int = 0) -> bytes:
+        """The reply when there is no new estimate: the last one, marked as untrustworthy. NaN would crash a plant."""
+        t = np.frombuffer(request, self._type, 1)[0].item() if len(request) >= self.width else math.nan
+        none = np.zeros((self._outputs, self._inputs))
+        value, jacobian, x = (last.value, last.jacobian, last.x) if last else (none[:, 0], none, none[0])
+        return self._join(command, [t, NO_VERSION, 0, 0], value, jacobian, none + math.inf, none, x)
+
+    def _join(self, command: int, *groups: ArrayLike) -> bytes:
+        numbers = np.concatenate([*groups, [command] * self.commands], axis=None)
+        with np.errstate(over="ignore", invalid="ignore"):
             return numbers.astype(self._type).tobytes()
 
     def order_vote(self, packet: bytes) -> int:
