@@ -4,14 +4,20 @@ Numba converts each array in each call, which for a learner's hundred arrays tak
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core.datamodel import default_manager
 from numba.extending import NativeValue, intrinsic, models, register_model, typeof_impl, unbox
 
+from loftline.binary_layout import require_layout
+
 Value = TypeVar("Value", bound=tuple[Any, ...])
+
+ARRAY_FIELDS = "meminfo", "parent", "nitems", "itemsize", "data", "shape", "strides"  # as `_describe` writes them
 
 
 class Packed(int, Generic[Value]):
@@ -38,6 +44,34 @@ def _describe(value: tuple[Any, ...]) -> Iterator[int]:
             yield from (0, 0, member.size, member.itemsize, member.ctypes.data, *member.shape, *member.strides)
         else:
             yield from _describe(member)
+
+
+class _Probe(NamedTuple):
+    matrix: np.ndarray
+    pair: tuple[np.ndarray, np.ndarray]
+    nothing: tuple[()]
+    flags: np.ndarray
+
+
+def _words(kind: Any) -> list[str]:
+    """An LLVM type's scalars, in memory order."""
+    if isinstance(kind, ir.Aggregate):
+        return [word for element in kind.elements for word in _words(element)]
+    return ["pointer" if isinstance(kind, ir.PointerType) else str(kind)]
+
+
+def _check_layout() -> None:
+    """Asks Numba's own description of its types, so nothing is compiled and no memory is read."""
+    matrix, line, flags = np.empty((2, 3)), np.empty(2), np.empty(2, bool)
+    expected = [
+        word for rank in (2, 1, 1, 1) for word in ("pointer", "pointer", "i64", "i64", "pointer", *["i64"] * 2 * rank)
+    ]
+    held = default_manager[numba.typeof(_Probe(matrix, (line, line), (), flags))].get_value_type()
+    fields = getattr(default_manager[numba.typeof(matrix)], "_fields", ())
+    require_layout(tuple(fields) == ARRAY_FIELDS and _words(held) == expected, "Numba's tuple of arrays")
+
+
+_check_layout()
 
 
 class _PackedType(types.Type):  # type: ignore[misc]

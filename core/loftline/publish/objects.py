@@ -1,10 +1,11 @@
 """Python objects as a kernel sees them.
 
-Checking three arrays in Python, and having Numba unpack them, costs several times more than evaluating a spline.
+Numba's ordinary dispatch of a version's arrays takes over a microsecond, several times as long as evaluating a spline.
 So the entry kernel takes objects, and reads the fields that NumPy's C interface fixes for every extension module:
-those behind PyArray_DATA, PyArray_NDIM, PyArray_DIMS, PyArray_DESCR and PyArray_FLAGS.
+those behind PyArray_DATA, PyArray_NDIM, PyArray_DIMS, PyArray_DESCR and PyArray_FLAGS. They are checked at import.
 """
 
+import ctypes
 import sys
 from typing import Any
 
@@ -13,6 +14,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import NativeValue, models, register_model, unbox
 
+from loftline.binary_layout import require_layout
 from loftline.jit import inline
 from loftline.simd import Builder, Pointer, Value, call, instruction, integer, integers
 
@@ -23,12 +25,38 @@ _BODY = object.__basicsize__ // 8
 _TYPE, _DATA, _NDIM, _SHAPE, _DTYPE, _FLAGS = _BODY - 1, _BODY, _BODY + 1, _BODY + 2, _BODY + 5, _BODY + 6
 _DTYPE_CODES = _BODY + 1  # a dtype's kind, char and byteorder, a byte each
 
-READABLE = 0x001 | 0x100  # C_CONTIGUOUS and ALIGNED
-WRITABLE = READABLE | 0x400
+_C_CONTIGUOUS, _ALIGNED, _WRITEABLE = 0x001, 0x100, 0x400
+READABLE = _C_CONTIGUOUS | _ALIGNED
+WRITABLE = READABLE | _WRITEABLE
 FLOAT, FLAG, ROW_NUMBER = (ord(np.dtype(kind).char) for kind in (np.float64, np.bool_, np.int64))
 
-if sys.byteorder != "little" or sys.maxsize < 1 << 62:
-    raise ImportError("Loftline needs a 64-bit, little-endian machine")
+
+def _word(thing: object, index: int) -> int | None:
+    """None beyond the object's end."""
+    return ctypes.c_int64.from_address(id(thing) + 8 * index).value if 8 * index < type(thing).__basicsize__ else None
+
+
+def _is_as_expected(array: np.ndarray) -> bool:
+    """The shape's pointer is followed last, once the fields on both sides of it have proved to be in their places."""
+    flags = _C_CONTIGUOUS * array.flags.c_contiguous | _WRITEABLE * array.flags.writeable | _ALIGNED
+    words = (_TYPE, id(np.ndarray)), (_DATA, array.ctypes.data), (_DTYPE, id(array.dtype))
+    codes = int.from_bytes(f"{array.dtype.char}{array.dtype.byteorder}".encode(), "little")
+    return (
+        all(_word(array, index) == word for index, word in words)
+        and (_word(array, _NDIM) or 0) & 0xFF == array.ndim
+        and (_word(array, _FLAGS) or 0) & WRITABLE == flags
+        and (_word(array.dtype, _DTYPE_CODES) or 0) >> 8 & 0xFFFF == codes
+        and tuple((ctypes.c_int64 * array.ndim).from_address(_word(array, _SHAPE) or 0)) == array.shape
+    )
+
+
+def _check_layout() -> None:
+    native = sys.implementation.name == "cpython" and sys.byteorder == "little" and sys.maxsize > 1 << 62
+    probes = np.empty((2, 3)), np.empty((5, 3, 2), ">f8").T, np.frombuffer(bytes(7), np.bool_)
+    require_layout(native and all(map(_is_as_expected, probes)), "NumPy's array")
+
+
+_check_layout()
 
 _I64, _BYTES = ir.IntType(64), ir.IntType(8).as_pointer()
 
