@@ -1,17 +1,30 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+EXTRAS := demo,logs,test
+NODE_MODULES := $(if $(shell command -v npm),examples/node/node_modules)
 
-.PHONY: demo test bench test-gpu bench-gpu install
+.PHONY: demo test test-lowest test-newest bench gpu-wheels test-gpu bench-gpu install
 
 demo: install
 	$(BIN)/loftline demo $(ARGS)
 
-test: install $(if $(shell command -v npm),examples/node/node_modules)
+test: install $(NODE_MODULES)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+# The suite with every dependency at its lower bound, and at the newest release allowed. Give the first the oldest
+# Python that we claim as PYTHON, and the second the newest.
+test-lowest test-newest: test-%: $(VENV)-%/installed $(NODE_MODULES)
+	NUMBA_CACHE_DIR=$(abspath $(VENV)-$*)/kernels $(VENV)-$*/bin/pytest $(ARGS)
+
+$(VENV)-lowest/installed $(VENV)-newest/installed: $(VENV)-%/installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	$(if $(filter lowest,$*),$(PYTHON) .ci/lowest.py,true) > $(@D)/constraints.txt
+	$(@D)/bin/pip install --quiet --constraint $(@D)/constraints.txt --editable '.[$(EXTRAS)]'
+	touch $@
 
 # Run it on an otherwise idle machine. BENCH picks the modules, and ARGS=--quick only checks that they run.
 BENCH ?= evaluate dab learning fit density service scale accuracy levels coverage closed_loop
@@ -20,8 +33,21 @@ bench: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	for name in $(BENCH); do $(BIN)/python -m benchmarks.$$name $(ARGS) || exit; done
 
-# These two install nothing: they run in $(PYTHON)'s own environment. See docs/gpu.md.
-FROM_SOURCE := PYTHONPATH=core:.:tests/cuda/bare$${PYTHONPATH:+:$$PYTHONPATH}
+# The GPU targets need no network. They run in $(PYTHON)'s own environment, which they leave as it is, with the wheels
+# that gpu-wheels fetched in front of it. See docs/gpu.md.
+GPU_PYTHON ?= 3.12
+GPU_PLATFORMS ?= manylinux_2_28_x86_64 manylinux2014_x86_64
+GPU_PACKAGES ?= numpy msgspec platformdirs threadpoolctl
+GPU_WHEELS ?= dist/gpu-wheels
+FROM_SOURCE = site=$$(mktemp -d) && trap 'rm -r "$$site"' EXIT && \
+	$(if $(wildcard $(GPU_WHEELS)/*.whl),$(PYTHON) -m pip install --quiet --no-index --no-deps --no-compile \
+	--no-cache-dir --disable-pip-version-check --target "$$site" $(GPU_WHEELS)/*.whl &&) \
+	PYTHONPATH="$$site:core:.$${PYTHONPATH:+:$$PYTHONPATH}"
+
+gpu-wheels:
+	rm -f $(GPU_WHEELS)/*.whl
+	$(PYTHON) -m pip download --quiet --no-deps --only-binary=:all: --constraint constraints.txt --dest $(GPU_WHEELS) \
+		--python-version $(GPU_PYTHON) $(addprefix --platform ,$(GPU_PLATFORMS)) $(GPU_PACKAGES)
 
 test-gpu:
 	$(FROM_SOURCE) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(UNDER) $(PYTHON) -m pytest \
@@ -38,5 +64,5 @@ install: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[demo,logs,test]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]'
 	touch $@

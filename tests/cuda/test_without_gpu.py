@@ -11,7 +11,9 @@ from loftline import InputError, LoftlineError, dab, jit
 from tests.versions import MIXED, random_version
 
 ROOT = Path(__file__).parents[2]
-needs_numba_cuda = pytest.mark.skipif(sys.platform != "linux", reason="the test extra has numba-cuda only on Linux")
+needs_numba_cuda = pytest.mark.skipif(
+    sys.platform != "linux" or sys.version_info >= (3, 15), reason="the test extra has no numba-cuda here"
+)
 
 
 def output_of(command, **variables):
@@ -23,7 +25,9 @@ def output_of(command, **variables):
 
 @needs_numba_cuda
 def test_the_gpu_checks_pass_under_the_simulator():
-    assert " passed" in output_of(["make", "test-gpu", f"PYTHON={sys.executable}", "ARGS=-q"], NUMBA_ENABLE_CUDASIM="1")
+    assert " passed" in output_of(
+        ["make", "test-gpu", f"PYTHON={sys.executable}", "GPU_WHEELS=none", "ARGS=-q"], NUMBA_ENABLE_CUDASIM="1"
+    )
 
 
 @needs_numba_cuda

@@ -86,7 +86,8 @@ def test_tokens_odd_text_and_refusals(octave, tmp_path):
         a = mod(0.37 * (1:300), 1); model.learn(a, 1e-19 * a(:));
         line = model.evaluate([0.2 0.4]);
         calls = {@() model.learn([0 1], [1 2 3]), @() model.learn(Inf, 1), @() model.checkpoint('../file'), ...
-                 @() model.create('wing.toml'), @() status(Loftline(url, 'm', 'wrong')), @() Loftline('file:///a', 'm')};
+                 @() model.create('wing.toml'), @() status(Loftline(url, 'm', 'wrong')), ...
+                 @() Loftline('file:///a', 'm')};
         for k = 1:numel(calls)
             try, calls{k}(); catch problem, disp([problem.identifier ' ' problem.message]); end
         end

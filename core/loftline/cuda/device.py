@@ -5,12 +5,18 @@ from typing import Any
 import numpy as np
 
 from loftline.cuda import DeviceArray
-from loftline.errors import InputError, needs_extra
+from loftline.errors import InputError, MissingExtraError, needs_extra
 
 with needs_extra("cuda"):
     import cupy as cupy
     import cupyx as cupyx
     from numba import cuda
+
+if not hasattr(np, "row_stack"):  # numba-cuda 0.30 needs it, and would fail only at the first kernel
+    raise MissingExtraError(
+        f"numba-cuda compiles no kernel under NumPy {np.__version__}. Run: pip install 'numpy<2.5', as the cuda extra "
+        "does. For `make test-gpu` with no network, bring the wheels from `make gpu-wheels`"
+    )
 
 THREADS = 128  # in a block; a multiple of the warp
 # numba-cuda warns about a smaller grid. Every kernel loops over its work, so spare blocks just end.

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,15 @@ import pytest
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 if SIMULATED:
     sys.path.insert(0, str(Path(__file__).parents[1] / "hostgpu"))
+
+# What these libraries say of their own dependencies must not stop the checks, as every other warning does.
+with warnings.catch_warnings(action="default"):
+    from loftline.cuda import device
+
+
+def pytest_configure(config):
+    for kind in ("DeprecationWarning", "FutureWarning"):
+        config.addinivalue_line("filterwarnings", rf"default::{kind}:(numba|numba_cuda|cuda|cupy|cupyx)\b.*")
 
 
 class DeviceMemory:
@@ -30,16 +40,14 @@ class DeviceMemory:
 
 @pytest.fixture(scope="session", autouse=True)
 def gpu():
-    from loftline.cuda import device
-
     device.require_gpu()
     with pytest.MonkeyPatch.context() as patch:
         if SIMULATED:
-            simulate(patch, device)
+            simulate(patch)
         yield
 
 
-def simulate(patch, device):
+def simulate(patch):
     from numba import cuda
 
     kernel_type = type(cuda.jit(lambda: None))

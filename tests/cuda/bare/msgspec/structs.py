@@ -1,1 +1,0 @@
-from dataclasses import replace as replace
