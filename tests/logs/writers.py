@@ -43,3 +43,9 @@ def write_dataflash(path, messages, instanced=()):
 def write_csv(path, **columns):
     np.savetxt(path, np.column_stack(list(columns.values())), "%.12g", ",", header=",".join(columns), comments="")
     return path
+
+
+def write_tlog(path, packets):
+    """`packets` holds (arrival in seconds, bytes)."""
+    path.write_bytes(b"".join(struct.pack(">Q", round(1e6 * arrival)) + packet for arrival, packet in packets))
+    return path

@@ -92,7 +92,7 @@ def labelled(headings: Sequence[str], units: Sequence[str]) -> list[Channel]:
     return channels
 
 
-def instance_channel(topic: str, instance: int, instances: int, field: str, unit: str | None) -> Channel:
+def instance_channel(topic: str, instance: int | str, instances: int, field: str, unit: str | None) -> Channel:
     """A field of one instance of a topic: `IMU[1].GyrX`. Without its number, it is found only if it is alone."""
     numbered = f"{topic}[{instance}]"
     group, other = (topic, numbered) if (instance, instances) == (0, 1) else (numbered, topic)

@@ -8,7 +8,7 @@ import numpy as np
 
 from loftline.arrays import MAX_MAGNITUDE, Flags, Floats
 from loftline.logs.align import GAP_STEPS, Series, align
-from loftline.logs.binding import Binding, bind, check_names, wanted_units
+from loftline.logs.binding import Binding, Wiring
 from loftline.logs.channels import Channel, LogError, Progress
 from loftline.logs.clock import Rows, split_flights, usual_step
 from loftline.logs.formats import open_log
@@ -42,8 +42,7 @@ class FlightReader:
     """Reads logs for one spec. Where that gives no unit, later logs are converted to the first one's."""
 
     def __init__(self, spec: Spec, options: LogOptions, paced: bool) -> None:
-        check_names(spec, options)
-        self._spec, self._options, self._units = spec, options, wanted_units(spec)
+        self._spec, self._options, self._wiring = spec, options, Wiring(spec, options)
         uses = {
             "the spec's conditioning": spec.needs_time,
             "a time window": options.windowed,
@@ -54,14 +53,14 @@ class FlightReader:
     def read(self, reading: Reading, progress: Progress) -> list[Flight]:
         spec, options, time_use = self._spec, self._options, self._time_use
         log = open_log(reading.path, options.encoding, options.decimal)
-        bindings = bind(spec, log.channels, options, self._units)
+        bindings = self._wiring.bind(log.channels)
         timed = all(binding.clock for binding in bindings)
         if time_use and not timed:
             raise LogError(f"it has no time column `t`, which {time_use} needs; pick one with --time CHANNEL")
         clocks = list(dict.fromkeys(binding.clock for binding in bindings if binding.clock and timed))
         wanted = list(dict.fromkeys([binding.channel for binding in bindings] + clocks))
         arrays = dict(zip(wanted, log.read(wanted, progress), strict=True))
-        reading.notes += [binding.note for binding in bindings if binding.note] + log.notes
+        reading.notes += self._wiring.notes(bindings) + log.notes
         columns = [_values(binding, arrays, bindings, timed) for binding in bindings]
         if len(clocks) == 1 and not options.time and is_no_clock(clocks[0], arrays[clocks[0]], columns):
             if time_use:
@@ -69,8 +68,8 @@ class FlightReader:
             reading.notes.append(f"{clocks.pop().name!r} does not run like a clock, so rows keep the file's order")
         cutoff_hz = spec.conditioning.cutoff_hz or 0.0
         times = {clock: to_seconds(clock, arrays[clock], options, bool(time_use), cutoff_hz) for clock in clocks}
-        parts = _aligned(bindings, columns, times, len(spec.outputs), reading) if times else [(None, columns)]
-        flights = [_screened(t, columns, bindings, options, reading) for t, columns in parts]
+        parts = _aligned(bindings, columns, times, reading) if times else [(None, columns)]
+        flights = [self._screened(t, self._derived(bindings, columns), reading) for t, columns in parts]
         reading.rows = sum(int(flight.usable.sum()) for flight in flights)
         if not reading.rows:
             span = "".join(
@@ -82,6 +81,19 @@ class FlightReader:
         if gaps := sum(np.count_nonzero(np.diff(t) > GAP_STEPS * usual_step(t)) for t in kept):
             reading.notes.append(f"gaps in time, which nothing is interpolated across: {gaps:,}")
         return flights
+
+    def _derived(self, bindings: list[Binding], columns: list[Floats]) -> list[Floats]:
+        found = self._wiring.derive({binding.name: values for binding, values in zip(bindings, columns, strict=True)})
+        return [np.broadcast_to(values, len(columns[0])) for values in found]
+
+    def _screened(self, t: Floats | None, columns: list[Floats], reading: Reading) -> Flight:
+        usable = np.ones(len(columns[0]), np.bool_) if t is None else self._options.in_window(t)
+        reading.left_out["lying outside the time window"] += int(np.count_nonzero(~usable))
+        for name, values in zip(self._spec.input_names + self._spec.output_names, columns, strict=True):
+            missing = usable & ~(np.abs(values) <= MAX_MAGNITUDE)
+            reading.left_out[f"no value of {name}"] += int(missing.sum())
+            usable &= ~missing
+        return Flight(t, columns, usable)
 
 
 def _values(binding: Binding, arrays: dict[Channel, Floats], bindings: list[Binding], timed: bool) -> Floats:
@@ -99,7 +111,7 @@ def _values(binding: Binding, arrays: dict[Channel, Floats], bindings: list[Bind
 
 
 def _aligned(
-    bindings: list[Binding], columns: list[Floats], times: dict[Channel, Floats], outputs: int, reading: Reading
+    bindings: list[Binding], columns: list[Floats], times: dict[Channel, Floats], reading: Reading
 ) -> list[tuple[Floats | None, list[Floats]]]:
     rows: dict[Channel | None, list[Rows]] = {}
     for clock, t in times.items():
@@ -110,6 +122,7 @@ def _aligned(
     if min(counts.values()) != (flights := max(counts.values())):
         raise LogError(f"its clocks restart at different places, into these numbers of flights: {counts}")
     parts: list[tuple[Floats | None, list[Floats]]] = []
+    outputs = [index for index, binding in enumerate(bindings) if binding.measured] or [0]
     for flight in range(flights):
         own: dict[Channel | None, Floats] = {clock: t[rows[clock][flight]] for clock, t in times.items()}
         series = [Series(own[b.clock], v[rows[b.clock][flight]]) for b, v in zip(bindings, columns, strict=True)]
@@ -118,15 +131,3 @@ def _aligned(
     if flights > 1:
         reading.notes.append(f"its clock restarts, so it holds {flights:,} flights")
     return parts
-
-
-def _screened(
-    t: Floats | None, columns: list[Floats], bindings: list[Binding], options: LogOptions, reading: Reading
-) -> Flight:
-    usable = np.ones(len(columns[0]), np.bool_) if t is None else options.in_window(t)
-    reading.left_out["lying outside the time window"] += int(np.count_nonzero(~usable))
-    for binding, values in zip(bindings, columns, strict=True):
-        missing = usable & np.isnan(values)
-        reading.left_out[f"no value of {binding.name}"] += int(missing.sum())
-        usable &= ~missing
-    return Flight(t, columns, usable)

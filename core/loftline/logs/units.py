@@ -9,6 +9,14 @@ from loftline.logs.channels import LogError
 # As flight logs mean them. Each is tried after Pint's own reading, to which `g` is a gram and `C` a coulomb.
 _FLIGHT_UNITS = {"g": "standard_gravity", "mg": "millig_0", "c": "degC", "f": "degF", "kts": "knot", "dps": "deg/s"}
 _FLIGHT_UNITS |= {"fps": "ft/s", "fpm": "ft/min", "degheading": "deg", "degs": "deg", "rads": "rad"}
+_FLIGHT_UNITS |= {"psf": "lbf/ft^2", "lbs": "lbf", "lbsft": "lbf*ft", "ft_sec": "ft/s", "rad_sec": "rad/s"}
+_FLIGHT_UNITS |= {"deg_sec": "deg/s", "rad_sec2": "rad/s^2", "ft_sec2": "ft/s^2", "deglatitude": "deg"}
+_FLIGHT_UNITS |= {"deglongitude": "deg"}
+# Scaled units that Pint cannot spell, as MAVLink and DataFlash write them.
+_SCALED = {"degE5": "1e-5 deg", "degE7": "1e-7 deg", "deg/2": "2 deg", "m/s*5": "0.2 m/s", "mG": "1e-3 g_0"}
+_PREFIXED = re.compile(r"([dcm])(%|deg(?:C|heading|latitude|longitude))")
+_PREFIXES = {"d": 1e-1, "c": 1e-2, "m": 1e-3}
+_MULTIPLE = re.compile(r"(\d*\.?\d+(?:[eE][-+]?\d\d?)?) +(\S.*)")
 # Names and one-digit powers only: Pint would work out any arithmetic that a file held.
 _FACTOR = r"(?:[^\W\d]|[°%])+(?:(?:\^|\*\*)?-?\d)?"
 _UNIT = re.compile(rf"(?:1|{_FACTOR})(?: ?[/*.· ] ?{_FACTOR}){{0,5}}")
@@ -18,16 +26,27 @@ def conversion(source: str, *targets: str) -> tuple[float, float]:
     """The factor and offset that take a value in `source` to the first of `targets` that measures the same thing."""
     if source == targets[0]:
         return 1.0, 0.0
-    for target in targets:
-        for have in _readings(source):
+    scale, unit = _unscaled(source)
+    for target_scale, target in map(_unscaled, targets):
+        for have in _readings(unit):
             for want in _readings(target):
                 # Root units keep the radian, so that hertz never pass for radians a second.
                 if _registry().get_root_units(have)[1] == _registry().get_root_units(want)[1]:
                     zero, one = (_registry().Quantity(value, have).m_as(want) for value in (0.0, 1.0))
-                    return one - zero, zero
-    unknown = [unit for unit in (source, targets[0]) if not _readings(unit)]
+                    return scale * (one - zero) / target_scale, zero / target_scale
+    unknown = [unit for unit in (source, targets[0]) if not _readings(_unscaled(unit)[1])]
     reason = f"{unknown[0]!r} is not a known unit" if unknown else "they measure different things"
     raise LogError(f"cannot convert {source!r} to {targets[0]!r}: {reason}")
+
+
+def _unscaled(text: str) -> tuple[float, str]:
+    """`0.0001 s` and `c%` as a number and a plain unit."""
+    text = _SCALED.get(text, text)
+    if found := _PREFIXED.fullmatch(text):
+        return _PREFIXES[found[1]], found[2]
+    if (found := _MULTIPLE.fullmatch(text)) and float(found[1]):
+        return float(found[1]), found[2]
+    return 1.0, text
 
 
 def _readings(text: str) -> list[Any]:
@@ -35,9 +54,9 @@ def _readings(text: str) -> list[Any]:
 
     if not _UNIT.fullmatch(text):
         return []
-    text = re.sub(r"(?<=[^\W\d])(-?\d)", r"^\1", text).replace(".", "*")
+    powers = re.sub(r"(?<=[^\W\d])(-?\d)", r"^\1", text).replace(".", "*")
     readings = []
-    for spelling in (text, _FLIGHT_UNITS.get(text.lower(), text.lower())):
+    for spelling in (powers, _FLIGHT_UNITS.get(text.lower(), powers.lower())):
         try:
             readings.append(_registry().parse_units(spelling))
         except (PintError, ValueError, TypeError, AssertionError, SyntaxError):

@@ -1,11 +1,12 @@
 """The model spec: which inputs there are, and which terms make up each output."""
 
 from loftline.spec.reader import SpecSource, read_spec
-from loftline.spec.schema import Axis, Conditioning, Input, Learning, Output, RigidBody, Spec, Term
+from loftline.spec.schema import Axis, Conditioning, Derived, Input, Learning, Output, RigidBody, Spec, Term
 
 __all__ = [
     "Axis",
     "Conditioning",
+    "Derived",
     "Input",
     "Learning",
     "Output",

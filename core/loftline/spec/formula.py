@@ -28,14 +28,7 @@ def parse_formula(text: str, inputs: Sequence[Input]) -> Formula:
         raise SpecError(f"a formula cannot hold a comment (#); {_GRAMMAR}")
     if text.count("+") >= limits.MAX_TERMS:
         raise SpecError(f"the formula has more than {limits.MAX_TERMS} terms")
-    try:
-        with warnings.catch_warnings(action="error", category=SyntaxWarning):
-            tree = ast.parse(" ".join(text.split()), mode="eval").body
-        regular = ast.unparse(tree)
-    except (SyntaxError, ValueError) as error:
-        raise SpecError(f"cannot read {text[:200]!r}: {error.args[0]}; {_GRAMMAR}") from error
-    except (RecursionError, MemoryError) as error:
-        raise SpecError(f"the formula is nested too deeply; {_GRAMMAR}") from error
+    tree, regular = parse_text(text, _GRAMMAR)
     terms: list[Term] = []
     for node in _operands(tree, ast.Add):
         if (term := _term(node, inputs)) in terms:
@@ -43,6 +36,18 @@ def parse_formula(text: str, inputs: Sequence[Input]) -> Formula:
         terms.append(term)
     named = tuple(sorted({index for term in terms for index in term.inputs}))
     return Formula(regular, tuple(term for term in terms if term.axes or len(term.multipliers) > 1), named)
+
+
+def parse_text(text: str, grammar: str) -> tuple[ast.expr, str]:
+    """The syntax tree, and the text with its spacing made regular. `grammar` ends any refusal."""
+    try:
+        with warnings.catch_warnings(action="error", category=SyntaxWarning):
+            tree = ast.parse(" ".join(text.split()), mode="eval").body
+        return tree, ast.unparse(tree)
+    except (SyntaxError, ValueError) as error:
+        raise SpecError(f"cannot read {text[:200]!r}: {error.args[0]}; {grammar}") from error
+    except (RecursionError, MemoryError) as error:
+        raise SpecError(f"the formula is nested too deeply; {grammar}") from error
 
 
 def input_index(name: str, inputs: Sequence[Input]) -> int:

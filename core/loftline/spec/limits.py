@@ -3,6 +3,8 @@
 MAX_FILE_BYTES = 1 << 20
 MAX_INPUTS = 64
 MAX_OUTPUTS = 64
+MAX_CHANNELS = 256  # derived ones
+MAX_EXPRESSION_LENGTH = 2048  # of a derived channel
 MAX_NAME_LENGTH = 64
 MAX_FORMULA_LENGTH = 8192
 MAX_TERMS = 128  # in one output

@@ -12,6 +12,7 @@ import numpy as np
 
 from loftline.errors import SpecError, about
 from loftline.spec import limits
+from loftline.spec.derived import read_channels
 from loftline.spec.entries import list_entries, read_input, read_output
 from loftline.spec.schema import Conditioning, Learning, RigidBody, Spec, Table
 from loftline.spec.signals import check_conditioning, check_rigid_body, check_roles
@@ -25,6 +26,7 @@ class _Document(Table, frozen=True):
     conditioning: dict[str, Any] = {}
     learning: dict[str, Any] = {}
     rigid_body: dict[str, Any] | None = None
+    channels: dict[str, Any] | list[dict[str, Any]] = {}
 
 
 def read_spec(source: SpecSource) -> Spec:
@@ -49,7 +51,7 @@ def read_spec(source: SpecSource) -> Spec:
     with about("rigid_body"):
         body = None if document.rigid_body is None else RigidBody.read(document.rigid_body)
     terms, slopes = tuple(formula.terms for formula in formulas), tuple(formula.named for formula in formulas)
-    spec = Spec(inputs, tuple(outputs), terms, slopes, conditioning, learning, body)
+    spec = Spec(inputs, tuple(outputs), terms, slopes, conditioning, learning, body, read_channels(document.channels))
     check_roles(spec)
     with about("conditioning"):
         check_conditioning(spec)

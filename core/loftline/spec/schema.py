@@ -87,6 +87,14 @@ class Output(Table, frozen=True, kw_only=True):
     nominal: dict[str, float] = {}  # derivatives by input name, served until data says otherwise
 
 
+class Derived(Table, frozen=True, kw_only=True):
+    """A channel that is worked out from a log's own."""
+
+    name: str
+    formula: str
+    unit: str | None = None  # of the result; a formula that is one channel is converted to it
+
+
 @dataclass(frozen=True)
 class Axis:
     """One input's side of a spline."""
@@ -151,6 +159,7 @@ class Spec:
     conditioning: Conditioning
     learning: Learning
     rigid_body: RigidBody | None = None
+    channels: tuple[Derived, ...] = ()  # each after those that it names
 
     @cached_property
     def input_names(self) -> tuple[str, ...]:
@@ -204,5 +213,5 @@ class Spec:
     def to_mapping(self) -> dict[str, Any]:
         """Plain data that `read_spec` turns back into this spec, even after its keys are sorted."""
         tables = {name: getattr(self, name) for name in ("inputs", "outputs", "conditioning", "learning")}
-        tables |= {"rigid_body": self.rigid_body} if self.rigid_body else {}
+        tables |= {name: table for name in ("rigid_body", "channels") if (table := getattr(self, name))}
         return msgspec.json.decode(msgspec.json.encode(tables), type=dict[str, Any])

@@ -14,7 +14,7 @@ _REFUSED = {
 
 def open_log(path: Path, encoding: str = "utf-8-sig", decimal: str | None = None) -> Log:
     with path.open("rb") as file:
-        start = file.read(8)
+        start = file.read(16)
     for signature, reason in _REFUSED.items():
         if start.startswith(signature):
             raise LogError(reason)
@@ -30,6 +30,10 @@ def open_log(path: Path, encoding: str = "utf-8-sig", decimal: str | None = None
         from loftline.logs.formats.dataflash import DataFlashLog
 
         return DataFlashLog(path)
+    if start[:1] == b"\0" and start[8:9] in (b"\xfe", b"\xfd"):
+        from loftline.logs.formats.tlog import TelemetryLog
+
+        return TelemetryLog(path)
     if path.suffix.lower() == ".mat":  # the oldest kind has no signature
         from loftline.logs.formats.matlab import MatlabLog
 
