@@ -7,6 +7,8 @@ from pathlib import Path
 
 import typer
 
+from loftline.logs.formats import files_of
+
 LONG_LOG_BYTES = 20_000_000  # in a file or a pipe, only a long job leaves its bars
 
 
@@ -29,7 +31,7 @@ def stages(logs: Sequence[Path]) -> Iterator[Callable[[str], Callable[[float], N
     from tqdm import tqdm
 
     live = sys.stderr.isatty()
-    shown = live or sum(log.stat().st_size for log in logs) > LONG_LOG_BYTES
+    shown = live or sum(file.stat().st_size for log in logs for file in files_of(log)) > LONG_LOG_BYTES
     layout = "{desc:16}{percentage:3.0f}%|{bar:40}| {elapsed}"
     with ExitStack() as current:
 

@@ -50,6 +50,8 @@ SAME = {
     "padded metadata": "2024,,,\nAircraft,X-1,,\nRate,100,,\n,,,\n" + CLEAN,
     "separator line": "sep=;\n" + GERMAN,
     "units row": HEADER + "[s],[rad],[pwm],[-]\n" + BODY,
+    "units above names": "#s,rad,pwm,-\n" + CLEAN,
+    "date and time of day": "Day,UTC" + HEADER[1:] + re.sub(r"(?m)^0\.", "31.05.2024,0:00:00.", BODY),
     "units row with 1": HEADER + "s,rad,,1\n" + BODY,
     "groups above names": "clock,air,motors,air\n" + CLEAN,
     "case and spaces": " T , ALPHA , M1 , cm \n" + BODY.replace(",", " , "),
@@ -102,6 +104,13 @@ def test_options_settle_what_the_file_leaves_open(tmp_path):
     for encoding in ("utf-16", "cp1252"):
         samples = read(tmp_path, CLEAN.replace("alpha", "alpha (°)").encode(encoding), encoding=encoding)
         np.testing.assert_allclose(samples.x[:, 0], np.radians(TABLE[:, 1]), atol=1e-12)
+
+
+@pytest.mark.parametrize("days", [("2024-05-31", "2024-06-01"), ("01/02/2024", "01/03/2024"), ("", "")])
+def test_units_above_the_names_and_a_flight_through_midnight(tmp_path, days):
+    rows = f"{days[0]},23:59:59.5,90,1,2\n{days[1]},00:00:00.0,180,1,2\n"
+    samples = read(tmp_path, "yyyy-mm-dd,hh:mm:ss,deg,us,-\nLcl Date,Lcl Time,alpha,m1,Cm\n" + rows)
+    np.testing.assert_allclose([samples.t, samples.x[:, 0]], [[86_399.5, 86_400], [np.pi / 2, np.pi]])
 
 
 def test_decimal_commas_that_first_appear_late_are_no_thousands(tmp_path, monkeypatch):

@@ -100,6 +100,19 @@ def test_units_come_from_headings_and_options(tmp_path):
     np.testing.assert_allclose(np.hstack([samples.x, samples.y]), np.radians([T, T]).T)
 
 
+def test_a_unit_at_the_end_of_a_name_is_used_only_if_it_fits(tmp_path):
+    samples = read(tmp_path, {"t": T, "de_deg": T, "gyro_deg": T}, RATE, channels={"u": "de_deg", "y": "gyro_deg"})
+    np.testing.assert_allclose(np.hstack([samples.x, samples.y]).T, [np.radians(T), T])
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "count"), [("timestamp", 13.5, 1e6), ("t", 1.7e9, 1e3), ("time", 1.7e9, 1e9)]
+)
+def test_px4s_timestamps_and_unix_times_need_no_unit(tmp_path, name, start, count):
+    (path := tmp_path / "log.csv").write_text(f"{name},u,y\n" + "".join(f"{(start + t) * count:.0f},1,2\n" for t in T))
+    np.testing.assert_allclose(read_samples(RATE, [path]).t - start, T, atol=1e-6)
+
+
 def test_a_rigid_bodys_gyros_are_brought_to_radians(tmp_path):
     body = {"inertia": np.eye(3), "area": 1, "span": 1, "chord": 1, "dynamic_pressure": "qbar"}
     outputs = dict.fromkeys(("Cl", "Cm", "Cn"), "u")
@@ -131,6 +144,13 @@ def test_logs_in_different_units_are_brought_to_the_first(tmp_path):
         ("°C", "K", 1, 273.15),
         ("µs", "s", 1e-6, 0),
         ("%", "1", 0.01, 0),
+        ("c%", "%", 0.01, 0),
+        ("cdegheading", "deg", 0.01, 0),
+        ("cdegC", "K", 0.01, 273.15),
+        ("0.0001 s", "ms", 0.1, 0),
+        ("degE7", "deg", 1e-7, 0),
+        ("mG", "m/s^2", 9.80665e-3, 0),
+        ("psf", "Pa", 47.880259, 0),
     ],
 )
 def test_units_convert(source, target, factor, offset):

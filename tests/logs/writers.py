@@ -1,6 +1,7 @@
 """Small logs in the autopilots' binary formats, written from the formats' definitions."""
 
 import struct
+import warnings
 
 import numpy as np
 
@@ -48,4 +49,52 @@ def write_csv(path, **columns):
 def write_tlog(path, packets):
     """`packets` holds (arrival in seconds, bytes)."""
     path.write_bytes(b"".join(struct.pack(">Q", round(1e6 * arrival)) + packet for arrival, packet in packets))
+    return path
+
+
+def write_bag(path, rows, ros=2, mcap=False):
+    """`rows` holds (arrival, stamp, gyro, commands), with times in seconds. The commands have no header."""
+    from rosbags import rosbag1, rosbag2
+    from rosbags.typesys import Stores, get_typestore
+
+    store = get_typestore(Stores.ROS2_HUMBLE if ros == 2 else Stores.ROS1_NOETIC)
+    serialize = store.serialize_cdr if ros == 2 else store.serialize_ros1
+    plugin = rosbag2.StoragePlugin.MCAP if mcap else rosbag2.StoragePlugin.SQLITE3
+
+    def new(kind, *fields):
+        package, name = kind.split("/")
+        return store.types[f"{package}/msg/{name}"](*fields)
+
+    with rosbag2.Writer(path, version=9, storage_plugin=plugin) if ros == 2 else rosbag1.Writer(path) as bag:
+        imu = bag.add_connection("/imu/data", "sensor_msgs/msg/Imu", typestore=store)
+        motors = bag.add_connection("/motors", "std_msgs/msg/Float64MultiArray", typestore=store)
+        level, still, unknown = new("geometry_msgs/Quaternion", 0, 0, 0, 1), (0, 0, 9.8), np.zeros(9)
+        for arrival, stamp, gyro, commands in rows:
+            time = new("builtin_interfaces/Time", *divmod(round(1e9 * stamp), 10**9))
+            header = new("std_msgs/Header", *[0] * (ros == 1), time, "body")
+            rates, forces = (new("geometry_msgs/Vector3", *vector) for vector in (gyro, still))
+            sensed = new("sensor_msgs/Imu", header, level, unknown, rates, unknown, forces, unknown)
+            sent = new("std_msgs/Float64MultiArray", new("std_msgs/MultiArrayLayout", [], 0), np.array(commands))
+            for connection, message in ((imu, sensed), (motors, sent)):
+                bag.write(connection, round(1e9 * arrival), serialize(message, connection.msgtype))
+    return path
+
+
+def write_workbook(path, **sheets):
+    from openpyxl import Workbook
+
+    book = Workbook(write_only=True)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(list(row))
+    book.save(path)
+    return path
+
+
+def write_matlab(path, variables, version):
+    with warnings.catch_warnings(action="ignore"):  # of a pandas option that mat-io sets
+        from matio import save_to_mat
+
+        save_to_mat(path, variables, version)
     return path

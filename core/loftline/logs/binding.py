@@ -1,13 +1,14 @@
 """Which channels of a log, or of a live link, feed a spec's names: in what unit, and through what arithmetic."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from loftline.logs.channels import Channel, LogError, find_channel, loose
 from loftline.logs.options import LogOptions
 from loftline.logs.time_channel import find_clock
-from loftline.logs.units import conversion
+from loftline.logs.units import conversion, unit_in_name
 from loftline.spec import Derived, Spec
 from loftline.spec.expression import parse_expression
 
@@ -69,7 +70,7 @@ class Wiring:
         measured = set().union(*map(self.feeding, self._spec.output_names))
         bindings = []
         for name, channel in found.items():
-            logged = self._options.units.get(name, channel.unit)
+            logged = self._options.units.get(name, channel.unit) or self._unit_in_name(name, channel)
             wanted = self.units[name] = self.units[name] or logged
             try:
                 factor, offset = self._conversion(name, logged, wanted)
@@ -119,6 +120,13 @@ class Wiring:
         # The unit of a differentiated output may be written for the signal, or for its rate of change.
         rates = [f"{wanted}*s" for entry in self._spec.outputs if entry.name == name and entry.differentiate]
         return conversion(have, wanted, *rates)
+
+    def _unit_in_name(self, name: str, channel: Channel) -> str | None:
+        """A name's ending is only a hint, since `gyro_deg` is a rate: one that cannot be converted is passed over."""
+        with suppress(LogError):
+            self._conversion(name, unit := unit_in_name(channel.field), self.units[name])
+            return unit
+        return None
 
     def _result_conversion(self, entry: Derived) -> tuple[float, float]:
         try:

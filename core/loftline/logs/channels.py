@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Protocol
 
@@ -28,6 +28,7 @@ class Channel:
     group: str = ""  # the topic, message or structure that holds it
     aliases: tuple[str, ...] = ()
     text: bool = False  # a column of words, such as a flight mode
+    clock: bool = False  # a column of dates and times, whatever its name
 
     @property
     def name(self) -> str:
@@ -97,6 +98,25 @@ def instance_channel(topic: str, instance: int | str, instances: int, field: str
     numbered = f"{topic}[{instance}]"
     group, other = (topic, numbered) if (instance, instances) == (0, 1) else (numbered, topic)
     return Channel(field, unit, group, (f"{other}.{field}",))
+
+
+def in_group(channel: Channel, group: str, alone: bool) -> Channel:
+    """A column of a named table, such as a sheet. If that is the file's only one, the column needs no prefix."""
+    if alone:
+        return replace(channel, aliases=(*channel.aliases, f"{group}.{channel.field}"))
+    return replace(channel, group=group, aliases=(*channel.aliases, channel.field))
+
+
+def read_by_group(
+    channels: Sequence[Channel], read: Callable[[Sequence[Channel]], list[Floats]], progress: Progress
+) -> list[Floats]:
+    """For formats in which the channels of one group are best read in one pass."""
+    arrays: dict[Channel, Floats] = {}
+    for group in dict.fromkeys(channel.group for channel in channels):
+        members = [channel for channel in channels if channel.group == group]
+        arrays.update(zip(members, read(members), strict=True))
+        progress(len(arrays) / len(channels))
+    return [arrays[channel] for channel in channels]
 
 
 def _listed(channels: Sequence[Channel]) -> str:

@@ -52,7 +52,7 @@ class FlightReader:
 
     def read(self, reading: Reading, progress: Progress) -> list[Flight]:
         spec, options, time_use = self._spec, self._options, self._time_use
-        log = open_log(reading.path, options.encoding, options.decimal)
+        log = open_log(reading.path, options.encoding, options.decimal, list(self._wiring.sources.values()))
         bindings = self._wiring.bind(log.channels)
         timed = all(binding.clock for binding in bindings)
         if time_use and not timed:

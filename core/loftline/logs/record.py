@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from loftline.arrays import Floats
+from loftline.logs.formats import files_of
 from loftline.logs.options import LogOptions
 from loftline.logs.verdict import Score
 
@@ -54,7 +55,7 @@ def _answers(model: "Model") -> Floats:
 
 def _fingerprints(paths: Sequence[Path]) -> list[str]:
     prints = []
-    for path in paths:
+    for path in (file for log in paths for file in files_of(log)):
         with path.open("rb") as file:
             prints.append(f"{path.stat().st_size}-{zlib.crc32(file.read(FINGERPRINT_BYTES)):08x}")
     return sorted(prints)

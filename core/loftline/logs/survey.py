@@ -12,7 +12,7 @@ from loftline.logs.channels import Channel, Log, LogError, Progress
 from loftline.logs.clock import split_flights, usual_step
 from loftline.logs.formats import open_log
 from loftline.logs.options import LogOptions
-from loftline.logs.time_channel import clock_unit, find_clock, is_no_clock, likely_time_unit, to_seconds
+from loftline.logs.time_channel import clock_unit, evident_unit, find_clock, is_no_clock, likely_time_unit, to_seconds
 
 BULK = (0.001, 0.999)  # quantiles of a channel: a logger garbles fewer values than lie beyond them
 
@@ -52,7 +52,10 @@ def survey(path: Path, options: LogOptions, progress: Progress = lambda done: No
             t = None
             if clock:
                 t = arrays.pop(clock)
-                if not (options.time_unit or clock_unit(clock)) and (unit := likely_time_unit(t)) != "s":
+                if (
+                    not (options.time_unit or clock_unit(clock) or evident_unit(clock, t))
+                    and (unit := likely_time_unit(t)) != "s"
+                ):
                     options = replace(options, time_unit=unit)
                     notes.append(
                         f"{clock.name!r} has no unit. From its step it is taken to count in {unit}: check that"

@@ -13,13 +13,39 @@ _FLIGHT_UNITS |= {"psf": "lbf/ft^2", "lbs": "lbf", "lbsft": "lbf*ft", "ft_sec": 
 _FLIGHT_UNITS |= {"deg_sec": "deg/s", "rad_sec2": "rad/s^2", "ft_sec2": "ft/s^2", "deglatitude": "deg"}
 _FLIGHT_UNITS |= {"deglongitude": "deg"}
 # Scaled units that Pint cannot spell, as MAVLink and DataFlash write them.
-_SCALED = {"degE5": "1e-5 deg", "degE7": "1e-7 deg", "deg/2": "2 deg", "m/s*5": "0.2 m/s", "mG": "1e-3 g_0"}
+_SCALED = {"degE5": "1e-5 deg", "degE7": "1e-7 deg", "deg/2": "2 deg", "m/s*5": "0.2 m/s", "mG": "1e-3 standard_gravity"}
 _PREFIXED = re.compile(r"([dcm])(%|deg(?:C|heading|latitude|longitude))")
 _PREFIXES = {"d": 1e-1, "c": 1e-2, "m": 1e-3}
 _MULTIPLE = re.compile(r"(\d*\.?\d+(?:[eE][-+]?\d\d?)?) +(\S.*)")
 # Names and one-digit powers only: Pint would work out any arithmetic that a file held.
 _FACTOR = r"(?:[^\W\d]|[°%])+(?:(?:\^|\*\*)?-?\d)?"
 _UNIT = re.compile(rf"(?:1|{_FACTOR})(?: ?[/*.· ] ?{_FACTOR}){{0,5}}")
+
+
+# The units that flight logs use most. They are known by sight, without loading Pint.
+_PLAIN = (
+    r"[mcuµnkh]?(?:s|m|g|v|a|pa|hz|n|w|rad|bar)|sec(?:onds?)?|deg(?:rees?)?|radians?|°c?|ft|kts?|rpm|fp[sm]|dps|ps[fi]"
+)
+_BY_SIGHT = re.compile(
+    rf"(?:{_PLAIN}|lb[sf]?|pwm|norm|[-%]|[hmsyd]{{2,4}}(?:[-:/][hmsyd.]+)+)(?:[ /*^·²].*)?", re.IGNORECASE
+)
+# What the end of a name may say, as in `alpha_deg` and JSBSim's `p-rad_sec`.
+_ENDINGS = {
+    r"(deg|rad)(_|p|_per_)s(ec)?2": r"\1/s^2",
+    r"(deg|rad)(_|p|_per_)s(ec)?": r"\1/s",
+    r"(m|ft)(_|p|_per_)s(ec)?2": r"\1/s^2",
+    r"(m|ft)(_|p|_per_)s(ec)?": r"\1/s",
+    r"(deg|rad|dps|fps|kts|psf|rpm|sec)": r"\1",
+}
+
+
+def looks_like_a_unit(text: str) -> bool:
+    return bool(_BY_SIGHT.fullmatch(text))
+
+
+def unit_in_name(name: str) -> str | None:
+    endings = ((re.search(rf"[-_]{ending}$", name.lower()), unit) for ending, unit in _ENDINGS.items())
+    return next((found.expand(unit) for found, unit in endings if found), None)
 
 
 def conversion(source: str, *targets: str) -> tuple[float, float]:

@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 
 from loftline.arrays import Flags, Floats
 from loftline.logs.channels import LogError
+from loftline.logs.formats.dates import TIME_OF_DAY
 
-STAMP = r"^(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d"  # a time of day, with or without its date; read as seconds
+STAMP = rf"^(\d{{4}}-\d\d-\d\d[T ])?{TIME_OF_DAY}"  # a time of day, with or without its date; read as seconds
 _CELLS_FOR_A_MARK = 2000  # of each column
 _SPACES = " \t\u00a0\u202f"
 
@@ -61,9 +62,9 @@ def to_numbers(cells: Any, decimal: str) -> tuple[Floats, Flags | None]:
 
 def as_numbers(array: Any) -> Floats:
     """Any Arrow array that casts to numbers. Times and durations become seconds."""
-    if pa.types.is_timestamp(array.type) or pa.types.is_duration(array.type):
+    if hasattr(array.type, "unit"):
         per_second = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}[array.type.unit]
-        return as_numbers(pc.cast(array, pa.int64())) / per_second
+        return as_numbers(pc.cast(array, f"int{array.type.bit_width}")) / per_second
     return np.array(pc.cast(array, pa.float64(), safe=False).to_numpy(zero_copy_only=False))
 
 
@@ -72,7 +73,8 @@ def _holds(cells: Any, pattern: str) -> Flags:
 
 
 def _seconds(stamps: Any) -> Floats:
-    dated = pc.replace_substring_regex(pc.replace_substring(stamps, ",", "."), r"^(\d\d:)", r"1970-01-01 \1")
+    padded = pc.replace_substring_regex(pc.replace_substring(stamps, ",", "."), r"(^|[T ])(\d:)", r"\10\2")
+    dated = pc.replace_substring_regex(padded, r"^(\d\d:)", r"1970-01-01 \1")
     zone = "UTC" if _holds(dated[:1], r":\d\d.*[-+Z]")[0] else None
     try:
         return as_numbers(pc.cast(dated, pa.timestamp("ns", zone)))

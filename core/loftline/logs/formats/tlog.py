@@ -13,6 +13,7 @@ from loftline.arrays import Flags, Floats, Ints
 from loftline.errors import needs_extra
 from loftline.logs.channels import Channel, LogError, Progress
 from loftline.logs.formats.packed import PackedFile, instance_label
+from loftline.logs.formats.stamps import Reference, agree
 from loftline.logs.mavlink import BOOT_CLOCKS, Field, channels_of, payload_fields
 
 with needs_extra("logs"):
@@ -23,7 +24,6 @@ _V1, _V2 = 0xFE, 0xFD
 _HEADER_V1, _HEADER_V2, _CHECKSUM_BYTES, _SIGNATURE_BYTES = 6, 10, 2, 13
 _NEXT_PACKET = re.compile(rb"\x00.{7}[\xfe\xfd]", re.DOTALL)
 _BYTE = np.dtype(np.uint8)
-LONGEST_TRANSIT_S = 2.0  # a message's own stamp that lies further from its arrival is on some other clock
 _WRAP_S = 2**32 * 1e-6  # of a 32-bit count of microseconds
 
 
@@ -100,26 +100,24 @@ class TelemetryLog:
     def _arrivals(self, packets: Ints) -> Floats:
         return 1e-6 * self._file.numbers(packets - _STAMP_BYTES, np.dtype(">u8"))
 
-    def _find_reference(self) -> tuple[Ints, Floats] | None:
-        """The commonest message that carries a running boot clock, and that clock's readings."""
+    def _find_reference(self) -> Reference | None:
+        """The commonest message that carries a running boot clock."""
         for name, seconds in BOOT_CLOCKS.items():
             for kind, packets in sorted(self._messages.items(), key=lambda item: -len(item[1])):
                 if name in kind.fieldnames and np.ptp(own := self._values(packets, payload_fields(kind)[name])):
-                    return packets, seconds * own
+                    return Reference(packets, self._arrivals(packets), seconds * own)
         return None
 
     def _times(self, kind: Any, packets: Ints) -> Floats:
         if self._reference is None:
             return self._arrivals(packets)
-        references, readings = self._reference
-        last = np.maximum(np.searchsorted(references, packets, "right") - 1, 0)
-        t = readings[last] + (self._arrivals(packets) - self._arrivals(references[last]))
+        t = self._reference.at(packets, self._arrivals(packets))
         for name in filter(kind.fieldnames.__contains__, BOOT_CLOCKS):
             field = payload_fields(kind)[name]
             own = BOOT_CLOCKS[name] * self._values(packets, field)
             if name != "time_boot_ms" and field.dtype.itemsize == 4:
                 own += _WRAP_S * np.round((t - own) / _WRAP_S)
-            if np.ptp(own) and np.median(np.abs(own - t)) < LONGEST_TRANSIT_S:
+            if agree(own, t):
                 return own
         return t
 
