@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Option
 
+from loftline_cli.arguments import pairs
 from loftline_cli.remote import LOCAL_SERVICE, Authorities, Name, Url
+from loftline_cli.terminal import say
 
 if TYPE_CHECKING:
     from loftline_client.bridge.listener import Listener
@@ -72,6 +74,51 @@ def udp(
         with closing(relay), connect(url, name, model_spec, ca=ca) as link, _until_signal(relay):
             typer.echo(f"{layout_table(packets)}\n\nListening on UDP {host}:{relay.address[1]} for the model {name}.")
             relay.run(link)
+
+
+@bridge.command()
+def mavlink(
+    name: Name,
+    spec: SpecFile = None,
+    url: Url = LOCAL_SERVICE,
+    ca: Authorities = None,
+    host: Host = "127.0.0.1",
+    port: Port = 14550,
+    allow: Allowed = None,
+    system: Annotated[
+        int | None, Option(min=1, max=255, help="The vehicle's system ID.", show_default="the first heard")
+    ] = None,
+    rate: Annotated[float, Option(help="Ask for each needed message so many times a second.")] = 50.0,
+    listen_only: Annotated[bool, Option("--listen-only", help="Send nothing, not even requests for rates.")] = False,
+    channels: Annotated[
+        list[str] | None, Option("--map", metavar="NAME=CHANNEL", help="The channel for a name. Repeat it.")
+    ] = None,
+    units: Annotated[
+        list[str] | None, Option("--unit", metavar="NAME=UNIT", help="The unit that the vehicle sends. Repeat it.")
+    ] = None,
+) -> None:
+    """Learn from ArduPilot or PX4 telemetry. Nothing that it sends can move the vehicle."""
+    from loftline.logs.options import LogOptions
+    from loftline.spec import read_spec
+    from loftline_client import Client, connect
+    from loftline_client.bridge.mavlink import MavlinkBridge
+
+    with Client(url, ca=ca) as client:
+        model_spec = read_spec(spec) if spec else client.spec(name)
+    relay = MavlinkBridge(
+        model_spec,
+        host,
+        port,
+        options=LogOptions(pairs("--map", channels), pairs("--unit", units)),
+        system=system,
+        rate=None if listen_only else rate,
+        senders=allow or (),
+        report=report,
+    )
+    with closing(relay), connect(url, name, model_spec, ca=ca) as link, _until_signal(relay):
+        say(*relay.subscription.wiring.notes(relay.subscription.bindings))
+        say(f"Listening on UDP {host}:{relay.address[1]} for the model {name}.")
+        relay.run(link)
 
 
 @contextmanager

@@ -1,11 +1,8 @@
 """The bridge over real sockets, with packets built by `struct` from the printed layout."""
 
 import re
-import signal
 import socket
 import struct
-import subprocess
-import sys
 import threading
 from contextlib import ExitStack, closing, contextmanager
 from xml.etree import ElementTree
@@ -21,6 +18,7 @@ from loftline_cli.main import app
 from loftline_client import Client, ServiceError, connect
 from loftline_client.bridge import Packets, UdpBridge
 from loftline_client.bridge.layouts import flightgear_protocol
+from tests.bridge.commands import bridge_command
 from tests.serving import PATIENCE, SPEC, eventually, samples, threaded_server
 
 
@@ -54,24 +52,14 @@ def running(url, name, packets=None, **options):
 
 
 def test_the_command_learns_and_answers_as_its_layout_says(service, client, name, simulator, spec_file):
-    start = f"import sys; sys.path[:] = {sys.path!r}; from loftline_cli.main import app; app()"
-    options = ["--spec", spec_file, "--url", service, "--port", "0", "--byte-order", "big", "--bits", "32"]
-    command = [sys.executable, "-c", start, "bridge", "udp", name, *options, "--keep-within", "50"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            printed = ""
-            while "Listening" not in printed:
-                printed += (line := process.stdout.readline())
-                assert line, process.stderr.read()
-            address = "127.0.0.1", int(re.search(r"UDP 127.0.0.1:(\d+)", printed)[1])
-            simulator.sendto(b"short", address)
-            simulator.recv(4096)
-            for x, y, t in zip(*samples(400), strict=True):
-                simulator.sendto(struct.pack(">5f", t, *x, *y), address)
-                reply = simulator.recv(4096)
-        finally:
-            process.send_signal(signal.SIGTERM)
-        errors = process.communicate()[1]
+    options = ["--spec", spec_file, "--url", service, "--byte-order", "big", "--bits", "32", "--keep-within", "50"]
+    with bridge_command("udp", name, *options) as bridge:
+        simulator.sendto(b"short", address := ("127.0.0.1", bridge.port))
+        simulator.recv(4096)
+        for x, y, t in zip(*samples(400), strict=True):
+            simulator.sendto(struct.pack(">5f", t, *x, *y), address)
+            reply = simulator.recv(4096)
+    printed, errors = bridge.printed, bridge.errors
     layout = re.findall(r"^ *\d+ +(\d+) +(.*)$", printed.partition("From the bridge")[2], re.MULTILINE)
     field = {" ".join(label.split()): struct.unpack_from(">f", reply, int(offset))[0] for offset, label in layout}
     assert len(reply) == 4 * len(field)
@@ -81,7 +69,7 @@ def test_the_command_learns_and_answers_as_its_layout_says(service, client, name
         [2, 1, -1], abs=0.02
     )
     assert field["identified d y / d u"] == 1 and 0 < field["jacobian_std d y / d u"] < 0.02
-    assert process.returncode == 0 and client.status(name).stored == 400
+    assert client.status(name).stored == 400
     assert "one has 5 bytes, and 5 floats of 32 bits make 20" in errors
     assert "400 answered, 1 of the wrong size" in errors
 

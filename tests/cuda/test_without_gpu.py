@@ -5,6 +5,7 @@ import weakref
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from loftline import InputError, LoftlineError, dab, jit
@@ -12,7 +13,8 @@ from tests.versions import MIXED, random_version
 
 ROOT = Path(__file__).parents[2]
 needs_numba_cuda = pytest.mark.skipif(
-    sys.platform != "linux" or sys.version_info >= (3, 15), reason="the test extra has no numba-cuda here"
+    sys.platform != "linux" or np.lib.NumpyVersion(np.__version__) >= "2.5.0",
+    reason="the test extra has numba-cuda only on Linux, and it needs NumPy below 2.5",
 )
 
 
@@ -45,6 +47,19 @@ def test_every_kernel_compiles_for_sm_90():
 def test_cuda_without_the_extra_gives_the_install_command():
     with pytest.raises(LoftlineError, match=r"pip install '\.\[cuda\]'"):
         dab.Smoother(backend="cuda")
+
+
+@needs_numba_cuda
+def test_a_numpy_that_compiles_no_kernel_is_named_at_once():
+    script = """
+import numpy, loftline.errors
+del numpy.row_stack
+try:
+    import loftline.cuda.device
+except loftline.errors.MissingExtraError as error:
+    print(error)
+"""
+    assert "pip install 'numpy<2.5'" in output_of([sys.executable, "-c", script], PYTHONPATH="core:tests/cuda/hostgpu")
 
 
 def test_auto_does_not_touch_the_gpu():

@@ -1,4 +1,4 @@
-"""A model behind fixed-layout UDP packets, for simulators that speak neither HTTP nor websockets."""
+"""Bridges over UDP: fixed-layout packets for simulators, and in `mavlink` an autopilot's telemetry."""
 
 from loftline_client.bridge.packets import Packets
 from loftline_client.bridge.udp import UdpBridge

@@ -8,16 +8,23 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 from loftline.errors import InputError
 
 Sender = tuple[str, int]
-Arrival = tuple[bytes, Sender]
 
 MOST_BYTES = 65507  # in one UDP datagram
 MOST_WAITING = 100_000  # packets: 10 s at 10 kHz, which is as long as a link waits for a silent service
 TICK_SECONDS = 0.1  # how soon an idle bridge notices `stop`
 REPORT_SECONDS = 5.0  # between counts, while trouble goes on
+SOCKET_BYTES = 4 << 20  # asked for, to hold a burst while another thread has the GIL
+
+
+class Arrival(NamedTuple):
+    packet: bytes
+    sender: Sender
+    time: float  # s, on the monotonic clock
 
 
 class Listener:
@@ -46,6 +53,8 @@ class Listener:
         except OSError as error:
             self._socket.close()
             raise InputError(f"cannot listen on UDP {host}:{port}: {error.strerror}") from error
+        with suppress(OSError):  # some systems refuse more than their limit, where Linux gives its limit
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, SOCKET_BYTES)
         self._socket.settimeout(TICK_SECONDS)
         self.address: Sender = self._socket.getsockname()
 
@@ -104,7 +113,7 @@ class Listener:
         elif self._waiting.qsize() >= MOST_WAITING:
             self._overflow(packet, sender)
         else:
-            self._waiting.put((packet, sender))
+            self._waiting.put(Arrival(packet, sender, time.monotonic()))
 
     def _overflow(self, packet: bytes, sender: Sender) -> None:
         self._note("dropped", "they come faster than the service takes them")

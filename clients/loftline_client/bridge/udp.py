@@ -45,7 +45,7 @@ class UdpBridge(Listener):
     def run(self, link: Link) -> None:
         """Until `stop`."""
         with self._listening() as arrivals:
-            for packet, sender in filter(None, arrivals):
+            for packet, sender, _ in filter(None, arrivals):
                 # A reply that has come back, as when --reply-port is our own, would go round for ever.
                 echo = len(packet) == len(self._packets.reply) * self._packets.width
                 answer = self._answer(link, packet) if self._is_sound(packet, sender) else None
