@@ -101,10 +101,11 @@ def assert_aligned(rows, boot_ms, slope=1):
 
 def test_loss_reordering_repeats_and_a_wrapping_clock():
     rng, boot_ms = np.random.default_rng(0), 2**32 // 1000 - 3000
-    packets = [packet for packet in flight(boot_ms, 400) for _ in range(rng.choice(3, p=[0.1, 0.8, 0.1]))]
+    heartbeat, *sent = flight(boot_ms, 400)
+    packets = [packet for packet in sent for _ in range(rng.choice(3, p=[0.1, 0.8, 0.1]))]
     order = np.argsort(np.arange(len(packets)) + rng.uniform(0, 15, len(packets)))
     with running() as (bridge, _):
-        bridge.feed(packets[index] for index in order)
+        bridge.feed([heartbeat, *(packets[index] for index in order)])
     assert_aligned(bridge.rows, boot_ms)
     assert len(bridge.rows) >= len({packet for packet in packets if packet[7] == 30}) - 4
     assert not bridge.counts["reboots"] and bridge.counts["messages repeated"]
@@ -145,7 +146,7 @@ def test_a_vehicle_that_fell_silent_may_come_back_from_another_port(monkeypatch)
 
 def test_messages_split_between_packets_and_named_values():
     channels = {"u": "NAMED_VALUE_FLOAT[lift].value", "y": "RAW_IMU[1].xgyro"}
-    link, stream = dialect.MAVLink(None, 1, 1), b""
+    link, stream = dialect.MAVLink(None, 1, 1), next(flight(0, 0))
     for k in range(20):
         values = [link.named_value_float_encode(500 + 20 * k, *pair) for pair in ((b"lift", k), (b"drag", -1))]
         gyros = [link.raw_imu_encode(500_000 + 20_000 * k, 0, 0, 0, 3 * k * n, *[0] * 5, id=n) for n in (0, 1)]

@@ -12,14 +12,16 @@ SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 if SIMULATED:
     sys.path.insert(0, str(Path(__file__).parents[1] / "hostgpu"))
 
-# What these libraries say of their own dependencies must not stop the checks, as every other warning does.
-with warnings.catch_warnings(action="default"):
-    from loftline.cuda import device
 
-
-def pytest_configure(config):
+def pytest_sessionstart(session):
+    """What the GPU libraries say of their own dependencies must not stop the checks, as every other warning does."""
     for kind in ("DeprecationWarning", "FutureWarning"):
-        config.addinivalue_line("filterwarnings", rf"default::{kind}:(numba|numba_cuda|cuda|cupy|cupyx)\b.*")
+        session.config.addinivalue_line("filterwarnings", rf"default::{kind}:(numba|numba_cuda|cuda|cupy|cupyx)\b.*")
+    with warnings.catch_warnings(action="default"):
+        try:
+            import loftline.cuda.device  # noqa: F401
+        except ImportError as error:
+            pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
 
 
 class DeviceMemory:
@@ -40,14 +42,16 @@ class DeviceMemory:
 
 @pytest.fixture(scope="session", autouse=True)
 def gpu():
+    from loftline.cuda import device
+
     device.require_gpu()
     with pytest.MonkeyPatch.context() as patch:
         if SIMULATED:
-            simulate(patch)
+            simulate(patch, device)
         yield
 
 
-def simulate(patch):
+def simulate(patch, device):
     from numba import cuda
 
     kernel_type = type(cuda.jit(lambda: None))

@@ -87,13 +87,12 @@ class MavlinkBridge(Listener):
 
     def _read(self, arrival: Arrival) -> None:
         for message in self._parser(arrival.sender).parse_buffer(arrival.packet) or ():
-            needed = type(message) in self.subscription.message_types
             if isinstance(message, mavlink.MAVLink_bad_data):
                 self._note("messages damaged", f"{message.reason}, from {arrival.sender[0]}")
             elif isinstance(message, mavlink.MAVLink_unknown):
                 continue
-            elif not self._vehicle.claims(message, arrival.sender, arrival.time, needed):
-                self._note("messages from others")
+            elif not self._vehicle.claims(message, arrival.sender, arrival.time):
+                self._note("messages ignored")
             elif self._requests and isinstance(message, mavlink.MAVLink_command_ack_message):
                 self._requests.acknowledge(message)
             elif reading := self.subscription.read(message, arrival.time):
@@ -126,7 +125,8 @@ class MavlinkBridge(Listener):
             self._placed = now
             if self._requests:
                 self._requests.ask(self.subscription.kinds.values())
-            self._say(f"Waiting for {', '.join(self.subscription.kinds) if vehicle.ids else 'a vehicle'}")
+            awaited = ", ".join(self.subscription.kinds) if vehicle.ids else "an autopilot's heartbeat"
+            self._say(f"Waiting for {awaited}")
 
     def _feed(self, until: float, patient: bool = True) -> None:
         t, table, incomplete = self._rows.take(until, patient)

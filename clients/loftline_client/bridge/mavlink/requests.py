@@ -8,7 +8,7 @@ from typing import Any
 from loftline_client.bridge.mavlink.dialect import mavlink
 
 # Not 255, and not of a ground station's type: autopilots watch those heartbeats, and a failsafe acts when they stop.
-OWN_SYSTEM, OWN_COMPONENT = 254, mavlink.MAV_COMP_ID_USER1
+OWN_SYSTEM, OWN_COMPONENT = 151, mavlink.MAV_COMP_ID_USER1
 HEARTBEAT_SECONDS = 1.0
 ACK_SECONDS = 0.5
 TRIES = 3

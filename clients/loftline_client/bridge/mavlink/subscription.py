@@ -36,14 +36,14 @@ class Subscription:
         self.groups = {group: [b for b in self.bindings if b.channel.group == group] for group in self.kinds}
         if not any("time_boot_ms" in kind.fieldnames for kind in self.kinds.values()):
             self.kinds[CLOCK_MESSAGE.msgname] = CLOCK_MESSAGE
-        self.message_types = {*self.kinds.values(), CLOCK_MESSAGE}
+        self._message_types = {*self.kinds.values(), CLOCK_MESSAGE}
         moving = [*spec.output_names, *(spec.input_names[column] for column in spec.controls)]
         sources = set().union(*map(self.wiring.feeding, moving))
         self.fast = {binding.channel.group for binding in self.bindings if binding.name in sources}
 
     def read(self, message: Any, arrival: float) -> Reading | None:
         """None for a message that neither feeds the spec nor keeps the clock."""
-        if (kind := type(message)) not in self.message_types:
+        if (kind := type(message)) not in self._message_types:
             return None
         numbers = message_values(message)
         group, values = next(iter(numbers)).group, {channel.field: value for channel, value in numbers.items()}

@@ -20,12 +20,14 @@ class Vehicle:
         self.address: Sender = ("", 0)
         self.version_1, self.heard = False, -math.inf
 
-    def claims(self, message: Any, sender: Sender, arrival: float, needed: bool) -> bool:
-        ids = system, component = message.get_srcSystem(), message.get_srcComponent()
-        if message.get_type() == "HEARTBEAT":
-            autopilot = message.autopilot != mavlink.MAV_AUTOPILOT_INVALID and message.type != mavlink.MAV_TYPE_GCS
-        else:
-            autopilot = needed and component == mavlink.MAV_COMP_ID_AUTOPILOT1
+    def claims(self, message: Any, sender: Sender, arrival: float) -> bool:
+        """Only a heartbeat says what a component is: the standard forbids telling that from its ID."""
+        ids = system, _ = message.get_srcSystem(), message.get_srcComponent()
+        autopilot = (
+            isinstance(message, mavlink.MAVLink_heartbeat_message)
+            and message.autopilot != mavlink.MAV_AUTOPILOT_INVALID
+            and message.type != mavlink.MAV_TYPE_GCS
+        )
         if self.ids is None and autopilot and self._wanted in (None, system):
             self.ids = ids
             self._report(f"Following system {system} at {sender[0]}:{sender[1]}")
