@@ -18,7 +18,10 @@ test: install $(NODE_MODULES)
 # The suite with every dependency at its lower bound, and at the newest release allowed. Give the first the oldest
 # Python that we claim as PYTHON, and the second the newest.
 test-lowest test-newest: test-%: $(VENV)-%/installed $(NODE_MODULES)
-	NUMBA_CACHE_DIR=$(abspath $(VENV)-$*)/kernels $(VENV)-$*/bin/pytest $(ARGS)
+	NUMBA_CACHE_DIR=$(abspath $(VENV)-$*)/kernels $(VENV)-$*/bin/pytest $(WARNINGS) $(ARGS)
+
+# Old releases use what their own dependencies have since deprecated.
+test-lowest: WARNINGS := -W ignore::DeprecationWarning
 
 $(VENV)-lowest/installed $(VENV)-newest/installed: $(VENV)-%/installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(@D)
