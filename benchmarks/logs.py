@@ -1,7 +1,6 @@
 """Fits of public flight logs and wind-tunnel tables, each beside its target."""
 
 import argparse
-import tomllib
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -89,7 +88,7 @@ def flights(data: Path) -> Iterator[Row]:
     yield "ArduPilot, no high-pass: splines' error over a line's", "at most 1", against_a_line(splines)
 
     log = data / "sample_log_small.ulg"
-    idle = fit(tomllib.loads(draft_spec(survey(log, LogOptions())).text), log)
+    idle = fit(draft_spec(survey(log, LogOptions())).spec.to_mapping(), log)
     identified = sum(one.reason is None for one in idle.derivatives)
     yield "PX4 with no excitation: derivatives identified", "none", f"{identified} of {len(idle.derivatives)}"
 

@@ -22,7 +22,7 @@ def fit(
     from loftline.logs.fitting import fit_log
     from loftline.logs.record import remember
     from loftline.logs.samples import read_samples
-    from loftline.logs.verdict import derivative_table, lag_lines, score_table
+    from loftline.logs.verdict import derivative_table, lag_lines, score_table, signal_lines
     from loftline.spec import read_spec
 
     check_destination(out, spec, *logs)
@@ -30,10 +30,20 @@ def fit(
     with stages(logs) as stage:
         samples = read_samples(checked, logs, options, stage("Reading"))
         fitted = fit_log(checked, samples, stage)
-    remember(fitted.model, logs, options, fitted.scores)
+    remember(fitted, samples, logs, options)
     fitted.model.save(out)
     say(*(line for reading in samples.readings for line in reading.lines()))
-    say(*lag_lines(fitted.model.spec))
+    say(
+        *(
+            f"  {count:,} dropped by conditioning: {why}"
+            for why, count in fitted.model.dropped.items()
+            if why != "start"
+        )
+    )
+    say(*(fitted.stretches.lines()[:1] if fitted.stretches else ()), *signal_lines(checked))
+    say(*lag_lines(fitted.model.spec, {lag.name: lag.std for lag in fitted.lags}))
     say(*(f"wild rows of {name}, neither fitted nor scored: {count:,}" for name, count in fitted.rejected.items()))
-    say("", *aligned(score_table(fitted.scores)), "", *aligned(derivative_table(fitted.derivatives)), "")
+    say(
+        "", *aligned(score_table(fitted.scores)), "", *aligned(derivative_table(fitted.derivatives + fitted.common)), ""
+    )
     say(*(f"warning: {warning}" for warning in fitted.warnings), f"Wrote {out}")

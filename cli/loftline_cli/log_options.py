@@ -11,9 +11,8 @@ import typer
 from loftline.logs.options import LogOptions
 from loftline_cli.arguments import pairs
 
-Logs = Annotated[
-    list[Path], typer.Argument(metavar="LOG", help="CSV, Parquet, MATLAB .mat, PX4 .ulg or ArduPilot .bin files.")
-]
+FORMATS = "CSV, Parquet, Excel, MATLAB, ULog, DataFlash, MAVLink .tlog, a ROS bag, or a folder of topics."
+Logs = Annotated[list[Path], typer.Argument(metavar="LOG", help=f"Each is {FORMATS}")]
 
 
 def _option(flag: str, metavar: str, text: str) -> Any:

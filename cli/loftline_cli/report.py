@@ -20,6 +20,7 @@ def report(
 ) -> None:
     """Write one HTML page that judges a model against logs."""
     from loftline.logs.record import recall
+    from loftline.logs.review import review
     from loftline.logs.samples import read_samples
     from loftline.model import load
     from loftline.report.page import render
@@ -27,8 +28,10 @@ def report(
     out = out or model.with_suffix(".html")
     check_destination(out, model, *logs)
     loaded = load(model)
-    options, held_out = recall(loaded, logs, options)
+    options, record = recall(loaded, logs, options)
     with stages(logs) as stage:
-        samples = read_samples(loaded.spec, logs, options, stage("Reading"))
-    out.write_text(render(f"Loftline report: {model.name}", loaded, samples, held_out), "utf-8", "replace")
-    say(f"Wrote {out}")
+        samples = read_samples(loaded.spec, logs, options, stage("Reading"), units=record.units if record else None)
+        found = review(loaded, samples, record, stage("Judging"))
+        page = render(f"Loftline report: {model.name}", found, stage("Drawing"))
+    out.write_text(page, "utf-8", "replace")
+    say(*(f"warning: {warning}" for warning in found.warnings), f"Wrote {out}")

@@ -31,9 +31,10 @@ class Wiring:
     """Made once for a spec. `bind` finds its sources among some channels, and `derive` makes columns of their values.
 
     A source with no unit in the spec takes that of the first channel bound to it, so later logs are converted to it.
+    `units` holds those that an earlier wiring took.
     """
 
-    def __init__(self, spec: Spec, options: LogOptions | None = None) -> None:
+    def __init__(self, spec: Spec, options: LogOptions | None = None, units: Mapping[str, str] | None = None) -> None:
         self._spec, self._options = spec, options or LogOptions()
         self._names = spec.input_names + spec.output_names
         gyros = spec.rigid_body.outputs if spec.rigid_body else ()  # coefficients by name, but rates in the log
@@ -52,6 +53,7 @@ class Wiring:
             if entry.name in self._formulas
         ]
         self.units = {name: None if name in self._formulas else self._stated.get(name) for name in self.sources}
+        self.units = {name: unit or (units or {}).get(name) for name, unit in self.units.items()}
         self._check_options()
 
     def feeding(self, name: str) -> set[str]:
@@ -62,11 +64,13 @@ class Wiring:
         found = {name: find_channel(channels, asked, f"--map {name}=CHANNEL") for name, asked in self.sources.items()}
         own: dict[Channel, str] = {}
         for name in self._names:
-            asked = self.sources.get(name)
-            if asked and name not in self._formulas and own.setdefault(found[name], asked) != asked:
-                raise LogError(
-                    f"{own[found[name]]!r} and {asked!r} both match {found[name].name!r}; pick with --map NAME=CHANNEL"
-                )
+            if (
+                self.sources.get(name) == name
+                and name not in self._defined
+                and own.setdefault(found[name], name) != name
+            ):
+                both = f"{own[found[name]]!r} and {name!r} both match {found[name].name!r}"
+                raise LogError(f"{both}; pick with --map NAME=CHANNEL")
         measured = set().union(*map(self.feeding, self._spec.output_names))
         bindings = []
         for name, channel in found.items():
@@ -76,7 +80,7 @@ class Wiring:
                 factor, offset = self._conversion(name, logged, wanted)
             except LogError as error:
                 raise LogError(f"{name}: {error}. Say what the log holds with --unit {name}=UNIT") from None
-            changes = [f"is {channel.name}"] * (loose(channel.name) != loose(name))
+            changes = [f"is {channel.name}"] * (loose(channel.name) != loose(name) and name not in self._defined)
             changes += [f"is converted from {logged} to {wanted}"] * ((factor, offset) != (1, 0))
             note = f"{name} {' and '.join(changes)}" if changes else ""
             clock = find_clock(channels, channel.group, self._options.time, list(found.values()))

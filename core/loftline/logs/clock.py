@@ -21,6 +21,12 @@ def usual_step(t: Floats) -> float:
     return float(np.quantile(steps, 0.5, method="lower", overwrite_input=True)) if len(steps) else 0.0
 
 
+def end_to_end(t: Floats, pause: float = 0.0) -> Floats:
+    """One clock for several flights, whose own may overlap: each step back becomes `pause`."""
+    steps = np.diff(t, prepend=t[0])
+    return t + np.cumsum(np.where(steps < 0, pause - steps, 0)) if (steps < 0).any() else t
+
+
 def split_flights(t: Floats, left_out: Counter[str]) -> tuple[list[Rows], int]:
     """The rows of each flight in order of time, and how many stepped back. A new flight restarts the clock."""
     if len(t) > 1 and np.isfinite(t[[0, -1]]).all() and (np.diff(t) >= 0).all() and not any(_wild_ends(t)):

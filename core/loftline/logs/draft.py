@@ -4,87 +4,138 @@ import json
 import keyword
 import math
 import re
-import unicodedata
+import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from loftline.logs.channels import Channel, LogError, find_channel, loose, matching
+import numpy as np
+
+from loftline.logs import roles
+from loftline.logs.channels import Channel, LogError, find_channel, matching
 from loftline.logs.survey import Summary, Survey
-from loftline.spec import limits
+from loftline.spec import Spec, limits, read_spec
 
-# Patterns for loose names, best first. Of each list, only the first that finds a moving channel is used.
-_OWN = r"(?:\w+_)?"
-_CONTROLS = (
-    r"actuator_(motors|servos)(_0)?_control_\d+",
-    r"actuator_outputs_0_output_\d+|actuator_outputs_output_\d+",
-    r"actuator_outputs_\d_output_\d+",
-    r"rcou_ch?\d+",
-    _OWN + r"((m|u|motor|servo|pwm)_?\d+|u|d[ear]|dh|delta_?\w+|(elevator|elevon|aileron|rudder|throttle|flap)\w*)",
-)
-_STATES = (_OWN + r"(alpha|aoa|beta|mach|airspeed|[pqr]hat)(_deg|_rad)?",)
-_COEFFICIENTS = (_OWN + r"c_?[lmnxyzd]",)
-_ACCELERATIONS = (r"ang_acc\w*_[xyz]|[pqr]_?dot",)
-_GYROS = (
-    r"vehicle_angular_velocity_xyz_\d",
-    r"sensor_combined_gyro_rad_\d",
-    r"imu(_0)?_gyr[xyz]",
-    _OWN + r"(gyro?|ang_vel)_?[xyz012]",
-    r"[pqr]",
-)
-_COUNTERS = r"(\w+_)?(index|id|row|sample|seq|unnamed.*)"
 MOST_GUESSED_INPUTS = 16  # a longer draft is harder to prune than to write
 MOST_JOINT_INPUTS = 3  # up to this many share one spline
 CUTOFF_HZ = 15.0  # above an airframe's response, and below its vibration
 CUTOFF_SHARE = 0.1  # of the logging rate, where that is lower
+MANOEUVRE_HZ = 2.0  # a slow log keeps this much, or up to a quarter of its rate
 HIGHPASS_HZ = 0.5  # above a drift in trim, and below a manoeuvre
 LEAST_BAND = 4  # cut-off over high-pass; a narrower band would leave too little signal
+LEAST_PERIODS = 5  # of the high-pass in a flight; a shorter one has no time to drift
 PREFIX_ROOM = 8  # characters, for the `x12_` that makes a name legal or unique
+SAME_ORDER = 0.9999  # rank correlation above which one channel is another in other units
+FLYING_SPEED = 8.0  # in any usual unit: a pitot tube that never read more was not on a wing
 
 
 @dataclass(frozen=True)
 class Draft:
     text: str
-    channels: dict[str, str]  # for --map, where a name cannot find its channel alone
+
+    @property
+    def spec(self) -> Spec:
+        return read_spec(tomllib.loads(self.text))
+
+
+@dataclass
+class _Plan:
+    inputs: list[Summary]
+    outputs: list[Summary]
+    controls: list[Summary]
+    gyros: list[Summary]  # the outputs that are differentiated
+    measured: bool  # raw flight data, which is noisy and so starts from a line
+    axes: dict[Summary, tuple[int, ...]] = field(default_factory=dict)  # of the inputs that act on only some
+    symbols: dict[Summary, str] = field(default_factory=dict)  # the textbook's names for a wing's states
 
 
 def draft_spec(survey: Survey, inputs: Sequence[str] = (), outputs: Sequence[str] = ()) -> Draft:
+    plan = _plan(survey, _named(survey, inputs, "--input"), _named(survey, outputs, "--output"))
+    names = _Names(survey)
+    ins = {summary: names.give(summary, plan.symbols.get(summary)) for summary in plan.inputs}
+    lines = ["[inputs]"]
+    for summary, name in ins.items():
+        keys = [f"range = [{', '.join(map(repr, _rounded_out(*summary.usual)))}]", *_unit(summary)]
+        commanded = plan.measured and not _first([summary], [roles.POSITIONS])
+        keys += ["control = true", *['lag = "auto"'] * commanded] * (summary in plan.controls)
+        lines.append(f"{name} = {{ {', '.join(keys)} }}")
+    lines += ["", "[outputs]"]
+    for summary in plan.outputs:
+        axis = roles.body_axis(summary.channel)
+        acting = [name for one, name in ins.items() if axis is None or axis in plan.axes.get(one, (axis,))]
+        keys = [f'formula = "{_formula(acting, plan.measured)}"', *_unit(summary)]
+        keys += ["differentiate = true"] * (summary in plan.gyros)
+        name = names.give(summary, f"{ins[summary]}_dot" if summary in ins else None)
+        lines.append(f"{name} = {{ {', '.join(keys)} }}")
+    if plan.measured:
+        rate = min(summary.rate or math.inf for summary in plan.outputs)
+        cutoff = min(CUTOFF_HZ, max(CUTOFF_SHARE * rate, min(MANOEUVRE_HZ, rate / 4)))
+        lines += ["", "[conditioning]", f"cutoff_hz = {float(f'{cutoff:.2g}')}"]
+        if cutoff > LEAST_BAND * HIGHPASS_HZ and survey.flight_s * HIGHPASS_HZ > LEAST_PERIODS:
+            lines.append(f"highpass_hz = {HIGHPASS_HZ}  # against drift in trim; remove it to use splines")
+    lines += ["", "[channels]", *names.aliases] * bool(names.aliases)
+    return Draft("\n".join(lines) + "\n")
+
+
+def _plan(survey: Survey, ins: list[Summary], outs: list[Summary]) -> _Plan:
     moving = [summary for summary in survey.summaries if summary.usual[0] < summary.usual[1]]
     # Channels can share a spec if all have a clock, or else the same length.
     longest = max(summary.rows for summary in survey.summaries)
     moving = [s for s in moving if s.rate] or [s for s in moving if s.rows == longest]
-    ins, outs = _named(survey, inputs, "--input"), _named(survey, outputs, "--output")
-    timed = [summary for summary in moving if summary.rate and summary not in ins]
-    outs = outs or _first(moving, _COEFFICIENTS) or _first(timed, _ACCELERATIONS) or _first(timed, _GYROS)
-    rest = [s for s in moving if s not in ins + outs and not re.fullmatch(_COUNTERS, loose(s.channel.name))]
-    if not outs and rest:
-        outs = [rest.pop()]
-    controls = _first(ins or rest, _CONTROLS)
-    gyros = _first([summary for summary in outs if summary.rate], _GYROS)
-    measured = bool(gyros or _first([summary for summary in outs if summary.rate], _ACCELERATIONS))
-    if not ins:
-        states = [summary for summary in _first(rest, _STATES) if not summary.channel.group or not measured]
-        known = [summary for summary in rest if summary in controls + states]
-        ins = (known if known and (measured or len(rest) > MOST_GUESSED_INPUTS) else rest)[:MOST_GUESSED_INPUTS]
-    if not ins or not outs:
-        raise LogError("a spec needs two channels that move; pick them with --input CHANNEL and --output CHANNEL")
-    names = _names(ins + outs)
-    lines = ["[inputs]"]
-    for summary in ins:
-        keys = [f"range = [{', '.join(map(repr, _rounded_out(*summary.usual)))}]", *_unit(summary)]
-        keys += ["control = true", *['lag = "auto"'] * measured] * (summary in controls)
-        lines.append(f"{names[summary.channel]} = {{ {', '.join(keys)} }}")
-    formula = _formula([names[summary.channel] for summary in ins], measured)
-    lines += ["", "[outputs]"]
-    for summary in outs:
-        keys = [f'formula = "{formula}"', *_unit(summary), *["differentiate = true"] * (summary in gyros)]
-        lines.append(f"{names[summary.channel]} = {{ {', '.join(keys)} }}")
-    if measured:
-        cutoff = min(CUTOFF_HZ, CUTOFF_SHARE * min(summary.rate or math.inf for summary in outs))
-        lines += ["", "[conditioning]", f"cutoff_hz = {float(f'{cutoff:.2g}')}"]
-        if cutoff > LEAST_BAND * HIGHPASS_HZ:
-            lines.append(f"highpass_hz = {HIGHPASS_HZ}  # against drift in trim; remove it to use splines")
-    mapped = {name: c.name for c, name in names.items() if matching(survey.channels, name) != [c]}
-    return Draft("\n".join(lines) + "\n", mapped)
+    outs = outs or _guess_outputs([summary for summary in moving if summary not in ins])
+    rest = [s for s in moving if s not in outs and not _first([s], roles.COUNTERS)]
+    timed = [summary for summary in outs if summary.rate]
+    gyros = [summary for summary in timed if _first([summary], roles.GYROS)]
+    measured = bool(gyros or _first(timed, roles.ACCELERATIONS) or any(roles.is_inertial(s.channel) for s in timed))
+    if ins:
+        return _Plan(ins, outs, [s for s in ins if _first([s], roles.CONTROLS)], gyros, measured)
+    controls = _distinct(_first(rest, roles.CONTROLS))
+    controls = [summary for summary in controls if len(np.unique(summary.probe)) > 2] or controls  # not switches
+    alpha, beta, speed = (_distinct(_first(rest, each))[:1] for each in (roles.ALPHA, roles.BETA, roles.AIRSPEED))
+    speed = [summary for summary in speed if summary.high > FLYING_SPEED]
+    forward, side, down = (_first(rest, each)[:1] for each in roles.BODY_VELOCITIES)
+    if measured and forward and np.median(forward[0].probe) > FLYING_SPEED:
+        alpha = alpha or [_flow_angle("alpha", one, forward[0]) for one in down if one.count == forward[0].count]
+        beta = beta or [_flow_angle("beta", one, forward[0]) for one in side if one.count == forward[0].count]
+    states = alpha + beta + speed + _distinct(_first(rest, roles.OTHER_STATES))
+    plan = _Plan([], outs, controls, gyros, measured)
+    if measured and (states or _first(controls, roles.WING_CONTROLS)):  # a wing's rates damp it
+        rates = _distinct(gyros or _first(rest, roles.GYROS))
+        axes = {rate: axis for rate in rates if (axis := roles.body_axis(rate.channel)) is not None}
+        plan.axes = {rate: (1,) if axis == 1 else (0, 2) for rate, axis in axes.items()}
+        plan.axes |= dict.fromkeys(alpha, (1,)) | dict.fromkeys(beta, (0, 2))
+        plan.symbols = {rate: "pqr"[axis] for rate, axis in axes.items()}
+        plan.symbols |= dict.fromkeys(alpha, "alpha") | dict.fromkeys(beta, "beta") | dict.fromkeys(speed, "airspeed")
+        states += rates
+    if not (controls and (measured or len(rest) > MOST_GUESSED_INPUTS)):
+        if len(rest) > MOST_GUESSED_INPUTS or not rest:
+            raise LogError("no channel that moves looks like a control; pick the inputs with --input CHANNEL")
+        repeats = set(_first(rest, roles.CONTROLS)) - set(controls)
+        states = [s for s in _distinct([s for s in rest if s not in repeats]) if s not in controls]
+    chosen = controls[: max(MOST_GUESSED_INPUTS - len(states), MOST_GUESSED_INPUTS // 2)] + states
+    plan.inputs = [summary for summary in chosen if summary.formula] + [s for s in moving if s in chosen]
+    return plan
+
+
+def _flow_angle(name: str, across: Summary, forward: Summary) -> Summary:
+    """From body velocities, for a log that has no vanes. It is right in still air."""
+    angles = np.arctan2(across.probe, forward.probe)[forward.probe > FLYING_SPEED]
+    formula = f"atan2({_spelt(across.channel)}, {_spelt(forward.channel)})"
+    return replace(
+        across, channel=Channel(name, "rad"), usual=(angles.min().item(), angles.max().item()), formula=formula
+    )
+
+
+def _guess_outputs(moving: list[Summary]) -> list[Summary]:
+    timed = [summary for summary in moving if summary.rate]
+    gyros = _first(timed, roles.GYROS)
+    # Among an autopilot's hundreds of fields, some are bound to be spelt like a coefficient.
+    found = _first([s for s in moving if not (gyros and s.channel.group)], roles.COEFFICIENTS)
+    found = found or _distinct(_first(timed, roles.ACCELERATIONS) or gyros)
+    if not found and not _first(moving, ["z"]):  # beside a `z`, `y` is a position
+        found = _first(moving, roles.NAMED_OUTPUTS)
+    if not found:
+        raise LogError("no channel that moves looks like a gyro or a coefficient; pick one with --output CHANNEL")
+    return found[: limits.MAX_OUTPUTS]
 
 
 def _named(survey: Survey, names: Sequence[str], option: str) -> list[Summary]:
@@ -97,28 +148,61 @@ def _named(survey: Survey, names: Sequence[str], option: str) -> list[Summary]:
 
 
 def _first(summaries: list[Summary], patterns: Sequence[str]) -> list[Summary]:
-    found = ([s for s in summaries if re.fullmatch(pattern, loose(s.channel.name))] for pattern in patterns)
-    return next(filter(None, found), [])
+    found = roles.first_match((summary.channel for summary in summaries), patterns)
+    return [summary for summary in summaries if summary.channel in found]
 
 
-def _names(summaries: list[Summary]) -> dict[Channel, str]:
-    """Bare TOML keys that are also Python identifiers."""
-    names: dict[Channel, str] = {}
-    for summary in summaries:
-        plain = unicodedata.normalize("NFKD", summary.channel.name).encode("ascii", "ignore").decode()
-        name = re.sub(r"[\W_]+", "_", plain).strip("_")[: limits.MAX_NAME_LENGTH - PREFIX_ROOM]
-        while not name.isidentifier() or keyword.iskeyword(name) or name in names.values():
-            name = f"x{len(names)}_{name}".rstrip("_")
-        names[summary.channel] = name
-    return names
+def _distinct(summaries: list[Summary]) -> list[Summary]:
+    """One of each set of channels that rise and fall together, such as a surface in degrees, radians and per cent."""
+    kept: dict[Summary, np.ndarray] = {}
+    for summary in sorted(summaries[: limits.MAX_INPUTS], key=lambda one: one.unit in (None, "norm")):
+        ordered = np.sort(summary.probe)
+        ranks = (
+            np.searchsorted(ordered, summary.probe) + np.searchsorted(ordered, summary.probe, "right") - len(ordered)
+        )
+        unit = ranks / (np.linalg.norm(ranks) or 1.0)
+        if not any(other.count == summary.count and abs(unit @ own) > SAME_ORDER for other, own in kept.items()):
+            kept[summary] = unit
+    return [summary for summary in summaries if summary in kept]
+
+
+class _Names:
+    """Bare TOML keys that are also Python identifiers, and the `[channels]` lines of those that need one."""
+
+    def __init__(self, survey: Survey) -> None:
+        self._channels, self._taken = survey.channels, {"pi"}
+        self.aliases: list[str] = []
+
+    def give(self, summary: Summary, symbol: str | None) -> str:
+        channel = summary.channel
+        whole = channel.name.rpartition("/")[2] if channel.name.count("/") > 1 else channel.name
+        name = (symbol or roles.plain(whole))[: limits.MAX_NAME_LENGTH - PREFIX_ROOM]
+        # A name that some other channel bears exactly could not be told from that one in `[channels]`.
+        others = {other.name for other in self._channels if other is not channel}
+        while not name.isidentifier() or keyword.iskeyword(name) or name in self._taken | others:
+            name = f"x{len(self._taken) - 1}_{name}".rstrip("_")
+        self._taken.add(name)
+        if summary.formula or matching(self._channels, name) != [channel]:
+            self.aliases.append(f"{name} = {json.dumps(summary.formula or _spelt(channel), ensure_ascii=False)}")
+        return name
+
+
+def _spelt(channel: Channel) -> str:
+    """As a formula names it."""
+    words = re.sub(r"(?<=\w)\[(0|[1-9]\d*)\]", "", channel.name).split(".")
+    return channel.name if all(map(_is_word, words)) else repr(channel.name)
+
+
+def _is_word(text: str) -> bool:
+    return text.isascii() and text.isidentifier() and not keyword.iskeyword(text) and text != "pi"
 
 
 def _unit(summary: Summary) -> list[str]:
-    return [f"unit = {json.dumps(summary.channel.unit, ensure_ascii=False)}"] if summary.channel.unit else []
+    return [f"unit = {json.dumps(summary.unit, ensure_ascii=False)}"] if summary.unit else []
 
 
 def _formula(names: list[str], measured: bool) -> str:
-    if measured:  # raw flight data is noisy, so it starts from a line
+    if measured:
         return " + ".join(names)
     return f"s({', '.join(names)})" if len(names) <= MOST_JOINT_INPUTS else " + ".join(f"s({n})" for n in names)
 

@@ -5,15 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from loftline.arrays import Floats
 from loftline.conditioning import Pace, longest_step
 from loftline.logs.channels import Progress
-from loftline.logs.diagnosis import Derivative, diagnose
-from loftline.logs.flown import condition
-from loftline.logs.lag import FoundLag, find_lags, with_lags
+from loftline.logs.diagnosis import Derivative, diagnose, together
+from loftline.logs.flown import Flown, condition
+from loftline.logs.lag import FoundLag, derivative_std, find_lags, with_lags
+from loftline.logs.misfit import Misfit
 from loftline.logs.samples import Samples
+from loftline.logs.stretches import Stretches, find_stretches
 from loftline.logs.verdict import Score, warnings
 from loftline.model import Model
 from loftline.spec import Spec, read_spec
+
+USUAL_LAG_S = 0.05  # of a servo or a small rotor
 
 
 @dataclass(frozen=True)
@@ -23,15 +28,15 @@ class LogFit:
     rejected: dict[str, int]  # wild rows by output, which are neither fitted nor scored
     scores: list[Score]
     derivatives: list[Derivative]
+    common: list[Derivative]  # of inputs that move together
+    stretches: Stretches | None
     warnings: list[str]
 
 
 def fit_log(spec: Spec, samples: Samples, stage: Callable[[str], Progress] = lambda name: lambda _: None) -> LogFit:
     """`stage` is told as each step starts, and returns what follows its progress."""
     x, y, t = samples.x, samples.y, samples.t
-    if t is not None:
-        Pace(longest_step(spec)).check(t)  # before the steps below fail for a less plain reason
-    lags = find_lags(spec, x, y, t, stage("Finding lags")) if spec.unknown_lags and t is not None else []
+    lags = resolve_lags(spec, x, y, t, stage)
     spec = with_lags(spec, lags)
     flown = condition(spec, samples)
     model = Model(spec)
@@ -40,14 +45,33 @@ def fit_log(spec: Spec, samples: Samples, stage: Callable[[str], Progress] = lam
         line = Model(linear_spec(spec)).fit(x, y, t, progress=stage("Fitting a line"))
     table = np.column_stack([own.held_out_rms, own.held_out_r2, line.held_out_rms, line.held_out_r2])
     scores = [Score(name, *row) for name, row in zip(spec.output_names, table.tolist(), strict=True)]
-    derivatives = diagnose(model, flown, [score.r2 for score in scores])
-    doubts = warnings(spec, x, scores, derivatives)
+    evidence = model, flown, [score.r2 for score in scores], samples.aliased, derivative_std(lags)
+    derivatives, stretches = diagnose(*evidence), find_stretches(spec, samples, flown)
+    doubts = warnings(spec, x, scores, derivatives, stretches)
     if unclear := [lag.name for lag in lags if not lag.clear]:
         doubts.append(f"The log does not pin down the lag of {', '.join(unclear)}: give it in the spec if you can.")
     if stalled := [name for name, done in zip(spec.output_names, own.converged, strict=True) if not done]:
         doubts.append(f"The solver stopped short of the optimum for {', '.join(stalled)}: use fewer cells.")
     rejected = {name: count for name, count in zip(spec.output_names, own.rejected.tolist(), strict=True) if count}
-    return LogFit(model, lags, rejected, scores, derivatives, doubts)
+    return LogFit(model, lags, rejected, scores, derivatives, list(together(*evidence)), stretches, doubts)
+
+
+def resolve_lags(
+    spec: Spec, x: Floats, y: Floats, t: Floats | None, stage: Callable[[str], Progress]
+) -> list[FoundLag]:
+    if t is not None:
+        Pace(longest_step(spec)).check(t)  # before later steps fail for a less plain reason
+    return find_lags(spec, x, y, t, stage("Finding lags")) if spec.unknown_lags and t is not None else []
+
+
+def rehearse(spec: Spec, samples: Samples) -> Flown:
+    """The rows at a usual lag. It raises what `fit_log` would, without its search or its solve."""
+    lag = USUAL_LAG_S
+    if samples.t is not None:
+        Pace(longest_step(spec)).check(samples.t)
+        if columns := list(map(spec.input_names.index, spec.unknown_lags)):
+            lag = min(lag, Misfit(spec, [samples.x], samples.y, samples.t, columns).longest)
+    return condition(with_lags(spec, [FoundLag(name, lag) for name in spec.unknown_lags]), samples)
 
 
 def linear_spec(spec: Spec) -> Spec:

@@ -1,26 +1,30 @@
 """`lag = "auto"`: the actuator lags at which the inputs best explain the outputs. See docs/logs.md."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from functools import partial
 
-import msgspec
 import numpy as np
 
-from loftline.arrays import Floats
-from loftline.logs.channels import Progress
-from loftline.logs.misfit import Lags, Misfit
+from loftline.arrays import Flags, Floats
+from loftline.logs.channels import LogError, Progress
+from loftline.logs.misfit import Misfit, Timing, with_timing
 from loftline.spec import Spec
 
 SHORTEST_LAG_S = 0.002  # anything less is tried as zero
 # Logging steps. An autopilot logs a command before it acts, and a gyro after its own filter. A longer dead time
 # trades against the lag and the gain in closed-loop data, so it is for the spec to state.
 MOST_DELAY_STEPS = 3
+LEAST_DELAY_STEP_S = 0.003  # a log may be far faster than the filters and buses that make the delay
 COARSE_LAGS = 16  # in even ratios of at most 1.6
 REFINEMENTS = 6  # each halves the ratio between the lags tried: to under 1 % in the end
-# Standard errors, over blocks of time, by which a lag must beat another to count as better.
-CLEARLY = 3.0
+WEIGHINGS = 2  # rounds of finding the lag roughly and weighing the cells by their coherence at it
+CLEARLY = 3.0  # standard errors, over windows of time, by which a timing must beat another to count as better,
 LEAST_GAIN = 0.02  # and the share of the squared error that it must remove
 RIVAL_RATIO = 3  # a lag is clear if it beats those this many times longer and shorter
+OWN_MOTION = 0.2  # share of an input's motion that no other explains; with less, it cannot show a lag of its own
+OWN_GAIN = 0.25  # of an output's squared error. Like actuators gain less, by making up for what the formula lacks
+PROBE = 0.25  # of a lag: the step over which the error's curvature is measured
 
 
 @dataclass(frozen=True)
@@ -29,69 +33,145 @@ class FoundLag:
     seconds: float
     delay: float = 0.0  # s of dead time, for an input whose spec gives none
     clear: bool = False  # whether a much shorter and a much longer response both fit clearly worse
+    std: float = 0.0  # s
+    # How far each derivative moves when the lag is off by `std`, by output and input. Inputs that share a lag share it.
+    effect: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
 
 
 def with_lags(spec: Spec, lags: Sequence[FoundLag]) -> Spec:
-    inputs = {entry.name: entry for entry in spec.inputs}
-    for lag in lags:
-        entry = inputs[lag.name]
-        inputs[lag.name] = msgspec.structs.replace(entry, lag=lag.seconds, delay=entry.delay or lag.delay)
-    return replace(spec, inputs=tuple(inputs.values()))
+    return with_timing(spec, {lag.name: (lag.seconds, lag.delay) for lag in lags})
+
+
+def derivative_std(lags: Sequence[FoundLag]) -> Floats:
+    """What the lags' own uncertainty adds to each derivative's, shaped (outputs, inputs)."""
+    return np.asarray(np.sqrt(np.square(list({lag.effect for lag in lags})).sum(axis=0)))
 
 
 def find_lags(spec: Spec, x: Floats, y: Floats, t: Floats, progress: Progress = lambda done: None) -> list[FoundLag]:
     """One lag and delay for all `auto` inputs, as for a multirotor's motors; then its own lag for any that differs."""
     names = spec.unknown_lags
-
-    def spec_at(lags: Lags, delay: float) -> Spec:
-        return with_lags(spec, [FoundLag(name, lag, delay) for name, lag in zip(names, lags, strict=True)])
-
-    misfit = Misfit(spec, spec_at, x, y, t)
-    delays = [_rounded(steps * misfit.step) for steps in range(MOST_DELAY_STEPS + 1)]
-    turns = 2 * len(names) * (len(names) > 1)
+    misfit = Misfit(spec, [x], y, t, [spec.input_names.index(name) for name in names])
+    excited = _search(misfit, misfit.alike)
+    misfit.voting = _agreeing(misfit, _settle_weights(misfit))
     trials = []
-    for delay in delays:
-        trials.append((_search(misfit, lambda lag: (lag,) * len(names), delay), delay))
-        progress(len(trials) / (len(delays) + turns))
-    best = min(trials, key=lambda trial: misfit(*trial).mean())
-    lags, delay = best if _better(misfit(*best), misfit(*trials[0])) else trials[0]
-    shared = lags
-    for turn in range(turns):
-        if turn == len(names) and lags == shared:  # a second round would repeat the first
-            break
-        own = _search(misfit, _varying(lags, turn % len(names)), delay)
-        if _better(misfit(own, delay), misfit(lags, delay)):
-            lags = own
-        progress((len(delays) + turn + 1) / (len(delays) + turns))
-    found = []
-    for name, lag in zip(names, lags, strict=True):
-        others = [RIVAL_RATIO * max(lag + delay, misfit.step), *[lag / RIVAL_RATIO] * (lag > max(delay, misfit.step))]
-        rivals = (tuple(other if each == lag else each for each in lags) for other in others)
-        clear = all(_better(misfit(lags, delay), misfit(rival, delay)) for rival in rivals)
-        found.append(FoundLag(name, lag, delay, clear))
+    for steps in range(MOST_DELAY_STEPS + 1):
+        delay = _rounded(steps * max(misfit.step, LEAST_DELAY_STEP_S))
+        trials.append(_search(misfit, partial(misfit.alike, delay=delay)))
+        progress(len(trials) / (MOST_DELAY_STEPS + 2))
+    best = min(trials, key=lambda trial: misfit(trial).sum())
+    shared = best if _is_better(misfit, best, trials[0]) else trials[0]
+    timing, found = _with_own_lags(misfit, shared), {}
+    for lag, group in _groups(timing).items():
+        rivals = [(_moved(timing, group, lag + _standard_error(misfit, timing, group)), 1.0)]
+        if timing == shared:  # feedback and gusts bias the two weighings differently, and lag trades against delay
+            rivals += [(excited, 0.5)] * bool(timing == trials[0] and misfit.voting.all())
+            close = [trial for trial in trials if trial != timing and not _is_better(misfit, timing, trial)]
+            # With no rival, the true delay still lies anywhere within half a step of the one chosen.
+            farthest = max(close, key=lambda trial: abs(trial.lags[0] - lag), default=None)
+            rivals.append((farthest, 0.5) if farthest else (trials[abs(trials.index(timing) - 1)], 12**-0.5))
+        std = float(np.linalg.norm([share * (rival.lags[group[0]] - lag) for rival, share in rivals]))
+        moves = [share * (misfit.slopes(rival) - misfit.slopes(timing)) for rival, share in rivals]
+        found[lag] = _is_clear(misfit, timing, group), std, tuple(map(tuple, np.linalg.norm(moves, axis=0).tolist()))
+    progress(1.0)
+    return [FoundLag(name, lag, timing.delay, *found[lag]) for name, lag in zip(names, timing.lags, strict=True)]
+
+
+def compare_versions(
+    spec: Spec, x: Floats, other: Floats, y: Floats, t: Floats | None, columns: list[int]
+) -> tuple[bool, bool]:
+    """Whether `other` explains the outputs better than `x`, each at its own best lag, and whether clearly so."""
+    if t is None or not set(columns) & set(spec.named_inputs):
+        return False, False
+    try:
+        misfit = Misfit(spec, [x, other], y, t, columns)
+    except LogError:  # too few rows to tell
+        return False, False
+    first, second = (_search(misfit, partial(misfit.alike, version=version)) for version in range(2))
+    version = min(first, second, key=lambda timing: misfit(timing).sum()).version
+    _settle_weights(misfit, version)
+    first, second = (_search(misfit, partial(misfit.alike, version=version)) for version in range(2))
+    return bool(misfit(second).sum() < misfit(first).sum()), _is_better(misfit, second, first)
+
+
+def _settle_weights(misfit: Misfit, version: int = 0) -> list[Timing]:
+    """Weigh each output's cells at the shared lag that suits that output, and return those."""
+    timing_at, outputs = partial(misfit.alike, version=version), range(len(misfit.voting))
+    for _ in range(WEIGHINGS):
+        found = [_search(misfit, timing_at, REFINEMENTS // 2, output) for output in outputs]
+        misfit.weigh_by_coherence(found)
     return found
 
 
-def _varying(lags: Lags, index: int) -> Callable[[float], Lags]:
-    return lambda lag: (*lags[:index], lag, *lags[index + 1 :])
+def _agreeing(misfit: Misfit, own: list[Timing]) -> Flags:
+    """All outputs but a minority that wants quite another lag, as yaw does when it feels the rotors accelerate."""
+    lags = np.array([timing.lags[0] for timing in own]) + misfit.step
+    agree: Flags = np.abs(np.log(lags / np.median(lags))) < np.log(RIVAL_RATIO)
+    explained = np.array([1 - misfit.by_output(timing)[output].sum() for output, timing in enumerate(own)])
+    return agree if explained[agree].sum() > explained[~agree].sum() else np.ones_like(agree)
 
 
-def _search(misfit: Misfit, lags_at: Callable[[float], Lags], delay: float) -> Lags:
+def _with_own_lags(misfit: Misfit, shared: Timing) -> Timing:
+    timing, voted = shared, misfit.voting
+    misfit.voting = np.ones_like(voted)
+    for index in np.flatnonzero(misfit.own_motion() > OWN_MOTION).tolist() * (len(shared.lags) > 1):
+        own = _search(misfit, partial(_moved, timing, [index]))
+        if _is_better(misfit, own, timing, OWN_GAIN) and _is_clear(misfit, own, [index]):
+            timing = own
+    if timing == shared:
+        misfit.voting = voted
+        return shared
+    for _ in range(WEIGHINGS):
+        misfit.weigh_by_coherence([timing] * len(voted))
+        for group in _groups(timing).values():
+            timing = _search(misfit, partial(_moved, timing, group))
+    return timing
+
+
+def _groups(timing: Timing) -> dict[float, list[int]]:
+    return {lag: [index for index, each in enumerate(timing.lags) if each == lag] for lag in timing.lags}
+
+
+def _search(
+    misfit: Misfit, timing_at: Callable[[float], Timing], refinements: int = REFINEMENTS, output: int | None = None
+) -> Timing:
     def cost(lag: float) -> float:
-        return float(misfit(lags_at(lag), delay).mean())
+        return float((misfit(timing_at(lag)) if output is None else misfit.by_output(timing_at(lag))[output]).sum())
 
     grid = np.geomspace(SHORTEST_LAG_S, misfit.longest, COARSE_LAGS)
     best, ratio = min([0.0, *map(_rounded, grid)], key=cost), grid[1] / grid[0]
-    for _ in range(REFINEMENTS):
+    for _ in range(refinements):
         ratio **= 0.5
         best = min(best, _rounded(best / ratio), _rounded(min(best * ratio, misfit.longest)), key=cost)
-    return lags_at(best)
+    return timing_at(best)
+
+
+def _is_better(misfit: Misfit, timing: Timing, rival: Timing, least: float = LEAST_GAIN) -> bool:
+    """The gain's scatter is taken net of each window's share of the error, since windows count unequally."""
+    costs, gain = misfit(timing), misfit(rival) - misfit(timing)
+    shares = misfit(rival) / (misfit(rival).sum() or 1.0)
+    scatter = np.linalg.norm(gain - shares * gain.sum()) / np.sqrt(max(1 - shares @ shares, np.finfo(float).eps))
+    return bool(gain.sum() > max(least * costs.sum() / misfit.voting.sum(), CLEARLY * scatter))
+
+
+def _moved(timing: Timing, group: list[int], lag: float) -> Timing:
+    return timing._replace(lags=tuple(lag if index in group else own for index, own in enumerate(timing.lags)))
+
+
+def _is_clear(misfit: Misfit, timing: Timing, group: list[int]) -> bool:
+    lag, delay = timing.lags[group[0]], timing.delay
+    others = [RIVAL_RATIO * max(lag + delay, misfit.step), *[lag / RIVAL_RATIO] * (lag > max(delay, misfit.step))]
+    return all(_is_better(misfit, timing, _moved(timing, group, other)) for other in others)
+
+
+def _standard_error(misfit: Misfit, timing: Timing, group: list[int]) -> float:
+    """The sandwich estimate: how much the windows disagree on the error's slope, over its curvature."""
+    probe = max(PROBE * timing.lags[group[0]], misfit.step / 2)
+    middle = max(timing.lags[group[0]], probe)
+    below, at, above = (misfit(_moved(timing, group, middle + side * probe)) for side in (-1, 0, 1))
+    curvature = (below - 2 * at + above).sum()
+    spread = probe * float(np.linalg.norm(above - below)) / 2
+    return min(spread / curvature, misfit.longest) if curvature > 0 else misfit.longest
 
 
 def _rounded(lag: float) -> float:
     return float(f"{lag:.3g}")
-
-
-def _better(cost: Floats, rival: Floats) -> bool:
-    gain = rival - cost
-    return bool(gain.mean() > max(LEAST_GAIN, CLEARLY * gain.std(ddof=1) / np.sqrt(len(gain))))

@@ -10,10 +10,13 @@ import numpy as np
 
 from loftline.arrays import Floats
 from loftline.logs.formats import files_of
+from loftline.logs.lag import derivative_std
 from loftline.logs.options import LogOptions
+from loftline.logs.samples import Samples
 from loftline.logs.verdict import Score
 
 if TYPE_CHECKING:
+    from loftline.logs.fitting import LogFit
     from loftline.model import Model
 
 FINGERPRINT_BYTES = 1 << 20  # with its size, enough to tell one log from another
@@ -27,25 +30,33 @@ class FitRecord(msgspec.Struct, frozen=True):
     samples: int
     scores: list[Score]
     answers: list[float] = []  # a reset or a rollback changes them, but not the count of samples
+    lag_stds: dict[str, float] = {}
+    lag_effect: list[list[float]] = []  # what those add to each derivative's standard deviation
+    aliased: list[tuple[int, float]] = []  # inputs that were logged too slowly, with their rates
+    units: dict[str, str] = {}  # of the sources for which the spec gives none
 
 
-def remember(model: "Model", paths: Sequence[Path], options: LogOptions, scores: list[Score]) -> None:
-    record = FitRecord(_fingerprints(paths), options, model.samples, scores, _answers(model).tolist())
+def remember(fitted: "LogFit", samples: Samples, paths: Sequence[Path], options: LogOptions) -> None:
+    model, lags = fitted.model, fitted.lags
+    timing = {lag.name: lag.std for lag in lags}, derivative_std(lags).tolist() if lags else []
+    state = model.samples, fitted.scores, _answers(model).tolist()
+    record = FitRecord(_fingerprints(paths), options, *state, *timing, list(samples.aliased.items()), samples.units)
     model.notes["fit"] = msgspec.json.decode(msgspec.json.encode(record))
 
 
-def recall(model: "Model", paths: Sequence[Path], given: LogOptions) -> tuple[LogOptions, list[Score]]:
-    """For the logs of the fit, its options unless others are given; and its scores, while they still apply."""
+def recall(model: "Model", paths: Sequence[Path], given: LogOptions) -> tuple[LogOptions, FitRecord | None]:
+    """For the logs of the fit, its options unless others are given; and what of its record still applies."""
     try:
         record = msgspec.convert(model.notes.get("fit"), FitRecord)
     except msgspec.ValidationError:  # learnt online, or fitted in Python
-        return given, []
-    if record.logs != _fingerprints(paths) or given not in (LogOptions(), record.options):
-        return given, []
+        return given, None
+    same_rows = record.logs == _fingerprints(paths) and given in (LogOptions(), record.options)
     answers = _answers(model)
     rounding = SAME_ANSWER * np.abs(answers).max()
     changed = any(abs(then - now) > rounding for then, now in zip(record.answers, answers, strict=False))
-    return record.options, [] if changed or record.samples != model.samples else record.scores
+    if changed or record.samples != model.samples:
+        record = FitRecord(record.logs, record.options, record.samples, [], units=record.units)
+    return (record.options, record) if same_rows else (given, msgspec.structs.replace(record, scores=[]))
 
 
 def _answers(model: "Model") -> Floats:

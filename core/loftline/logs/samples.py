@@ -1,7 +1,7 @@
 """From log files to the rows that a model takes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from loftline.arrays import Floats
 from loftline.errors import about
+from loftline.logs.binding import Wiring
 from loftline.logs.channels import LogError, Progress
 from loftline.logs.flights import Flight, FlightReader, Reading
 from loftline.logs.options import LogOptions
@@ -21,6 +22,8 @@ class Samples:
     y: Floats
     t: Floats | None  # seconds; it steps back or jumps where another flight starts
     readings: list[Reading]
+    aliased: dict[int, float] = field(default_factory=dict)  # by input: a logging rate too slow for its motion
+    units: dict[str, str] = field(default_factory=dict)  # by source
 
 
 def read_samples(
@@ -29,9 +32,11 @@ def read_samples(
     options: LogOptions | None = None,
     progress: Progress = lambda done: None,
     paced: bool = False,
+    units: Mapping[str, str] | None = None,
 ) -> Samples:
-    """`paced` says that the caller needs true times, even if the spec does not."""
-    reader = FlightReader(spec, options or LogOptions(), paced)
+    """`paced` says that the caller needs true times, even if the spec does not. `units` are earlier logs'."""
+    wiring = Wiring(spec, options, units)
+    reader = FlightReader(spec, wiring, options or LogOptions(), paced)
     for index, path in enumerate(paths):
         if any(path.samefile(other) for other in paths[:index]):
             raise LogError(f"{path} is given twice, so held-out rows would also be fitted")
@@ -43,7 +48,27 @@ def read_samples(
     for index, reading in enumerate(readings):
         with about(reading.path):
             flights += reader.read(reading, partial(advance, index))
-    return _joined(flights, len(spec.inputs), readings)
+    known = {name: unit for name, unit in wiring.units.items() if unit}
+    samples = replace(_joined(flights, len(spec.inputs), readings), units=known)
+    return _between_updates(spec, samples, flights) if any(flight.stepped for flight in flights) else samples
+
+
+def _between_updates(spec: Spec, samples: Samples, flights: list[Flight]) -> Samples:
+    """Slow channels stand still between updates only if that explains the outputs better than a curve through them."""
+    from loftline.logs.lag import compare_versions  # it loads Numba
+
+    stepped, start = samples.x.copy(), 0
+    for flight in flights:
+        end = start + int(flight.usable.sum())
+        for index, values in flight.stepped.items():
+            stepped[start:end, index] = values[flight.usable]
+        start = end
+    columns = sorted({index for flight in flights for index in flight.stepped})
+    better, clearly = compare_versions(spec, samples.x, stepped, samples.y, samples.t, columns)
+    aliased = {} if clearly else {index: rate for flight in flights for index, rate in flight.aliased.items()}
+    how = "steps, which fit the outputs better than a curve" if better else "a curve through their updates"
+    samples.readings[-1].notes.append(f"slow channels are taken as {how}")
+    return replace(samples, x=stepped if better else samples.x, aliased=aliased)
 
 
 def _joined(flights: list[Flight], inputs: int, readings: list[Reading]) -> Samples:

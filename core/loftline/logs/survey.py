@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +10,19 @@ import numpy as np
 from loftline.arrays import Floats
 from loftline.errors import about
 from loftline.logs.channels import Channel, Log, LogError, Progress
+from loftline.logs.checks import find_rails, hold_time
 from loftline.logs.clock import split_flights, usual_step
 from loftline.logs.formats import open_log
 from loftline.logs.options import LogOptions
+from loftline.logs.roles import is_inertial
 from loftline.logs.time_channel import clock_unit, evident_unit, find_clock, is_no_clock, likely_time_unit, to_seconds
+from loftline.logs.units import unit_in_name
 
 BULK = (0.001, 0.999)  # quantiles of a channel: a logger garbles fewer values than lie beyond them
+PROBES = 2000  # values that show whether two channels are one
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Summary:
     channel: Channel
     rows: int
@@ -26,6 +31,16 @@ class Summary:
     low: float
     high: float
     usual: tuple[float, float]  # its range without the rare wild value
+    probe: Floats  # some of its values, evenly spread
+    faults: list[str]
+    formula: str = ""  # for a channel that a draft derives
+
+    @property
+    def unit(self) -> str | None:
+        if self.channel.unit:
+            return self.channel.unit
+        hinted = unit_in_name(self.channel.field)
+        return None if hinted in ("deg", "rad") and is_inertial(self.channel) else hinted
 
 
 @dataclass(frozen=True)
@@ -34,12 +49,14 @@ class Survey:
     summaries: list[Summary]  # of the channels that hold numbers, clocks aside
     options: LogOptions  # as given, with a time unit added if one had to be guessed
     notes: list[str]
+    flight_s: float  # how long its longest flight lasts
 
     def table(self) -> list[tuple[str, ...]]:
-        table = [("channel", "unit", "values", "rate (Hz)", "least", "most")]
+        table = [("channel", "unit", "values", "rate (Hz)", "least", "most", "check")]
         for s in self.summaries:
             rate = f"{s.rate:.4g}" if s.rate else ""
-            table.append((s.channel.name, s.channel.unit or "", f"{s.count:,}", rate, f"{s.low:.6g}", f"{s.high:.6g}"))
+            figures = f"{s.count:,}", rate, f"{s.low:.6g}", f"{s.high:.6g}"
+            table.append((s.channel.name, s.unit or "", *figures, ", ".join(s.faults)))
         return list(table)
 
 
@@ -47,8 +64,13 @@ def survey(path: Path, options: LogOptions, progress: Progress = lambda done: No
     with about(path):
         log = open_log(path, options.encoding, options.decimal)
         summaries, spans, notes = [], [], []
-        for group in dict.fromkeys(channel.group for channel in log.channels):
-            clock, arrays = _read_group(log, group, options, progress)
+        groups = dict.fromkeys(channel.group for channel in log.channels)
+
+        def advance(number: int, done: float) -> None:
+            progress((number + done) / len(groups))
+
+        for number, group in enumerate(groups):
+            clock, arrays = _read_group(log, group, options, partial(advance, number))
             t = None
             if clock:
                 t = arrays.pop(clock)
@@ -61,8 +83,9 @@ def survey(path: Path, options: LogOptions, progress: Progress = lambda done: No
                         f"{clock.name!r} has no unit. From its step it is taken to count in {unit}: check that"
                     )
                 t = to_seconds(clock, t, options, matters=False)
-                if len(times := np.concatenate([t[rows] for rows in split_flights(t, Counter())[0]])):
-                    spans.append((len(times), times.min(), times.max()))
+                if flights := [t[rows] for rows in split_flights(t, Counter())[0] if len(t[rows])]:
+                    ends = min(own[0] for own in flights), max(own[-1] for own in flights)
+                    spans.append((sum(map(len, flights)), *ends, max(own[-1] - own[0] for own in flights)))
             summaries += [
                 found for channel, values in arrays.items() if (found := _summary(channel, values, t, options))
             ]
@@ -71,7 +94,9 @@ def survey(path: Path, options: LogOptions, progress: Progress = lambda done: No
     span = "Time runs from {1:.3f} to {2:.3f} s.".format(*max(spans)) if spans else "No time column was found."
     if words := [channel.name for channel in log.channels if channel.text]:
         notes.append(f"These columns hold text: {', '.join(words)}")
-    return Survey(log.channels, summaries, options, [span, *notes, *log.notes])
+    return Survey(
+        log.channels, summaries, options, [span, *notes, *dict.fromkeys(log.notes)], max(spans)[3] if spans else 0.0
+    )
 
 
 def _read_group(
@@ -99,9 +124,14 @@ def _summary(channel: Channel, values: Floats, t: Floats | None, options: LogOpt
         step = usual_step(t[known])
     if not known.any():
         return None
-    values = values[known]
+    values, faults = values[known], []
+    if is_inertial(channel) and (rails := find_rails(values)):
+        faults.append(f"clipped in {np.isin(values, rails).mean():.1%}")
+    if step and t is not None and (held := hold_time(t[known], values)):
+        faults.append(f"held, and updated at {1 / held:.3g} Hz")
     low, lower, upper, high = np.quantile(values, [0, *BULK, 1], method="nearest").tolist()
     # An extreme counts as wild when it lies further from the bulk than the bulk is wide.
     width = upper - lower or np.inf
     usual = (low if lower - low <= width else lower, high if high - upper <= width else upper)
-    return Summary(channel, len(known), len(values), 1 / step if step else None, low, high, usual)
+    probe = values[:: -(-len(values) // PROBES)].copy()
+    return Summary(channel, len(known), len(values), 1 / step if step else None, low, high, usual, probe, faults)

@@ -13,7 +13,13 @@ _FLIGHT_UNITS |= {"psf": "lbf/ft^2", "lbs": "lbf", "lbsft": "lbf*ft", "ft_sec": 
 _FLIGHT_UNITS |= {"deg_sec": "deg/s", "rad_sec2": "rad/s^2", "ft_sec2": "ft/s^2", "deglatitude": "deg"}
 _FLIGHT_UNITS |= {"deglongitude": "deg"}
 # Scaled units that Pint cannot spell, as MAVLink and DataFlash write them.
-_SCALED = {"degE5": "1e-5 deg", "degE7": "1e-7 deg", "deg/2": "2 deg", "m/s*5": "0.2 m/s", "mG": "1e-3 standard_gravity"}
+_SCALED = {
+    "degE5": "1e-5 deg",
+    "degE7": "1e-7 deg",
+    "deg/2": "2 deg",
+    "m/s*5": "0.2 m/s",
+    "mG": "1e-3 standard_gravity",
+}
 _PREFIXED = re.compile(r"([dcm])(%|deg(?:C|heading|latitude|longitude))")
 _PREFIXES = {"d": 1e-1, "c": 1e-2, "m": 1e-3}
 _MULTIPLE = re.compile(r"(\d*\.?\d+(?:[eE][-+]?\d\d?)?) +(\S.*)")

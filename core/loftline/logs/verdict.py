@@ -1,17 +1,16 @@
 """A fit's result in tables and plain words, for the terminal and the report alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from loftline.arrays import Floats
-from loftline.logs.diagnosis import Derivative
+from loftline.logs.diagnosis import POOR_R2, WEAK_R2, Derivative
 from loftline.logs.flown import MOST_ROWS, spread
+from loftline.logs.stretches import Stretches
 from loftline.spec import Spec
 
-POOR_R2 = 0.2  # below it, the model hardly beats the output's mean
-WEAK_R2 = 0.5  # below it, the residual is larger than what is explained
 EXACT_R2 = 1 - 1e-6  # above this, a line and a spline differ by rounding
 OUTSIDE_SHARE = 0.2  # of the rows; more beyond an input's range suggests a wrong unit
 WORSE_THAN_A_LINE = 1.05  # ratio of RMS errors; less could be chance
@@ -36,12 +35,26 @@ def score_residuals(spec: Spec, y: Floats, residuals: Floats) -> list[Score]:
     return [Score(*row) for row in zip(spec.output_names, rms.tolist(), r2.tolist(), strict=True)]
 
 
-def lag_lines(spec: Spec) -> list[str]:
+def lag_lines(spec: Spec, stds: Mapping[str, float]) -> list[str]:
     return [
-        f"lag of {entry.name}: {entry.lag} s" + f", after a delay of {entry.delay} s" * bool(entry.delay)
+        f"lag of {entry.name}: {entry.lag} s"
+        + f", after a delay of {entry.delay} s" * bool(entry.delay)
+        + f" (std {stds.get(entry.name, 0):.2g} s)" * (entry.name in stds)
         for entry in spec.inputs
-        if entry.lag or entry.delay
+        if entry.lag or entry.delay or entry.name in stds
     ]
+
+
+def signal_lines(spec: Spec) -> list[str]:
+    """What the outputs stand for, and how all signals were filtered."""
+    lines, low, high = [], spec.conditioning.cutoff_hz, spec.conditioning.highpass_hz
+    if rates := [entry.name for entry in spec.outputs if entry.differentiate]:
+        lines.append(f"modelled as rates of change, per second: {', '.join(rates)}")
+    if spec.rigid_body:
+        lines.append(f"moment coefficients, worked out from the gyros: {', '.join(spec.rigid_body.outputs)}")
+    if filters := [f"low-pass at {low or 0:g} Hz"] * bool(low) + [f"high-pass at {high or 0:g} Hz"] * bool(high):
+        lines.append(f"filters on every signal: {' and '.join(filters)}")
+    return lines
 
 
 def score_table(scores: Sequence[Score]) -> Table:
@@ -52,17 +65,22 @@ def score_table(scores: Sequence[Score]) -> Table:
 
 
 def derivative_table(derivatives: Sequence[Derivative]) -> Table:
-    """A derivative that is not identified gets no number, which would only look like a result."""
     table: Table = [("derivative", "median", "std", "status")]
-    for one in derivatives:
-        numbers = ("-", "-") if one.reason else (f"{one.value:+.4g}", f"{one.std:.2g}")
-        table.append((f"d {one.output} / d {one.input}", *numbers, one.status))
-    return table
+    return table + [(f"d {one.output} / d {one.input}", *numbers(one), one.status) for one in derivatives]
 
 
-def warnings(spec: Spec, x: Floats, scores: Sequence[Score], derivatives: Sequence[Derivative]) -> list[str]:
+def numbers(one: Derivative) -> tuple[str, str]:
+    """A derivative that is not identified gets no number, which would only look like a result."""
+    return ("-", "-") if one.reason else (f"{one.value:+.4g}", f"{float(f'{one.std:.2g}'):g}")
+
+
+def warnings(
+    spec: Spec, x: Floats, scores: Sequence[Score], derivatives: Sequence[Derivative], stretches: Stretches | None
+) -> list[str]:
     """`x` is as logged: a high-pass moves inputs, whatever their unit."""
     found = [*_about_ranges(spec, x), *_about_scores(scores)]
+    if stretches and stretches.window and any(not score.r2 >= WEAK_R2 for score in scores):
+        found.append(stretches.lines()[-1])
     if (missing := sum(one.reason is not None for one in derivatives)) == len(derivatives):
         found.append("The model is not identifiable from this log: do not use any of its derivatives.")
     elif missing:

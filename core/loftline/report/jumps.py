@@ -17,11 +17,11 @@ MOST_BLOCK = 256  # coefficients a cell: a cubic in four inputs
 MOST_NUMBERS = 1 << 23  # rows times coefficients a cell
 DAMPING = 1e-4  # in rows: only to make an underdetermined cell solvable
 NEAR = 0.25  # of a cell's width; a jump is measured beside rows this near the boundary
-FLIPS = 8  # patterns of random signs, over which chance's jump is averaged
+FLIPS = 24  # patterns of random signs, over which chance's jump is averaged
 FLIP_BLOCKS = 128  # of time; within one, residuals keep their sign and so their correlation
-COARSE_CHANCES = 2.0  # a jump this many times chance's is shape that the grid cannot follow,
+COARSE_CHANCES = 3.5  # at any one knot, a jump this many times chance's is shape that the grid cannot follow,
 NOTABLE = 0.25  # if it is also this share of the residual. A chance jump above the whole residual means too few rows
-NEGLIGIBLE = 1e-3  # of the output's spread; a residual below it needs no advice
+NEGLIGIBLE = 1e-3  # of the output's spread; a jump or residual below it needs no advice
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,7 @@ class Jumps:
     input: str
     knots: Floats  # the inner ones
     at_knots: Floats  # NaN where either side has no data
-    overall: float
-    chance: float
+    limits: Floats  # a larger jump at a knot means that the grid is too coarse there
     verdict: str
 
 
@@ -72,11 +71,17 @@ def _term_jumps(spec: Spec, output: int, term: Term, x: Floats, residuals: Float
             at = places[:, near]
             at[position] = edge
             values = _bernstein(term, at) * multiplier[near, None]
-            sides.append(np.array([(values * polynomials[side, :, k]).sum(axis=1) for k in range(1 + FLIPS)]))
+            sides.append(_evaluated(values, polynomials, side))
         jumps, knot = sides[0] - sides[1], (cells[position] + upper - 1)[near]
         counts = np.bincount(knot, minlength=axis.cells - 1)
-        at_knots = np.sqrt(np.bincount(knot, jumps[0] ** 2, axis.cells - 1) / np.where(counts, counts, np.nan))
-        overall, chance = _rms(jumps[0]), _rms(jumps[1:])
+        squares = (np.bincount(knot, part, len(counts)) for part in (jumps[0] ** 2, np.mean(jumps[1:] ** 2, axis=0)))
+        at_knots, chance = (np.sqrt(sums / np.where(counts, counts, np.nan)) for sums in squares)
+        residual, verdict = _rms(residuals), "suits the data"
+        limits = np.maximum(COARSE_CHANCES * chance, max(NOTABLE * residual, NEGLIGIBLE * spread))
+        if (at_knots > limits).any():
+            verdict = "too coarse"
+        elif _rms(jumps[1:]) > residual > NEGLIGIBLE * spread:
+            verdict = "too fine"
         found.append(
             Jumps(
                 spec.output_names[output],
@@ -84,9 +89,8 @@ def _term_jumps(spec: Spec, output: int, term: Term, x: Floats, residuals: Float
                 spec.input_names[axis.input],
                 np.array(axis.knots[1:-1]),
                 at_knots,
-                overall,
-                chance,
-                _verdict(overall, chance, _rms(residuals), spread),
+                limits,
+                verdict,
             )
         )
     return found
@@ -105,13 +109,11 @@ def _fit_cells(basis: Floats, residuals: Floats, slots: Ints) -> Floats:
     return np.array(polynomials)
 
 
-def _verdict(jump: float, chance: float, residual: float, spread: float) -> str:
-    if residual > NEGLIGIBLE * spread:
-        if jump > max(COARSE_CHANCES * chance, NOTABLE * residual):
-            return "too coarse"
-        if chance > residual:
-            return "too fine"
-    return "suits the data"
+def _evaluated(basis: Floats, polynomials: Floats, slots: Ints) -> Floats:
+    values = np.empty((polynomials.shape[2], len(slots)))
+    for slot in np.unique(slots):
+        values[:, slots == slot] = (basis[slots == slot] @ polynomials[slot]).T
+    return values
 
 
 def _locate(term: Term, x: Floats) -> tuple[Ints, Floats]:

@@ -1,116 +1,135 @@
-"""The report's text and layout."""
+"""The report's sections and their text."""
 
-import base64
-from collections.abc import Iterator, Sequence
-from html import escape
+from collections.abc import Iterator
 
-from loftline.arrays import Floats
 from loftline.logs import verdict
-from loftline.logs.diagnosis import Derivative, diagnose
-from loftline.logs.flown import Flown, condition
-from loftline.logs.samples import Samples
-from loftline.logs.verdict import Score, Table
-from loftline.model import Model
-from loftline.report import figures
+from loftline.logs.channels import Progress
+from loftline.logs.collinearity import CORRELATED, estimate_correlations, moving
+from loftline.logs.diagnosis import WEAK_R2
+from loftline.logs.review import Review
+from loftline.report import figures, history
+from loftline.report.canvas import quantity
 from loftline.report.jumps import MOST_BLOCK, Jumps, find_jumps
-
-_HEAD = """<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<style>
-body { font: 15px/1.5 system-ui, sans-serif; color: #1c2530; background: #fff; max-width: 72rem; margin: 2rem auto;
-  padding: 0 1rem }
-h2 { border-top: 1px solid #d5dae0; margin-top: 2.5rem; padding-top: 1rem } h3 { margin: 1.5rem 0 0 }
-p { margin: .4rem 0; color: #4a5561 } img { width: 100% } pre { white-space: pre-wrap }
-table { border-collapse: collapse; margin: .8rem 0; font-variant-numeric: tabular-nums }
-th, td { text-align: left; padding: .2rem 1.5rem .2rem 0; border-bottom: 1px solid #e6e9ed }
-.warning { color: #1c2530; background: #fdf1ea; border-left: 4px solid #c4451c; padding: .5rem .8rem }
-</style>
-"""
+from loftline.report.markup import charts, correlation_table, document, table, tag
+from loftline.report.response import find_responses
+from loftline.report.runs import Run, find_runs
+from loftline.report.simulation import simulate
 
 
-def render(title: str, model: Model, samples: Samples, held_out: Sequence[Score] = ()) -> str:
-    """The page for a model and a log. `held_out` is given when the model was fitted to this very log."""
-    body = "\n".join(_body(title, model, samples, held_out))
-    return f"{_HEAD}{_tag('title', title)}</head>\n<body>\n{body}\n</body></html>\n"
+def render(title: str, found: Review, progress: Progress = lambda done: None) -> str:
+    return document(title, _body(title, found, progress))
 
 
-def _body(title: str, model: Model, samples: Samples, held_out: Sequence[Score]) -> Iterator[str]:
-    spec, flown = model.spec, condition(model.spec, samples)
-    predicted = model.evaluate(flown.x).value
-    residuals = flown.y - predicted
-    own_scores = verdict.score_residuals(spec, flown.y, residuals)
-    scores = held_out or own_scores
-    derivatives = diagnose(model, flown, [score.r2 for score in scores])
-
-    yield _tag("h1", title)
-    for warning in verdict.warnings(spec, samples.x, scores, derivatives):
-        yield f'<p class="warning">{escape(warning)}</p>'
-    yield _tag(
+def _body(title: str, found: Review, progress: Progress) -> Iterator[str]:
+    model, spec, flown = found.model, found.model.spec, found.flown
+    yield tag("h1", title)
+    yield from (tag("p", warning, "warning") for warning in found.warnings)
+    yield tag(
         "p",
-        "Errors on blocks of time held out of the fit. The figures below show the rows that the model was fitted to."
-        if held_out
-        else "Errors over this log. They are a fair test only if the model has not learnt from it.",
+        "Errors over this log. They are a fair test only if the model has not learnt from it."
+        if found.scores[0].linear_rms is None
+        else "Errors on blocks of time held out of the fit. The charts show the rows that the model was fitted to.",
     )
-    yield _table(verdict.score_table(scores))
-    lags = verdict.lag_lines(spec)
-    yield _tag("pre", "\n".join([line for reading in samples.readings for line in reading.lines()] + lags))
-    jumps = find_jumps(spec, flown.x, flown.y, residuals)
+    named = [score._replace(output=quantity(entry)) for score, entry in zip(found.scores, spec.outputs, strict=True)]
+    yield table(verdict.score_table(named))
+    yield tag("pre", "\n".join([*verdict.signal_lines(spec), *verdict.lag_lines(spec, found.lag_stds)]))
+    yield from _data_section(found)
+    runs = find_runs(model, found.samples)
+    yield from _simulation_section(found, runs)
+    jumps = find_jumps(spec, flown.x, flown.y, flown.y - found.predicted)
     for output, entry in enumerate(spec.outputs):
-        yield _tag("h2", f"{entry.name} = {entry.formula}")
-        yield from _fit_section(model, output, flown, predicted[:, output])
-        yield from _derivative_section(model, output, flown, [one for one in derivatives if one.output == entry.name])
-        yield from _jump_section([one for one in jumps if one.output == entry.name], own_scores[output])
-    yield _tag("h2", "Coverage")
-    yield _tag("p", "Blue is where the model has seen data, and white is extrapolation. Dots are rows of this log.")
-    yield _image(figures.coverage(model, flown.x), "Coverage of the inputs")
+        yield tag("h2", quantity(entry))
+        yield tag("pre", f"= {entry.formula}")
+        yield from _derivative_section(found, output)
+        yield from _fit_section(found, output)
+        yield from _response_section(found, output, runs)
+        if spec.terms[output]:
+            yield from _jump_section([one for one in jumps if one.output == entry.name], found.scores[output].r2)
+        progress((output + 1) / (len(spec.outputs) + 1))
+    yield tag("h2", "Coverage")
+    yield tag("p", "Blue is where the model has seen data, and white is extrapolation. Dots are rows of this log.")
+    yield charts(figures.coverage(model, flown.x))
 
 
-def _fit_section(model: Model, output: int, flown: Flown, predicted: Floats) -> Iterator[str]:
-    entry, measured = model.spec.outputs[output], flown.y[:, output]
-    yield _tag("h3", "Predicted against measured")
-    yield _image(figures.prediction(entry, flown.t, measured, predicted), f"Predicted against measured {entry.name}")
-    yield _tag("h3", "Residuals")
-    yield _tag("p", "Measured less predicted. A mean that bends with an input is shape that the formula lacks.")
-    yield _image(figures.residuals_by_input(model, output, flown.x, measured - predicted), f"Residuals of {entry.name}")
+def _data_section(found: Review) -> Iterator[str]:
+    yield tag("h2", "The data")
+    lines = [line for reading in found.samples.readings for line in reading.lines()]
+    yield tag("pre", "\n".join(lines + (found.stretches.lines() if found.stretches else [])))
+    if found.samples.t is not None:
+        yield tag("p", f"Signals as they were logged. {history.KEY}")
+        yield charts(history.charts(found.model.spec, found.samples, found.stretches))
 
 
-def _derivative_section(model: Model, output: int, flown: Flown, derivatives: list[Derivative]) -> Iterator[str]:
-    yield _tag("h3", "Derivatives and their uncertainty")
-    yield _tag(
-        "p",
-        "Along each input with the others at their medians, in a band of two standard deviations; dashed where not "
-        "identified. Dots are the derivative at rows of this log.",
+def _simulation_section(found: Review, runs: list[Run]) -> Iterator[str]:
+    if simulations := simulate(found.model, runs):
+        yield tag("h2", "Free simulation")
+        yield tag(
+            "p",
+            "In the liveliest few seconds, the model (blue) starts from the log (grey) and then integrates its own "
+            "rates, given only the other inputs. Signals are filtered. A coefficient under 0.3 is a good match.",
+        )
+        yield charts(map(figures.simulation, simulations))
+
+
+def _derivative_section(found: Review, output: int) -> Iterator[str]:
+    spec, x = found.model.spec, found.flown.x
+    judged, own, common = (
+        [one for one in each if one.output == spec.output_names[output]]
+        for each in (found.derivatives, found.own, found.common)
     )
-    doubted = [one.input for one in derivatives if one.reason]
-    yield _image(figures.derivatives(model, output, flown.x, doubted), f"Derivatives of {derivatives[0].output}")
-    yield _table(verdict.derivative_table(derivatives))
+    yield tag("h3", "Derivatives")
+    rows: verdict.Table = [
+        ("by", "median", "std", "status"),
+        *((d.input, *verdict.numbers(d), d.status) for d in judged + common),
+    ]
+    if own:
+        yield tag("p", "This flight's own values come from a fresh fit of the same spec to it.")
+        beside = (f"{' ± '.join(verdict.numbers(d))}" if not d.reason else "not identifiable" for d in own)
+        rows = [(*row[:3], cell, row[3]) for row, cell in zip(rows, ("this flight", *beside), strict=True)]
+    yield table(rows)
+    yield tag(
+        "p",
+        "Each is drawn along its input with the others at their medians, in a band of two standard deviations. It is "
+        "solid only where it can be trusted. Dots are the derivative at rows of this log"
+        + (", and the diamond is this flight's own value." if own else "."),
+    )
+    yield charts(figures.derivatives(found.model, output, x, judged, own))
+    if len(moved := moving(spec, x, spec.slopes[output])) > 1:
+        yield tag("h3", "Correlations between derivatives")
+        yield tag("p", f"Between the errors of a line's slopes. Beyond ±{CORRELATED}, this log hardly tells two apart.")
+        yield correlation_table([spec.input_names[index] for index in moved], estimate_correlations(x[:, moved]))
 
 
-def _jump_section(jumps: list[Jumps], score: Score) -> Iterator[str]:
-    yield _tag("h3", "Jumps between cells")
+def _fit_section(found: Review, output: int) -> Iterator[str]:
+    spec, flown, predicted = found.model.spec, found.flown, found.predicted[:, output]
+    yield tag("h3", "Predicted against measured")
+    yield charts(figures.prediction(spec.outputs[output], flown.t, flown.y[:, output], predicted))
+    yield tag("h3", "Residuals")
+    yield tag("p", "Measured less predicted. A mean that bends with an input is shape that the formula lacks.")
+    yield charts(figures.residuals_by_input(spec, output, flown.x, flown.y[:, output] - predicted))
+
+
+def _response_section(found: Review, output: int, runs: list[Run]) -> Iterator[str]:
+    if responses := find_responses(found.model.spec, runs, output):
+        yield tag("h3", "Frequency response")
+        yield tag(
+            "p",
+            "From each control as logged, with the other controls' effects removed. Dots are measured, and are faint "
+            f"where the coherence is under {figures.GOOD_COHERENCE}. The line is the model's.",
+        )
+        yield charts(map(figures.response, responses))
+
+
+def _jump_section(jumps: list[Jumps], r2: float) -> Iterator[str]:
+    yield tag("h3", "Jumps between cells")
     if not jumps:
-        yield _tag("p", f"None: no spline of up to {MOST_BLOCK} coefficients a cell has data in adjoining cells.")
+        yield tag("p", f"None: no spline of up to {MOST_BLOCK} coefficients a cell has data in adjoining cells.")
         return
-    yield _tag(
+    yield tag(
         "p",
-        "What the data would leave without smoothing. Bars well above the dashed level of chance mean that the "
-        "grid is too coarse. A level of chance above the residual means that it is too fine.",
+        "What the data would leave at each knot without smoothing. A bar that passes its black mark is too large for "
+        "chance and large enough to matter: the grid is too coarse there."
+        + " Most of this output is unexplained, so only gross faults of the grid can show."
+        * (r2 < WEAK_R2),
     )
-    yield _image(figures.jumps(jumps), f"Jumps between the cells of {score.output}")
-    header = ("term", "along", "RMS jump", "by chance", "residual", "the grid")
-    rows = [(j.term, j.input, f"{j.overall:.3g}", f"{j.chance:.3g}", f"{score.rms:.3g}", j.verdict) for j in jumps]
-    yield _table([header, *rows])
-
-
-def _tag(name: str, text: str) -> str:
-    return f"<{name}>{escape(text)}</{name}>"
-
-
-def _table(table: Table) -> str:
-    rows = ("".join(_tag("td" if number else "th", cell) for cell in row) for number, row in enumerate(table))
-    return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
-
-
-def _image(png: bytes, description: str) -> str:
-    return f'<img alt="{escape(description)}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
+    yield charts(figures.jumps(jumps))
