@@ -144,6 +144,14 @@ def test_a_vehicle_that_fell_silent_may_come_back_from_another_port(monkeypatch)
     assert len(bridge.rows) == 38 and bridge.counts["reboots"] == 1
 
 
+def test_a_slow_input_is_waited_for_and_interpolated():
+    packets = [packet for k, packet in enumerate(flight(9000, 200)) if packet[7] != 36 or (k - 2) // 3 % 25 == 0]
+    with running() as (bridge, _):
+        bridge.feed(packets)
+    assert_aligned(bridge.rows, 9000)
+    assert len(bridge.rows) == 175
+
+
 def test_messages_split_between_packets_and_named_values():
     channels = {"u": "NAMED_VALUE_FLOAT[lift].value", "y": "RAW_IMU[1].xgyro"}
     link, stream = dialect.MAVLink(None, 1, 1), next(flight(0, 0))

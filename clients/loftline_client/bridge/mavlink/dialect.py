@@ -2,7 +2,7 @@
 
 from loftline.errors import needs_extra
 
-with needs_extra("logs"):
+with needs_extra("mavlink"):
     from pymavlink.dialects.v20 import all as mavlink
 
 __all__ = ["mavlink"]

@@ -30,7 +30,7 @@ class Rates:
         if missing := [group for group, rate in rates.items() if not rate]:
             return f"No row can be made without {', '.join(missing)}"
         # A stream at exactly the least rate counts a little under it, as the window falls.
-        if any(rates[group] + 1 / WINDOW_S < LEAST_RATE_HZ for group in self._subscription.fast):
+        if any(rates[group] + 1 / WINDOW_S < LEAST_RATE_HZ for group in self._subscription.moving):
             return (
                 "The rates are too low to identify anything: outputs and controls need at least "
                 f"{LEAST_RATE_HZ:g} Hz, so do not trust this model. {ADVICE}"

@@ -52,7 +52,8 @@ class Rows:
         steps = {index: usual_step(series[index].t) for index in self._measured if len(series[index].t) > 1}
         if steps and steps[slowest := max(steps, key=steps.__getitem__)] > SLOWER * steps.get(self._pacing, 0):
             self._pacing = slowest
-        t, columns = align(series, [self._pacing], Counter())
+        t, columns, _ = align(series, [self._pacing], Counter(), self._subscription.fast_hz)
+        assert t is not None
         new = (t > done) & (t <= until)
         derived = self._subscription.wiring.derive({n: c[new] for n, c in zip(self._names, columns, strict=True)})
         table = np.column_stack([np.broadcast_to(column, new.sum()) for column in derived])

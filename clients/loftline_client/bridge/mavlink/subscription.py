@@ -1,5 +1,6 @@
 """Which messages a spec needs, and what it takes from each."""
 
+import math
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 from loftline.errors import about
 from loftline.logs.binding import Wiring
 from loftline.logs.channels import Channel, loose
+from loftline.logs.flights import FAST_CUTOFFS
 from loftline.logs.mavlink import BOOT_CLOCKS, channels_of, message_values
 from loftline.logs.options import LogOptions
 from loftline.spec import Spec
@@ -37,9 +39,10 @@ class Subscription:
         if not any("time_boot_ms" in kind.fieldnames for kind in self.kinds.values()):
             self.kinds[CLOCK_MESSAGE.msgname] = CLOCK_MESSAGE
         self._message_types = {*self.kinds.values(), CLOCK_MESSAGE}
-        moving = [*spec.output_names, *(spec.input_names[column] for column in spec.controls)]
-        sources = set().union(*map(self.wiring.feeding, moving))
-        self.fast = {binding.channel.group for binding in self.bindings if binding.name in sources}
+        self.fast_hz = FAST_CUTOFFS * (spec.conditioning.cutoff_hz or math.inf)
+        names = [*spec.output_names, *(spec.input_names[column] for column in spec.controls)]
+        sources = set().union(*map(self.wiring.feeding, names))
+        self.moving = {binding.channel.group for binding in self.bindings if binding.name in sources}
 
     def read(self, message: Any, arrival: float) -> Reading | None:
         """None for a message that neither feeds the spec nor keeps the clock."""
