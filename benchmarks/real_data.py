@@ -57,7 +57,11 @@ def crazyflie(folder):
     return 1 - np.mean((estimate.value - y) ** 2) / y.var(), estimate.jacobian[0, 0], model.events
 
 
-def _t2_moments(tables, x, case=None):
+def t2_tables(folder):
+    return loadmat(Path(folder, "T2_polynomial_aerodatabase.mat"), squeeze_me=True, struct_as_record=False)
+
+
+def t2_moments(tables, x, case=None):
     """Cl and Cm. Either damage also takes away the surfaces on that side, which halves their effect."""
     alpha, beta, aileron, elevator = x.T
 
@@ -80,12 +84,12 @@ def _t2_moments(tables, x, case=None):
 
 
 def t2_damage(folder, case, seed=0):
-    tables = loadmat(Path(folder, "T2_polynomial_aerodatabase.mat"), squeeze_me=True, struct_as_record=False)
+    tables = t2_tables(folder)
     rng, t = np.random.default_rng(seed), np.arange(2 * ONSET) / 100
     hertz = rng.uniform(1, 6, (4, 6)) * [[0.04], [0.08], [0.3], [0.3]]
     waves = np.sin(2 * np.pi * (t[:, None, None] * hertz + rng.random((4, 6)))).sum(axis=2)
     x = [6, 0, 0, 0] + np.tanh(waves / 2) * [10, 8, 10, 10]
-    healthy, damaged = _t2_moments(tables, x), _t2_moments(tables, x, case)
+    healthy, damaged = t2_moments(tables, x), t2_moments(tables, x, case)
     y = np.r_[healthy[:ONSET], damaged[ONSET:]] + 0.1 * healthy.std(axis=0) * rng.normal(size=healthy.shape)
 
     def relative(error):

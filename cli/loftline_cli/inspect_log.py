@@ -1,6 +1,5 @@
 """`loftline inspect`."""
 
-import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,7 @@ import typer
 from loftline.errors import InputError, about
 from loftline.logs.options import LogOptions
 from loftline_cli.arguments import check_destination
-from loftline_cli.log_options import FORMATS, as_arguments, reads_logs
+from loftline_cli.log_options import FORMATS, fit_command, reads_logs
 from loftline_cli.terminal import aligned, say, stages
 
 Channels = list[str] | None
@@ -61,16 +60,10 @@ def inspect(
     spec, options = out or Path("spec.toml"), found.options
     if stretches and stretches.window and not options.windowed:
         options = replace(options, start=stretches.window[0], end=stretches.window[1])
-    command = [
-        "loftline",
-        "fit",
-        str(spec),
-        str(log),
-        "--out",
-        str(spec.with_suffix(".loftline")),
-        *as_arguments(options),
-    ]
     say("", "# A draft from the channels' names. Pick others with --input and --output.", *draft.text.splitlines(), "")
     if out:
         out.write_text(draft.text, encoding="utf-8")
-    say(f"# Wrote {out}. Next:" if out else f"# Save it with --out {spec}. Next:", f"# {shlex.join(command)}")
+    say(
+        f"# Wrote {out}. Next:" if out else f"# Save it with --out {spec}. Next:",
+        f"# {fit_command(spec, [log], options)}",
+    )

@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -56,11 +57,12 @@ def reads_logs(*, without: tuple[str, ...] = ()) -> Callable[[Callable[..., None
     return decorate
 
 
-def as_arguments(options: LogOptions) -> list[str]:
-    """The command-line words that give these options."""
-    words = [word for name, channel in options.channels.items() for word in ("--map", f"{name}={channel}")]
+def fit_command(spec: Path, logs: Sequence[Path], options: LogOptions) -> str:
+    """The command line that fits this spec with these options."""
+    words = ["loftline", "fit", str(spec), *map(str, logs), "--out", str(spec.with_suffix(".loftline"))]
+    words += [word for name, channel in options.channels.items() for word in ("--map", f"{name}={channel}")]
     words += [word for name, unit in options.units.items() for word in ("--unit", f"{name}={unit}")]
     for name in ("time", "time_unit", "start", "end", "decimal", "encoding"):
         if (value := getattr(options, name)) != getattr(LogOptions, name):
             words += [f"--{name.replace('_', '-')}", str(value)]
-    return words
+    return shlex.join(words)

@@ -10,6 +10,7 @@ from loftline_cli.fit import fit
 from loftline_cli.inspect_log import inspect
 from loftline_cli.remote import download, replay, upload
 from loftline_cli.report import report
+from loftline_cli.select import select
 from loftline_cli.serve import serve
 
 app = typer.Typer(cls=Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -20,6 +21,6 @@ def loftline() -> None:
     """Online system identification for adaptive flight control."""
 
 
-for command in (demo, serve, inspect, fit, report, export, replay, upload, download):
+for command in (demo, serve, inspect, select, fit, report, export, replay, upload, download):
     app.command()(command)
 app.add_typer(bridge, name="bridge")

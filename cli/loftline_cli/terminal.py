@@ -16,8 +16,11 @@ def say(*lines: str) -> None:
     """Names come from users' files, so nothing in them may steer the terminal or upset its encoding."""
     encoding = sys.stdout.encoding or "utf-8"
     for line in lines:
-        shown = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line)
-        typer.echo(shown.encode(encoding, "backslashreplace").decode(encoding))
+        typer.echo(_printable(line).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
 def aligned(table: Sequence[Sequence[str]]) -> list[str]:
@@ -26,18 +29,18 @@ def aligned(table: Sequence[Sequence[str]]) -> list[str]:
 
 
 @contextmanager
-def stages(logs: Sequence[Path]) -> Iterator[Callable[[str], Callable[[float], None]]]:
+def stages(logs: Sequence[Path], long: bool = False) -> Iterator[Callable[[str], Callable[[float], None]]]:
     """Yields a function that starts a named bar in place of the last, and returns what moves it from 0 to 1."""
     from tqdm import tqdm
 
     live = sys.stderr.isatty()
-    shown = live or sum(file.stat().st_size for log in logs for file in files_of(log)) > LONG_LOG_BYTES
+    shown = live or long or sum(file.stat().st_size for log in logs for file in files_of(log)) > LONG_LOG_BYTES
     layout = "{desc:16}{percentage:3.0f}%|{bar:40}| {elapsed}"
     with ExitStack() as current:
 
         def stage(name: str) -> Callable[[float], None]:
             current.close()
-            bar = tqdm(desc=name, total=1, disable=not shown, leave=not live, bar_format=layout, miniters=0)
+            bar = tqdm(desc=_printable(name), total=1, disable=not shown, leave=not live, bar_format=layout, miniters=0)
             current.enter_context(bar)
             current.push(lambda kind, *_: None if kind else advance(1.0))
 

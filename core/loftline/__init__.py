@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from loftline import dab
     from loftline.density import SparseGridDensity
     from loftline.model import Model, load
+    from loftline.selection import select
 
 __all__ = [
     "InputError",
@@ -23,10 +24,16 @@ __all__ = [
     "dab",
     "load",
     "read_spec",
+    "select",
 ]
 
 # These load Numba, which clients that only need specs and errors must not pay for.
-_COMPILED = {"Model": "loftline.model", "load": "loftline.model", "SparseGridDensity": "loftline.density"}
+_COMPILED = {
+    "Model": "loftline.model",
+    "load": "loftline.model",
+    "SparseGridDensity": "loftline.density",
+    "select": "loftline.selection",
+}
 
 
 def __getattr__(name: str) -> Any:

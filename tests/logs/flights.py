@@ -37,8 +37,11 @@ def hover(seed=0, seconds=60, step=0.01):
 GAINS, DAMPING = np.array([30.0, 20.0, 8.0]), np.array([3.0, 2.0, 1.0])
 
 
-def doublets(seed=0, noise=0.02, gust=0.0, seconds=60, step=0.01):
-    """Time, three commands and three gyros, under feedback from those gyros. Each lag is 60 ms."""
+def doublets(seed=0, noise=0.02, gust=0.0, seconds=60, step=0.01, fade=0.0):
+    """Time, three commands and three gyros, under feedback from those gyros. Each lag is 60 ms.
+
+    With `fade`, the first control loses that share of its slope at a deflection of 0.05.
+    """
     random, t = np.random.default_rng(seed), step * np.arange(round(seconds / step))
     phase = (t[:, None] - [2, 7, 12]) % 15
     demand = 0.08 * ((phase < 0.7) * 2.0 - (phase < 1.4))
@@ -49,6 +52,7 @@ def doublets(seed=0, noise=0.02, gust=0.0, seconds=60, step=0.01):
         commands[k] = demand[k] - 6 / GAINS * gyros[k - 1]
         mean = commands[k] + (position - commands[k]) * (1 - keep) * 0.06 / step
         position = commands[k] + (position - commands[k]) * keep
+        mean[0] -= fade * mean[0] ** 3 / (3 * 0.05**2)
         rate = (rate * (1 - DAMPING * step / 2) + step * (GAINS * mean + gusts[k])) / (1 + DAMPING * step / 2)
         gyros[k] = rate + errors[k]
     return t, commands, gyros

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from msgspec.structs import replace
+
 from loftline.errors import SpecError, about
 from loftline.spec import limits
 from loftline.spec.entries import list_entries
@@ -21,7 +23,8 @@ def read_channels(section: dict[str, Any] | list[dict[str, Any]]) -> tuple[Deriv
         with about(f"channel {entry['name']!r}"):
             if type(entry.get("formula")) in (int, float):
                 entry = {**entry, "formula": repr(entry["formula"])}
-            channels.append(Derived.read(entry))
+            read = Derived.read(entry)
+            channels.append(replace(read, formula=" ".join(read.formula.split())))
             if channels[-1].name == "pi":
                 raise SpecError("pi is the number; give the channel another name")
             parse_expression(channels[-1].formula)

@@ -4,14 +4,16 @@ import ast
 import warnings
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
 
 from loftline.errors import SpecError
 from loftline.spec import limits
-from loftline.spec.grid import even_knots, resolve_continuity
+from loftline.spec.grid import check_knots, even_knots, resolve_continuity
 from loftline.spec.schema import Axis, Input, Term
 
-_OPTIONS = ("cells", "degree", "continuity")
+_OPTIONS = ("cells", "degree", "continuity", "knots")
 _GRAMMAR = "a formula is a sum (+) of terms, and a term a product (*) of input names and at most one s(...)"
 
 
@@ -90,16 +92,22 @@ def _spline(call: ast.Call, inputs: Sequence[Input]) -> tuple[Axis, ...]:
     names = [argument.id for argument in call.args if isinstance(argument, ast.Name)]
     if not 1 <= len(set(names)) == len(call.args) <= limits.MAX_SPLINE_INPUTS:
         raise SpecError(f"{ast.unparse(call)} must name from 1 to {limits.MAX_SPLINE_INPUTS} different inputs")
-    options: dict[str, list[int]] = {}
+    options: dict[str, list[Any]] = {}
     for keyword in call.keywords:
         if keyword.arg not in _OPTIONS or keyword.arg in options:
             raise SpecError(f"cannot use {ast.unparse(keyword)}: s(...) takes each of {', '.join(_OPTIONS)} once")
-        options[keyword.arg] = _per_axis(keyword, len(names))
+        options[keyword.arg] = (_knot_lists if keyword.arg == "knots" else _per_axis)(keyword, len(names))
     axes = []
     for position, name in enumerate(names):
         index = input_index(name, inputs)
         entry, own = inputs[index], {key: values[position] for key, values in options.items()}
         knots = even_knots(entry.low, entry.high, own["cells"]) if "cells" in own else entry.knots
+        if "knots" in own:
+            if "cells" in own:
+                raise SpecError(f"{ast.unparse(call)} has both cells and knots; give one")
+            knots = check_knots(
+                (entry.low, *own["knots"], entry.high), f"the knots of {name}, with the ends of its range,"
+            )
         degree = own.get("degree", entry.degree)
         axes.append(Axis(index, knots, degree, resolve_continuity(degree, own.get("continuity"), entry.continuity)))
     return tuple(axes)
@@ -112,3 +120,39 @@ def _per_axis(keyword: ast.keyword, count: int) -> list[int]:
     if not len(numbers) == len(nodes) == count:
         raise SpecError(f"{ast.unparse(keyword)} must be one whole number, or one for each of the {count} inputs")
     return numbers
+
+
+def _knot_lists(keyword: ast.keyword, count: int) -> list[tuple[float, ...]]:
+    """The inner knots of each axis. For one axis, the outer brackets may be left out."""
+    try:
+        lists = msgspec.convert(ast.literal_eval(keyword.value), list[float | tuple[float, ...]])
+        if count == 1 and not any(isinstance(item, tuple) for item in lists):
+            lists = [tuple(item for item in lists if isinstance(item, float))]
+        return msgspec.convert(
+            lists, Annotated[list[tuple[float, ...]], msgspec.Meta(min_length=count, max_length=count)]
+        )
+    except (ValueError, TypeError, msgspec.ValidationError):
+        raise SpecError(
+            f"{ast.unparse(keyword)} must be a list of inner knots for each of the {count} inputs"
+        ) from None
+
+
+def term_text(term: Term, inputs: Sequence[Input]) -> str:
+    """The shortest spelling of a term, which gives only what differs from its inputs' own grids."""
+    names = [inputs[index].name for index in term.multipliers]
+    arguments = [inputs[axis.input].name for axis in term.axes]
+
+    def option(key: str, values: Sequence[object]) -> None:
+        alike = len(set(map(str, values))) == 1 and (key != "knots" or len(values) == 1)
+        arguments.append(f"{key}={values[0] if alike else tuple(values)}")
+
+    if any(axis.knots != inputs[axis.input].knots for axis in term.axes):
+        if all(axis.knots == even_knots(axis.knots[0], axis.knots[-1], axis.cells) for axis in term.axes):
+            option("cells", [axis.cells for axis in term.axes])
+        else:
+            option("knots", [list(axis.knots[1:-1]) for axis in term.axes])
+    if any(axis.degree != inputs[axis.input].degree for axis in term.axes):
+        option("degree", [axis.degree for axis in term.axes])
+    if any(a.continuity != resolve_continuity(a.degree, None, inputs[a.input].continuity) for a in term.axes):
+        option("continuity", [axis.continuity for axis in term.axes])
+    return "*".join(names + [f"s({', '.join(arguments)})"] * bool(term.axes))
