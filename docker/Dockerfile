@@ -4,7 +4,8 @@
 ARG BASE=python:3.12-slim
 
 FROM ${BASE} AS build
-# "demo" adds the simulator, and "cuda" the GPU back end. Without "logs", pyarrow goes: only log readers use it.
+# "demo" adds the simulator, and "cuda" the GPU back end. What only log readers and controllers use goes, unless an
+# extra needs it.
 ARG EXTRAS=""
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
@@ -14,7 +15,10 @@ COPY clients clients
 COPY cli cli
 RUN python3 -m venv /opt/loftline \
  && /opt/loftline/bin/pip install --no-cache-dir --constraint constraints.txt ".${EXTRAS:+[$EXTRAS]}" \
- && case "$EXTRAS" in *logs*) unused=pip ;; *) unused="pip pyarrow" ;; esac \
+ && unused="pip setuptools" \
+ && case "$EXTRAS" in *logs*) ;; *) unused="$unused pyarrow tqdm" ;; esac \
+ && case "$EXTRAS" in *logs*|*mavlink*) ;; *) unused="$unused pint flexcache flexparser" ;; esac \
+ && case "$EXTRAS" in *demo*) ;; *) unused="$unused daqp" ;; esac \
  && /opt/loftline/bin/pip uninstall --yes $unused \
  && find /opt/loftline -type d -name tests -prune -exec rm -r {} +
 
