@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from typer.testing import CliRunner
 
 import loftline
 from loftline_cli.main import app
+from tests.logs.commands import Page, row, run
 from tests.logs.writers import write_csv
 
 ROWS = 3000
@@ -19,15 +19,7 @@ T = np.arange(ROWS) / 100
 DOC = Path(__file__).parents[2] / "docs" / "logs.md"
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def run(command, status=0):
-    result = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result.stderr if status else result.stdout
+pytestmark = pytest.mark.usefixtures("folder")
 
 
 def fit(inputs, formula, **columns):
@@ -42,10 +34,6 @@ def ranges(*names):
 
 def signals(count, seed=0):
     return np.random.default_rng(seed).uniform(-1, 1, (count, ROWS))
-
-
-def row(output, start):
-    return next(line for line in output.splitlines() if line.startswith(start))
 
 
 def test_the_documented_walk_from_inspect_to_export():
@@ -167,20 +155,6 @@ def test_a_refusal_is_one_line_and_changes_no_file(command, message):
     (line,) = run(command, status=1).splitlines()
     assert line.startswith("error: ") and message in line
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.sources, self.text = set(), [], ""
-        self.feed(Path(path).read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.sources += [value for key, value in attributes if key in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += data
 
 
 def test_the_report_stands_alone_keeps_names_as_text_and_calls_only_held_out_scores_held_out():

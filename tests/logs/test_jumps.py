@@ -30,4 +30,6 @@ def test_a_jump_is_the_step_between_each_cells_own_cubic():
     ("cells", "rows", "verdict"), [(3, 3000, "too coarse"), (16, 3000, "suits the data"), (40, 400, "too fine")]
 )
 def test_jumps_judge_the_grid(cells, rows, verdict):
-    assert jumps_left_by(cells, rows)[2].verdict == verdict
+    found = jumps_left_by(cells, rows)[2]
+    assert found.verdict == verdict
+    assert (found.at_knots > found.limits).any() == (verdict == "too coarse")

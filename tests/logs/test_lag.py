@@ -6,7 +6,8 @@ from scipy.signal import lfilter
 
 from loftline import InputError, read_spec
 from loftline.logs import misfit
-from loftline.logs.lag import find_lags
+from loftline.logs.lag import derivative_std, find_lags
+from tests.logs.flights import doublets
 
 STEP = 0.01
 SPEC = read_spec(
@@ -61,3 +62,24 @@ def test_a_lag_that_the_log_cannot_show_is_not_called_clear():
 def test_too_short_a_log_is_refused():
     with pytest.raises(InputError, match="too few"):
         find_lags(SPEC, *flight((0.06, 0.06), rows=40))
+
+
+@pytest.mark.parametrize(("noise", "gust", "tolerance"), [(0.02, 0, 0.1), (0.05, 0, 0.25), (0.01, 0.5, 0.35)])
+def test_feedback_does_not_pass_for_the_actuator_and_the_deviation_covers_what_is_left(noise, gust, tolerance):
+    t, commands, gyros = doublets(7, noise, gust)
+    inputs = {name: {"range": [-1, 1], "lag": "auto"} for name in ("da", "de")} | {n: {"range": [-1, 1]} for n in "pq"}
+    outputs = {f"{rate}_dot": {"formula": f"da + de + {rate}", "differentiate": True} for rate in "pq"}
+    spec = read_spec({"inputs": inputs, "outputs": outputs, "conditioning": {"cutoff_hz": 10}})
+    found = find_lags(spec, np.c_[commands[:, :2], gyros[:, :2]], gyros[:, :2].copy(), t)
+    for lag in found:
+        assert lag.seconds + lag.delay == pytest.approx(0.06, rel=tolerance)
+        assert abs(lag.seconds - 0.06) < 2 * lag.std
+    assert derivative_std(found)[0, 0] > 0
+
+
+def test_an_output_that_answers_at_once_does_not_set_the_lag_of_the_others():
+    """As yaw feels the torque that speeds a rotor up."""
+    x, y, t = flight((0.06, 0.06))
+    outputs = np.column_stack([y, flight((0.06, 0.06), gains=(1, -2))[1], flight((0, 0))[1]])
+    spec = read_spec(SPEC.to_mapping() | {"outputs": dict.fromkeys("pqr", "s(de) + throttle")})
+    assert [lag.seconds for lag in find_lags(spec, x, outputs, t)] == pytest.approx([0.06, 0.06], rel=0.1)

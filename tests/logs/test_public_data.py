@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.logs import ARDUPILOT, fit, quadrotor, signs
 from loftline.logs.options import LogOptions
+from tests.logs.commands import run
 
 DATA = Path(__file__).parents[2].parent / "shared" / "data"
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the public logs are not here")
@@ -24,3 +25,8 @@ def test_a_crazyflie_flight_shows_its_motors_lag():
     fitted = fit(quadrotor(0, 65535, cutoff_hz=15), DATA / "crazyflie_roll_pitch.csv")
     assert all(0.05 <= lag.seconds <= 0.1 for lag in fitted.lags)
     assert min(score.r2 for score in fitted.scores) >= 0.82
+
+
+def test_a_telemetry_log_is_drafted_and_fitted_with_no_option(folder):
+    run(f"inspect {DATA / 'vtol.tlog'} --out draft.toml")
+    assert "d p_dot / d p " in run(f"fit draft.toml {DATA / 'vtol.tlog'} --out model.loftline")

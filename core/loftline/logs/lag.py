@@ -18,6 +18,7 @@ MOST_DELAY_STEPS = 3
 LEAST_DELAY_STEP_S = 0.003  # a log may be far faster than the filters and buses that make the delay
 COARSE_LAGS = 16  # in even ratios of at most 1.6
 REFINEMENTS = 6  # each halves the ratio between the lags tried: to under 1 % in the end
+ROUGHLY = 3  # refinements, for a lag that is only a step on the way
 WEIGHINGS = 2  # rounds of finding the lag roughly and weighing the cells by their coherence at it
 CLEARLY = 3.0  # standard errors, over windows of time, by which a timing must beat another to count as better,
 LEAST_GAIN = 0.02  # and the share of the squared error that it must remove
@@ -51,7 +52,7 @@ def find_lags(spec: Spec, x: Floats, y: Floats, t: Floats, progress: Progress = 
     """One lag and delay for all `auto` inputs, as for a multirotor's motors; then its own lag for any that differs."""
     names = spec.unknown_lags
     misfit = Misfit(spec, [x], y, t, [spec.input_names.index(name) for name in names])
-    excited = _search(misfit, misfit.alike)
+    excited = _search(misfit, misfit.alike, ROUGHLY)
     misfit.voting = _agreeing(misfit, _settle_weights(misfit))
     trials = []
     for steps in range(MOST_DELAY_STEPS + 1):
@@ -86,18 +87,17 @@ def compare_versions(
         misfit = Misfit(spec, [x, other], y, t, columns)
     except LogError:  # too few rows to tell
         return False, False
-    first, second = (_search(misfit, partial(misfit.alike, version=version)) for version in range(2))
-    version = min(first, second, key=lambda timing: misfit(timing).sum()).version
-    _settle_weights(misfit, version)
-    first, second = (_search(misfit, partial(misfit.alike, version=version)) for version in range(2))
+    versions = [partial(misfit.alike, version=version) for version in range(2)]
+    best = min((_search(misfit, timing_at, 0) for timing_at in versions), key=lambda timing: misfit(timing).sum())
+    misfit.weigh_by_coherence([best] * len(misfit.voting))
+    first, second = (_search(misfit, timing_at, ROUGHLY) for timing_at in versions)
     return bool(misfit(second).sum() < misfit(first).sum()), _is_better(misfit, second, first)
 
 
-def _settle_weights(misfit: Misfit, version: int = 0) -> list[Timing]:
+def _settle_weights(misfit: Misfit) -> list[Timing]:
     """Weigh each output's cells at the shared lag that suits that output, and return those."""
-    timing_at, outputs = partial(misfit.alike, version=version), range(len(misfit.voting))
     for _ in range(WEIGHINGS):
-        found = [_search(misfit, timing_at, REFINEMENTS // 2, output) for output in outputs]
+        found = [_search(misfit, misfit.alike, ROUGHLY, output) for output in range(len(misfit.voting))]
         misfit.weigh_by_coherence(found)
     return found
 
@@ -114,8 +114,9 @@ def _with_own_lags(misfit: Misfit, shared: Timing) -> Timing:
     timing, voted = shared, misfit.voting
     misfit.voting = np.ones_like(voted)
     for index in np.flatnonzero(misfit.own_motion() > OWN_MOTION).tolist() * (len(shared.lags) > 1):
-        own = _search(misfit, partial(_moved, timing, [index]))
-        if _is_better(misfit, own, timing, OWN_GAIN) and _is_clear(misfit, own, [index]):
+        own = _search(misfit, partial(_moved, timing, [index]), ROUGHLY)
+        harmless = (misfit.by_output(own).sum(axis=1) < (1 + OWN_GAIN) * misfit.by_output(timing).sum(axis=1)).all()
+        if harmless and _is_better(misfit, own, timing, OWN_GAIN) and _is_clear(misfit, own, [index]):
             timing = own
     if timing == shared:
         misfit.voting = voted

@@ -17,13 +17,13 @@ with needs_extra("logs"):
     from PIL import Image
 
 MODEL, DATA, DOUBT, EXCITED = "#1764ab", "#7d8690", "#c4451c", "#dcefd9"
-SIZE_IN, DOTS_AN_INCH = (3.3, 2.4), 180
+SIZE_IN, DOTS_AN_INCH, TEXT_POINTS = (3.3, 2.4), 180, 9.5
 MARGINS = {"left": 0.235, "right": 0.96, "bottom": 0.2, "top": 0.9}  # fixed, since fitting them draws everything twice
 COLOURS = 96  # a palette makes the file a third of the size
 LONGEST_LABEL = 38  # characters that fit along an axis
 
 _STYLE: Any = {
-    "font.size": 9.5,
+    "font.size": TEXT_POINTS,
     "text.parse_math": False,  # names are the user's text
     "axes.spines.top": False,
     "axes.spines.right": False,

@@ -4,6 +4,7 @@ One linear filter acts on the measurement and on each basis function's time seri
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,13 +19,18 @@ MOST_POINTS = 3  # at which a basis function is evaluated within one pooled row
 SEGMENT_ROWS = 100  # of a longer log, runs of this many pooled rows are kept, spread over all of it
 SPECTRUM_ROWS, LONGEST_WINDOW = 1 << 17, 2048
 BAND_SHARE = 0.9  # of the explained power, weighted by frequency, that lies below the band's top
+COHERENT = 0.7  # of the best coherence, for a frequency to count
 ROWS_A_PERIOD = 2.5  # at the band's top, which a mean over each row passes at three quarters
-LEAST_EXPLAINED = 0.05  # of the output's power; with less, its spectrum shows no band
+BANDS, LEAST_COHERENCE = 32, 0.1  # spread evenly over the logarithm of frequency; with less in all, there is no band
+RCOND = 1e-10
 STRAY_SPANS = 3.0  # a value this many times the bulk's width outside it is a logger's error
 ORDER = 3  # of the noise model
 VARIANCE_ROWS = 25  # over which the noise's level is measured, since gusts come and go
 MANOEUVRE_ROWS = 9  # over which the inputs' effect is measured: a few periods at the band's top
-EXCITED = 6.0  # times the noise's power: where the inputs' effect has this much, a row has half its weight
+# A row has half its weight where the inputs' effect has less than both EXCITED times the noise's power, and QUIET
+# times the power above which LIVELY_SHARE of the effect's energy lies.
+EXCITED, QUIET, LIVELY_SHARE = 6.0, 0.25, 0.6
+COLOURED = 0.05  # of the residuals' variance: if their past explains this much, a controller can answer them
 OUTLIER = 3.5  # standard deviations, beyond which a row is weighed down
 LAG_S, UNTIMED_LAGS = 1.0, 8  # of the instruments' past, which explains the inputs' deliberate motion
 LEAST_INSTRUMENTED = 0.1  # of an input's changes; the instruments say nothing about one that they move less
@@ -43,6 +49,7 @@ class Whitening:
 
     taps: Floats
     weights: Floats
+    colour: float = 0.0  # 0 for residuals that were white already, and 1 for those that plainly were not
 
     @property
     def rows(self) -> float:
@@ -91,8 +98,11 @@ def whitening_for(predicted: Floats, residuals: Floats) -> Whitening:
     local = uniform_filter1d(np.minimum(squares, np.quantile(squares, 0.99)), VARIANCE_ROWS)
     variances = np.maximum(np.maximum(local, np.quantile(local, 0.75)), squares / OUTLIER**2)
     power = np.abs(uniform_filter1d((signal - uniform_filter1d(signal, VARIANCE_ROWS)) ** 2, MANOEUVRE_ROWS)) + _TINY
-    weights = power / (power + EXCITED * squares.mean()) / np.sqrt(variances)
-    return Whitening(taps, weights / weights.max())
+    ordered = np.sort(np.minimum(power, np.quantile(power, 0.98)))
+    lively = ordered[np.searchsorted(np.cumsum(ordered), (1 - LIVELY_SHARE) * ordered.sum())]
+    weights = 1 / (1 + (min(EXCITED * squares.mean(), QUIET * lively) / power) ** 2) / np.sqrt(variances)
+    colour = 1 - (noise.var() + _TINY) / (residuals.var() + _TINY) - order / len(residuals)
+    return Whitening(taps, weights / weights.max(), float(np.clip(colour / COLOURED, 0, 1)))
 
 
 def control_functions(spec: Spec, pooled: Pooled, named: tuple[int, ...], step: float) -> Floats:
@@ -120,10 +130,16 @@ def _band_top(x: Floats, y: Floats) -> float:
     rows = (firsts[:, None] + np.arange(length)).ravel() if len(x) > SPECTRUM_ROWS else slice(None)
     x, y = x[rows] - x[rows].mean(axis=0), y[rows] - y[rows].mean()
     x /= x.std(axis=0) + np.finfo(float).tiny
-    features = np.column_stack([np.ones(len(x)), x, x**2])
-    residuals = y - features @ np.linalg.lstsq(features, y)[0]
-    total, left = np.mean(np.abs(transform(np.array([y, residuals]), length)) ** 2, axis=0)
-    if (total - left).sum() <= LEAST_EXPLAINED * total.sum():
-        return 0.5
-    explained = np.cumsum((total - left) * np.arange(len(total)))
-    return max(int(np.argmax(explained >= BAND_SHARE * explained.max())), 1) / length
+    spectra = transform(np.vstack([x.T, x.T**2, y]), length)
+    edges = np.unique(np.geomspace(2, length // 2 + 1, BANDS).round().astype(int))
+    parts = (np.ascontiguousarray(spectra[:, :, a:b].swapaxes(0, 1)).view(np.float64) for a, b in pairwise(edges))
+    grams = np.array([np.tensordot(part, part, ([1, 2], [1, 2])) for part in parts])
+    # One line must serve all bands. Each band offers its own, since a fit to all would follow the slow misfit.
+    lines = np.array([np.r_[np.linalg.lstsq(gram[:-1, :-1], gram[-1, :-1], RCOND)[0], -1] for gram in grams])
+    totals = grams[:, -1, -1] + np.finfo(float).tiny
+    coherences = np.maximum(1 - np.einsum("li,bij,lj->lb", lines, grams, lines) / totals, 0)
+    coherence = coherences[(coherences.sum(axis=1) - coherences.diagonal()).argmax()]
+    explained = coherence * totals * edges[1:]
+    # Where little is explained, what seems to be is mostly the controller's answer to noise.
+    explained = np.cumsum(explained * (coherence >= max(COHERENT * coherence.max(), LEAST_COHERENCE)))
+    return float(edges[1 + np.argmax(explained >= BAND_SHARE * explained[-1])] / length) if explained[-1] else 0.5

@@ -4,7 +4,7 @@ With Z the whitened columns, each scaled by its prior, C = I + Z Z', and the noi
 
     log p(y) = -(n / 2) log(y' C^-1 y) - (1 / 2) log det C + constant.
 
-A further block B with prior variance s adds s B B' to C. One eigendecomposition of B' C^-1 B gives the gain for every s.
+A further block B with prior variance s adds s B B' to C. The eigenvalues of B' C^-1 B give the gain for every s.
 """
 
 from collections.abc import Hashable
@@ -73,7 +73,7 @@ class Posterior:
         precision = regression.gram * np.outer(deviations, deviations) + np.eye(len(deviations))
         self._root = np.linalg.cholesky(precision)
         self._projection = self._through(regression.moments[:, None])[:, 0]
-        self.misfit = max(
+        self.misfit: float = max(
             regression.total - self._projection @ self._projection, np.finfo(float).eps * regression.total
         )
 

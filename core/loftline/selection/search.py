@@ -18,10 +18,14 @@ from loftline.spec import Axis, Spec, Term
 # What a term must earn, in nats of evidence. Each is about the logarithm of how many such choices there are.
 TERM_COST, INPUT_COST, KNOT_COST = 6.0, 2.0, 2.5
 KNOWN_KNOT_COST = 0.5  # for a knot that another term has too: a table's breakpoints are shared
+# Feedback biases a slope by about var(residual) / var(signal), and a false term can earn this share of that a row.
+FEEDBACK_SHARE = 0.12
 LEAST_STEP = 0.5  # nats; a smaller improvement is not worth another round
 ROUNDS, TERMS_A_ROUND, RESHAPINGS = 8, 4, 2
 MOST_TERMS, MOST_COEFFICIENTS = 24, 1200  # of one output
-THOROUGH_WORK = 1e10  # multiplications, a few seconds' worth; after them a term's knots are placed afresh only once
+# Multiplications, so that the result does not depend on the machine. After the first count, a term's knots are placed
+# afresh only once. After the second, about half a minute's worth, no new round starts.
+THOROUGH_WORK, MOST_WORK = 4e9, 1.5e11
 LINE, BIAS = "line", "bias"  # the blocks that are always there
 
 
@@ -48,6 +52,7 @@ class Search:
         self._known, self._terms, self._settled = set(known), list[Term](), dict[Term, float]()
         self._regrown: set[tuple[tuple[int, ...], ...]] = set()  # the kinds of term whose knots were placed afresh
         self._work = 0
+        self._model: Regression
         self._whiten(self._y - np.linalg.lstsq(self._fixed[LINE].T, self._y)[0] @ self._fixed[LINE])
 
     def run(self, progress: Callable[[float], None]) -> Chosen:
@@ -56,7 +61,7 @@ class Search:
             self._whiten(self._y - self._model.posterior().coefficients @ np.vstack(list(self._raw_blocks())))
             changed = [self._revisit(term) for term in list(self._terms)]
             progress((number + 1) / ROUNDS)
-            if not (added or any(changed)):
+            if not (added or any(changed)) or self._work > MOST_WORK:
                 break
         gains = {term: self._model.own_gain(term).nats for term in self._terms}
         posterior, line = self._model.posterior(), self._model.owned(LINE)
@@ -178,7 +183,9 @@ class Search:
         gain = posterior.gain(columns := self._white(self._columns.of(term)))
         self._work += columns.size * (len(columns) + len(self._model.columns))
         known = {(axis.input, knot) for axis in self._borrowed() for knot in axis.knots}
-        cost = TERM_COST + INPUT_COST * len(term.inputs)
+        unexplained = posterior.misfit / self._model.total
+        feedback = FEEDBACK_SHARE * self._white.colour * unexplained * self._model.rows / 2
+        cost = TERM_COST + INPUT_COST * len(term.inputs) + feedback
         for axis in term.axes:
             each = [KNOWN_KNOT_COST if (axis.input, knot) in known else KNOT_COST for knot in axis.knots[1:-1]]
             cost += min(sum(each), KNOT_COST) if axis.knots[1:-1] in self._moves.grids[axis.input] else sum(each)

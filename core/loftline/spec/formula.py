@@ -128,13 +128,14 @@ def _knot_lists(keyword: ast.keyword, count: int) -> list[tuple[float, ...]]:
         lists = msgspec.convert(ast.literal_eval(keyword.value), list[float | tuple[float, ...]])
         if count == 1 and not any(isinstance(item, tuple) for item in lists):
             lists = [tuple(item for item in lists if isinstance(item, float))]
-        return msgspec.convert(
+        checked: list[tuple[float, ...]] = msgspec.convert(
             lists, Annotated[list[tuple[float, ...]], msgspec.Meta(min_length=count, max_length=count)]
         )
     except (ValueError, TypeError, msgspec.ValidationError):
         raise SpecError(
             f"{ast.unparse(keyword)} must be a list of inner knots for each of the {count} inputs"
         ) from None
+    return checked
 
 
 def term_text(term: Term, inputs: Sequence[Input]) -> str:
