@@ -237,3 +237,13 @@ def test_a_format_that_cannot_be_read_is_named_with_its_converter(tmp_path, star
     (tmp_path / "LOG001.BFL").write_bytes(start + np.random.default_rng(0).bytes(300))
     with pytest.raises(InputError, match=advice):
         check(tmp_path / "LOG001.BFL")
+
+
+def test_files_are_read_alike_in_small_blocks(tmp_path, monkeypatch):
+    for module in ("packed", "dataflash_text"):
+        monkeypatch.setattr(f"loftline.logs.formats.{module}.BLOCK_BYTES", 200)
+    lines = (f"IMU, {t * 1e6:.0f}, {k}, {(2 + k) * t}\n" for t in T for k in range(2))
+    (tmp_path / "flight.log").write_text(TEXT_HEAD + "".join(lines))
+    check(tmp_path / "flight.log", u="IMU[0].GyrX", y="IMU[1].GyrX")
+    rows = [(round(t * 1e6), 2 * t, 3 * t) for t in T]
+    check(write_dataflash(tmp_path / "log.bin", {"M": ("Qff", "TimeUS,U,Y", rows)}), u="M.U", y="M.Y")

@@ -73,7 +73,7 @@ class Posterior:
         precision = regression.gram * np.outer(deviations, deviations) + np.eye(len(deviations))
         self._root = np.linalg.cholesky(precision)
         self._projection = self._through(regression.moments[:, None])[:, 0]
-        self.misfit: float = max(
+        self.misfit: float = np.maximum(
             regression.total - self._projection @ self._projection, np.finfo(float).eps * regression.total
         )
 

@@ -18,10 +18,15 @@ with needs_extra("logs"):
 _HEADER_BYTES = 3  # of a message: two of signature, and its kind
 
 
+class _Index(DFReader_binary):  # type: ignore[misc]
+    def init_clock(self) -> None:
+        """Times are read as they are. In a log with no GPS, the search for a date would decode every message."""
+
+
 class BinaryDataFlash(DataFlash):
     def _index(self, path: Path) -> list[tuple[Any, Ints]]:
         found = []
-        with reading_as("a DataFlash log"), DFReader_binary(str(path), zero_time_base=True) as reader:
+        with reading_as("a DataFlash log"), _Index(str(path)) as reader:
             for kind, message in reader.formats.items():
                 starts = np.array(reader.offsets[kind], np.int64)
                 found.append((message, starts[starts + message.len <= len(self._file.bytes)]))  # power may fail

@@ -1,6 +1,7 @@
 """DataFlash `.log` files, as Mission Planner writes them. pymavlink describes the messages, and Arrow reads them."""
 
 import io
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
@@ -14,32 +15,24 @@ from loftline.arrays import Floats, Ints
 from loftline.errors import needs_extra
 from loftline.logs.formats.csv_cells import to_numbers
 from loftline.logs.formats.dataflash import DataFlash
+from loftline.logs.formats.packed import BLOCK_BYTES
 
 with needs_extra("logs"):
     from pymavlink.DFReader import DFFormat
 
-_SCANNED_BYTES = 1 << 22  # at a time, for the ends of lines
-_BLOCK_LINES = 1 << 15
 _NAME = np.dtype("S5")  # up to four letters, and a comma
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
 class TextDataFlash(DataFlash):
     def _index(self, path: Path) -> list[tuple[Any, Ints]]:
-        data = self._file.bytes
-        blocks = range(0, len(data), _SCANNED_BYTES)
-        # A last line without its end was cut short.
-        self._ends = np.concatenate([at + np.flatnonzero(data[at : at + _SCANNED_BYTES] == ord("\n")) for at in blocks])
-        starts = np.r_[3 * (data[:3].tobytes() == _BYTE_ORDER_MARK), self._ends + 1][:-1]
-        heads, numbers = np.unique(self._file.gather(starts, _NAME), return_inverse=True)
-        names, kinds = np.unique([head.partition(b",")[0].decode("latin-1") for head in heads], return_inverse=True)
-        kinds = kinds[numbers]
-
-        def named(name: str) -> Ints:
-            return np.asarray(starts[np.isin(kinds, np.flatnonzero(names == name))])
+        self._spans = self._find_lines()
 
         def described(name: str) -> Iterator[list[str]]:
-            return ([cell.strip() for cell in line.decode("latin-1").split(",")] for line in self._lines(named(name)))
+            return (
+                [cell.strip() for cell in line.decode("latin-1").split(",")]
+                for line in self._lines(name, self._spans[name][:, 0])
+            )
 
         messages = {}
         for cells in described("FMT"):
@@ -52,7 +45,9 @@ class TextDataFlash(DataFlash):
                 if kind in messages:
                     messages[kind].set_unit_ids(unit_ids, units)
                     messages[kind].set_mult_ids(multiple_ids.ljust(len(messages[kind].columns), "-"), multiples)
-        return [(message, named(message.name)) for message in {m.name: m for m in messages.values()}.values()]
+        return [
+            (message, self._spans[message.name][:, 0]) for message in {m.name: m for m in messages.values()}.values()
+        ]
 
     def _numbers(self, message: Any, starts: Ints, columns: Sequence[str]) -> list[Floats]:
         parts = [[to_numbers(cells, ".")[0] for cells in block] for block in self._cells(message, starts, columns)]
@@ -63,14 +58,31 @@ class TextDataFlash(DataFlash):
             [word or "" for (cells,) in self._cells(message, starts, [column]) for word in cells.to_pylist()]
         )
 
-    def _lines(self, starts: Ints) -> list[bytes]:
-        ends, data = self._ends[np.searchsorted(self._ends, starts)], self._file.bytes.data
-        return [data[start:end].tobytes() for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+    def _find_lines(self) -> dict[str, Ints]:
+        """By message: the start and end of each line. The file's last, if it has no end, was cut short."""
+        data, found = self._file.bytes, defaultdict[str, list[Ints]](list)
+        firsts, last = np.arange(0, len(data), BLOCK_BYTES), 3 * (data[:3].tobytes() == _BYTE_ORDER_MARK)
+        for at in (firsts[block.start] for block in self._file.blocks(firsts)):
+            if len(ends := at + np.flatnonzero(data[at : at + BLOCK_BYTES] == ord("\n"))):
+                spans, last = np.column_stack([np.r_[last, ends[:-1] + 1], ends]), ends[-1] + 1
+                names = np.char.partition(self._file.gather(spans[:, 0], _NAME), b",")[:, 0]
+                heads, kinds = np.unique(names, return_inverse=True)
+                for kind, head in enumerate(heads):
+                    found[head.decode("latin-1")].append(spans[kinds == kind])
+        return defaultdict(
+            lambda: np.empty((0, 2), np.int64), {name: np.vstack(found.pop(name)) for name in list(found)}
+        )
+
+    def _lines(self, name: str, starts: Ints) -> list[bytes]:
+        spans, data = self._spans[name], self._file.bytes.data
+        first, last = np.searchsorted(spans[:, 0], starts[[0, -1]]) if len(starts) else (0, -1)
+        near = spans[first : last + 1]
+        return [data[start:end].tobytes() for start, end in near[np.isin(near[:, 0], starts)].tolist()]
 
     def _cells(self, message: Any, starts: Ints, columns: Sequence[str]) -> Iterator[list[Any]]:
         """A line with too few or too many cells is read as empty."""
-        for first in range(0, len(starts), _BLOCK_LINES):
-            text = b"\n".join(self._lines(starts[first : first + _BLOCK_LINES])).decode(errors="replace")
+        for rows in self._file.blocks(starts):
+            text = b"\n".join(self._lines(message.name, starts[rows])).decode(errors="replace")
             lines = pc.split_pattern(pc.split_pattern(pa.array([text]), "\n").flatten(), ",")
             whole = pc.equal(pc.list_value_length(lines), len(message.columns) + 1)
             lines = pc.if_else(whole, lines, pa.scalar([None] * (len(message.columns) + 1), lines.type))

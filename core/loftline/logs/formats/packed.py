@@ -1,5 +1,8 @@
 """Fields of fixed-layout messages, gathered straight from a file's bytes."""
 
+import mmap
+from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +10,7 @@ import numpy as np
 
 from loftline.arrays import Floats, Ints
 
+BLOCK_BYTES = 1 << 22
 PADDING_BYTES = 1024  # loggers pad the last block of a file
 
 
@@ -14,14 +18,24 @@ class PackedFile:
     """The file is mapped and not loaded, so memory goes only to the fields that are asked for."""
 
     def __init__(self, path: Path) -> None:
-        self.bytes = np.asarray(np.memmap(path, np.uint8, "r"))
+        with path.open("rb") as file:
+            self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self.bytes = np.frombuffer(self._map, np.uint8)
+
+    def blocks(self, places: Ints) -> Iterator[slice]:
+        """Runs of these rising places. The pages that one touched are given back before the next."""
+        edges = np.searchsorted(places, range(0, len(self.bytes), BLOCK_BYTES)).tolist()
+        for start, end in pairwise(sorted({0, *edges, len(places)})):
+            yield slice(start, end)
+            if hasattr(mmap, "MADV_DONTNEED") and len(edges) > 1:
+                self._map.madvise(mmap.MADV_DONTNEED)
 
     def gather(self, places: Ints, dtype: np.dtype[Any], ends: Ints | None = None) -> np.ndarray:
         """The value that starts at each place. Bytes from each of `ends` on count as zeros."""
         table = np.empty((len(places), dtype.itemsize), np.uint8)
-        for byte in range(dtype.itemsize):
-            column = self.bytes[byte:].take(places, mode="clip")
-            table[:, byte] = column if ends is None else column * (places + byte < ends)
+        for rows in self.blocks(places):
+            at = places[rows, None] + np.arange(dtype.itemsize)
+            table[rows] = self.bytes.take(at, mode="clip") * (ends is None or at < ends[rows, None])
         return table.view(dtype)[:, 0]
 
     def numbers(self, places: Ints, dtype: np.dtype[Any], ends: Ints | None = None) -> Floats:
