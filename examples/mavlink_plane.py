@@ -14,11 +14,12 @@ STEP_MS, BOOT_MS = 5, 30_000
 mavlink = mavutil.mavlink
 link = mavutil.mavlink_connection(f"udpout:127.0.0.1:{port:.0f}", source_system=1, source_component=1)
 periods_ms = {mavlink.MAVLINK_MSG_ID_HEARTBEAT: 1000}
-p, began = 0.0, time.monotonic()
+p, due = 0.0, time.monotonic()
 
 for ms in range(BOOT_MS, BOOT_MS + round(1000 * seconds), STEP_MS):
     t = (ms - BOOT_MS) / 1000
-    time.sleep(max(0.0, began + t / speed_up - time.monotonic()))
+    due += STEP_MS / 1000 / (speed_up if len(periods_ms) == 4 else 1)  # in real time until every rate is set
+    time.sleep(max(0.0, due - time.monotonic()))
     airspeed = 20 + 5 * math.sin(0.3 * t)
     pwm = round(1500 + 60 * (math.sin(2.3 * t) + math.sin(5.9 * t) + math.sin(9.7 * t)))
     for message in (

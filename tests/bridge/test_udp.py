@@ -148,6 +148,13 @@ def test_a_held_command_acts_once_and_in_order(service, client, name, simulator)
     assert any("the command is 1.5" in line for line in bridge.lines)
 
 
+def test_the_command_line_freezes_a_model(service, client, name, simulator, spec_file):
+    with bridge_command("udp", name, "--spec", spec_file, "--url", service, "--commands") as bridge:
+        bridge.address = "127.0.0.1", bridge.port
+        assert exchange(simulator, bridge, 0, 0.5, 0.5, 1, 0, 1)["command"] == [1] and client.status(name).frozen
+    assert re.findall(r"(\d+) +\d+ +command", bridge.printed) == ["6", "21"] and "1 for freeze" in bridge.printed
+
+
 def test_asking_alone_with_replies_at_another_port(service, client, name, simulator):
     client.create(name, SPEC)
     client.learn(name, *samples(300), wait=True)
