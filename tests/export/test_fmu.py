@@ -14,6 +14,7 @@ from fmpy.validation import validate_fmu
 
 from loftline import InputError
 from loftline.export import to_c, to_fmu
+from loftline.export.fmu.units import read_unit
 from tests.export.cases import assert_agrees, case
 from tests.programs import program
 from tests.versions import random_version
@@ -138,6 +139,11 @@ def test_units_and_names_that_clash(monkeypatch, fmi):
     assert base["degC"] == pytest.approx({"K": 1, "factor": 1, "offset": 273.15})
     assert base[unit["dCm_dtime"]] == pytest.approx({"K": -1, "factor": 1, "offset": 0})
     assert base["g"] == base[unit["dp_dda"]] == {}
+
+
+def test_a_unit_that_could_be_misread_is_only_a_label():
+    assert [read_unit(text).powers for text in ("Nm", "dB", "dB/s", "Ym9.Ym9", "PWM")] == [None] * 5
+    assert read_unit("N*m").powers == {"kg": 1, "m": 2, "s": -2}
 
 
 def test_an_unknown_version_of_the_standard_is_refused():

@@ -1,14 +1,15 @@
 """A spec's units as FMI defines them: SI value = factor · value + offset, with a power of each base unit."""
 
+import math
 from typing import NamedTuple
 
-from loftline.logs.units import _readings
+from loftline.logs.units import _readings, _registry
 from loftline.spec import Output
 
 BASE_UNITS = {"kilogram": "kg", "meter": "m", "second": "s", "ampere": "A", "kelvin": "K", "mole": "mol"}
 BASE_UNITS |= {"candela": "cd", "radian": "rad"}
-# Pint reads these as a gram, a coulomb and a farad, and a flight log means something else by them.
-AMBIGUOUS = {"g", "mg", "c", "f"}
+# Pint reads these as a gram, a coulomb, a yarn count and so on, and an engineer may mean something else by them.
+AMBIGUOUS = {"g", "mg", "c", "f", "nm", "lbs"}
 
 
 class Unit(NamedTuple):
@@ -23,11 +24,19 @@ def read_unit(text: str | None) -> Unit | None:
         return None
     if name.lower() in AMBIGUOUS or not (readings := _readings(name)):
         return Unit(name)
-    zero, one = (readings[0]._REGISTRY.Quantity(value, readings[0]).to_base_units() for value in (0.0, 1.0))
-    powers = dict(one.unit_items())
-    if any(base not in BASE_UNITS or power % 1 for base, power in powers.items()):
+    from pint import PintError  # slow to load, and many specs have no units
+
+    try:
+        zero, one, two = (_registry().Quantity(value, readings[0]).to_base_units() for value in (0.0, 1.0, 2.0))
+    except (PintError, OverflowError):
         return Unit(name)
-    return Unit(name, {BASE_UNITS[base]: int(power) for base, power in powers.items()}, one.m - zero.m, zero.m)
+    powers = dict(one.unit_items())
+    linear = math.isclose(two.m - one.m, one.m - zero.m)  # decibels are not
+    if not linear or any(base not in BASE_UNITS or power % 1 for base, power in powers.items()):
+        return Unit(name)
+    return Unit(
+        name, {BASE_UNITS[base]: int(power) for base, power in powers.items()}, float(one.m - zero.m), float(zero.m)
+    )
 
 
 def output_unit(output: Output) -> Unit | None:
