@@ -113,6 +113,11 @@ def test_units_above_the_names_and_a_flight_through_midnight(tmp_path, days):
     np.testing.assert_allclose([samples.t, samples.x[:, 0]], [[86_399.5, 86_400], [np.pi / 2, np.pi]])
 
 
+def test_a_dash_in_the_row_of_units_leaves_the_headings_unit(tmp_path):
+    samples = read(tmp_path, HEADER.replace("alpha", "alpha (deg)") + "-,-,-,-\n" + BODY)
+    np.testing.assert_allclose(samples.x[:, 0], np.radians(TABLE[:, 1]), atol=1e-12)
+
+
 def test_decimal_commas_that_first_appear_late_are_no_thousands(tmp_path, monkeypatch):
     monkeypatch.setattr(csv_table, "BLOCK_CHARACTERS", 1024)
     samples = read(tmp_path, "alpha;m1;Cm\n" + "0;0;0\n" * 1000 + "0,5;1,234;0\n" * 1000)

@@ -88,7 +88,7 @@ def labelled(headings: Sequence[str], units: Sequence[str]) -> list[Channel]:
         name, alias = heading, ""
         if match:
             name, alias = (match[1], heading) if names[match[1]] == 1 else (heading, match[1])
-            unit = unit or match[2].strip()
+            unit = unit if unit.strip("-") else match[2].strip()
         channels.append(Channel(name, unit if unit.strip("-") else None, aliases=(alias,) * bool(alias)))
     return channels
 

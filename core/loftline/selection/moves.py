@@ -16,7 +16,7 @@ NEAREST_KNOTS, SHIFT = 0.6, 0.4  # of the step between those places: the least g
 EDGE_SHARE = 0.005  # of the rows, which must lie beyond any knot
 KNOT_DIGITS = 3  # of the flown span
 FEWEST_LEVELS = 4  # an input with fewer values, such as a doublet's, shows no curve
-MOST_PAIRED = 12  # inputs; of more, pairs start only as products, and grow from there
+MOST_PAIRED = 32  # inputs; of more, pairs start only as products, and grow from there
 
 
 class Moves:
@@ -52,7 +52,7 @@ class Moves:
                 yield bent
 
     def reshaped(self, term: Term, borrowed: Iterable[Axis]) -> Iterator[Term]:
-        """With one input more or fewer, or with another degree or grid along one. `borrowed` are other terms' axes."""
+        """With one input fewer, or with another degree or grid along one. `borrowed` are other terms' axes."""
         for index in term.inputs:
             own = next((axis for axis in term.axes if axis.input == index), None)
             rest = _without(term, index)
@@ -66,7 +66,6 @@ class Moves:
                 grids = [(2, ()), (3, ()), (1, inner), (3, inner), (3, self._even(index, 2 * len(inner) + 2))]
                 yield from (_with(rest, self._axis(index, degree, knots)) for degree, knots in grids)
                 yield from (_with(rest, axis) for axis in borrowed if axis.input == index)
-        yield from (self._times(term, index) for index in self._named if index not in term.inputs)
 
     def bare(self, term: Term) -> Iterator[tuple[Term, Axis]]:
         """Along each input, the term with no knots at all, from which knots may be placed afresh."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from loftline.arrays import Floats
 from loftline.logs.collinearity import moving
-from loftline.selection.band import control_functions, pool, whitening_for
+from loftline.selection.band import Whitening, control_functions, pool, whitening_for
 from loftline.selection.columns import Columns
 from loftline.selection.evidence import LEAST_NOISE, SIGNAL_TO_NOISE, Gain, Posterior, Regression
 from loftline.selection.moves import Moves, is_allowed
@@ -17,9 +17,10 @@ from loftline.spec import Axis, Spec, Term
 
 # What a term must earn, in nats of evidence. Each is about the logarithm of how many such choices there are.
 TERM_COST, INPUT_COST, KNOT_COST = 6.0, 2.0, 2.5
+CROSS_CONTROL_COST = 20.0  # for each control after the first: few interact, and a mixer makes many seem to
 KNOWN_KNOT_COST = 0.5  # for a knot that another term has too: a table's breakpoints are shared
 # Feedback biases a slope by about var(residual) / var(signal), and a false term can earn this share of that a row.
-FEEDBACK_SHARE = 0.12
+FEEDBACK_SHARE = 0.09
 LEAST_STEP = 0.5  # nats; a smaller improvement is not worth another round
 ROUNDS, TERMS_A_ROUND, RESHAPINGS = 8, 4, 2
 MOST_TERMS, MOST_COEFFICIENTS = 24, 1200  # of one output
@@ -51,7 +52,7 @@ class Search:
         self._y = (pooled.y - pooled.y.mean()) / (pooled.y.std() or 1.0)
         self._known, self._terms, self._settled = set(known), list[Term](), dict[Term, float]()
         self._regrown: set[tuple[tuple[int, ...], ...]] = set()  # the kinds of term whose knots were placed afresh
-        self._work = 0
+        self._controls, self._work = set(spec.controls), 0
         self._model: Regression
         self._whiten(self._y - np.linalg.lstsq(self._fixed[LINE].T, self._y)[0] @ self._fixed[LINE])
 
@@ -65,7 +66,9 @@ class Search:
                 break
         gains = {term: self._model.own_gain(term).nats for term in self._terms}
         posterior, line = self._model.posterior(), self._model.owned(LINE)
-        sizes = self._model.columns[line].std(axis=1) / (self._model.y.std() or 1.0)
+        # In the band, but with every row: an input may act only where rows were weighed down.
+        motion = Whitening(self._white.taps, np.ones_like(self._white.weights))(np.vstack([self._fixed[LINE], self._y]))
+        sizes = motion[:-1].std(axis=1) / (motion[-1].std() or 1.0)
         effects = np.column_stack([posterior.coefficients[line], posterior.standard_errors[line]]) * sizes[:, None]
         slopes = {
             index: (effect, error) for index, (effect, error) in zip(self._named, effects[1:].tolist(), strict=True)
@@ -186,6 +189,7 @@ class Search:
         unexplained = posterior.misfit / self._model.total
         feedback = FEEDBACK_SHARE * self._white.colour * unexplained * self._model.rows / 2
         cost = TERM_COST + INPUT_COST * len(term.inputs) + feedback
+        cost += CROSS_CONTROL_COST * max(len(self._controls.intersection(term.inputs)) - 1, 0)
         for axis in term.axes:
             each = [KNOWN_KNOT_COST if (axis.input, knot) in known else KNOT_COST for knot in axis.knots[1:-1]]
             cost += min(sum(each), KNOT_COST) if axis.knots[1:-1] in self._moves.grids[axis.input] else sum(each)
