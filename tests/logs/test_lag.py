@@ -83,3 +83,10 @@ def test_an_output_that_answers_at_once_does_not_set_the_lag_of_the_others():
     outputs = np.column_stack([y, flight((0.06, 0.06), gains=(1, -2))[1], flight((0, 0))[1]])
     spec = read_spec(SPEC.to_mapping() | {"outputs": dict.fromkeys("pqr", "s(de) + throttle")})
     assert [lag.seconds for lag in find_lags(spec, x, outputs, t)] == pytest.approx([0.06, 0.06], rel=0.1)
+
+
+def test_an_input_that_no_formula_names_gets_no_lag():
+    spec = read_spec(
+        {"inputs": {"de": {"range": [-2, 2]}, "spare": {"range": [-2, 2], "lag": "auto"}}, "outputs": {"q": "de"}}
+    )
+    assert [(lag.seconds, lag.clear) for lag in find_lags(spec, *flight((0.06, 0.06)))] == [(0, False)]

@@ -33,7 +33,7 @@ def moving(spec: Spec, x: Floats, named: Sequence[int]) -> list[int]:
 
 def partners(x: Floats, index: int, others: list[int]) -> list[int]:
     """Those of `others` that leave an input with almost no motion of its own."""
-    x = _standardised(spread(x, REGRESSED_ROWS))
+    x = standardised(spread(x, REGRESSED_ROWS))
     for degree in (1, 3) if others else ():  # along a line, or along a curve such as a trim schedule
         powers = x[:, others, None] ** np.arange(1, degree + 1)
         powers -= powers.mean(axis=0)
@@ -47,7 +47,7 @@ def partners(x: Floats, index: int, others: list[int]) -> list[int]:
 
 def estimate_correlations(x: Floats) -> Floats:
     """Between the errors of a line's slopes on these columns."""
-    x = _standardised(x)
+    x = standardised(x)
     covariance = np.linalg.inv(x.T @ x / len(x) + RIDGE * np.eye(x.shape[1]))
     sizes = np.sqrt(covariance.diagonal())
     return np.asarray(covariance / np.outer(sizes, sizes))
@@ -58,7 +58,7 @@ def common_effects(spec: Spec, flown: Flown, output: int) -> list[CommonEffect]:
     named = moving(spec, flown.x, spec.slopes[output])
     if len(named) < 2 or len(flown.x) < BLOCKS * (len(named) + 1):
         return []
-    x = _standardised(flown.x[:, named])
+    x = standardised(flown.x[:, named])
     correlations, controls = x.T @ x / len(x), np.isin(named, spec.controls or named)
     count, groups = connected_components((np.abs(correlations) > CORRELATED) & np.outer(controls, controls))
     slopes, sizes = _jackknife(x, flown.y[:, output]), flown.x[:, named].std(axis=0)
@@ -79,5 +79,7 @@ def _jackknife(x: Floats, y: Floats) -> Floats:
     return np.linalg.solve(grams[:, :-1, :-1] + RIDGE * np.eye(x.shape[1] + 1), grams[:, :-1, -1:])[:, :-1, 0]
 
 
-def _standardised(x: Floats) -> Floats:
-    return np.asarray((x - x.mean(axis=0)) / np.maximum(x.std(axis=0), np.finfo(float).tiny))
+def standardised(x: Floats) -> Floats:
+    """A column that never moved becomes zeros."""
+    spreads = x.std(axis=0)
+    return np.asarray((x - x.mean(axis=0)) / np.where((np.ptp(x, axis=0) > 0) & (spreads > 0), spreads, np.inf))

@@ -45,13 +45,16 @@ def with_lags(spec: Spec, lags: Sequence[FoundLag]) -> Spec:
 
 def derivative_std(lags: Sequence[FoundLag]) -> Floats:
     """What the lags' own uncertainty adds to each derivative's, shaped (outputs, inputs)."""
-    return np.asarray(np.sqrt(np.square(list({lag.effect for lag in lags})).sum(axis=0)))
+    return np.asarray(np.sqrt(np.square(list({lag.effect for lag in lags if lag.effect})).sum(axis=0)))
 
 
 def find_lags(spec: Spec, x: Floats, y: Floats, t: Floats, progress: Progress = lambda done: None) -> list[FoundLag]:
     """One lag and delay for all `auto` inputs, as for a multirotor's motors; then its own lag for any that differs."""
     names = spec.unknown_lags
-    misfit = Misfit(spec, [x], y, t, [spec.input_names.index(name) for name in names])
+    columns = [spec.input_names.index(name) for name in names]
+    if not set(columns) & set(spec.named_inputs):  # nothing can show their lags
+        return [FoundLag(name, 0.0) for name in names]
+    misfit = Misfit(spec, [x], y, t, columns)
     excited = _search(misfit, misfit.alike, ROUGHLY)
     misfit.voting = _agreeing(misfit, _settle_weights(misfit))
     trials = []
@@ -66,10 +69,7 @@ def find_lags(spec: Spec, x: Floats, y: Floats, t: Floats, progress: Progress = 
         rivals = [(_moved(timing, group, lag + _standard_error(misfit, timing, group)), 1.0)]
         if timing == shared:  # feedback and gusts bias the two weighings differently, and lag trades against delay
             rivals += [(excited, 0.5)] * bool(timing == trials[0] and misfit.voting.all())
-            close = [trial for trial in trials if trial != timing and not _is_better(misfit, timing, trial)]
-            # With no rival, the true delay still lies anywhere within half a step of the one chosen.
-            farthest = max(close, key=lambda trial: abs(trial.lags[0] - lag), default=None)
-            rivals.append((farthest, 0.5) if farthest else (trials[abs(trials.index(timing) - 1)], 12**-0.5))
+            rivals.append(_other_delay(misfit, timing, trials))
         std = float(np.linalg.norm([share * (rival.lags[group[0]] - lag) for rival, share in rivals]))
         moves = [share * (misfit.slopes(rival) - misfit.slopes(timing)) for rival, share in rivals]
         found[lag] = _is_clear(misfit, timing, group), std, tuple(map(tuple, np.linalg.norm(moves, axis=0).tolist()))
@@ -108,6 +108,15 @@ def _agreeing(misfit: Misfit, own: list[Timing]) -> Flags:
     agree: Flags = np.abs(np.log(lags / np.median(lags))) < np.log(RIVAL_RATIO)
     explained = np.array([1 - misfit.by_output(timing)[output].sum() for output, timing in enumerate(own)])
     return agree if explained[agree].sum() > explained[~agree].sum() else np.ones_like(agree)
+
+
+def _other_delay(misfit: Misfit, timing: Timing, trials: list[Timing]) -> tuple[Timing, float]:
+    """A trial of another delay, and the share of the way to it that one standard deviation lies."""
+    if close := [trial for trial in trials if trial != timing and not _is_better(misfit, timing, trial)]:
+        return max(close, key=lambda trial: abs(trial.lags[0] - timing.lags[0])), 0.5
+    # The true delay lies anywhere within half a step, unless so large a miss would leave more error than there is.
+    neighbour, error = trials[abs(trials.index(timing) - 1)], misfit(timing).sum()
+    return neighbour, min(12**-0.5, float(np.sqrt(error / (misfit(neighbour).sum() - error))))
 
 
 def _with_own_lags(misfit: Misfit, shared: Timing) -> Timing:

@@ -38,7 +38,10 @@ class FitRecord(msgspec.Struct, frozen=True):
 
 def remember(fitted: "LogFit", samples: Samples, paths: Sequence[Path], options: LogOptions) -> None:
     model, lags = fitted.model, fitted.lags
-    timing = {lag.name: lag.std for lag in lags}, derivative_std(lags).tolist() if lags else []
+    timing = (
+        {lag.name: lag.std for lag in lags},
+        derivative_std(lags).tolist() if any(lag.effect for lag in lags) else [],
+    )
     state = model.samples, fitted.scores, _answers(model).tolist()
     record = FitRecord(_fingerprints(paths), options, *state, *timing, list(samples.aliased.items()), samples.units)
     model.notes["fit"] = msgspec.json.decode(msgspec.json.encode(record))

@@ -57,7 +57,8 @@ def review(model: Model, samples: Samples, record: FitRecord | None, progress: P
     stretches = find_stretches(spec, samples, flown)
     warnings = verdict.warnings(spec, samples.x, scores, derivatives, stretches)
     if against := [f"{one.output} by {one.input}" for one in derivatives if one.caveat == CONTRADICTED]:
-        warnings.insert(0, f"This flight contradicts the model's derivative of {', '.join(against)}: do not fly on it.")
+        causes = "the aircraft has changed, or one of the two fits is biased"
+        warnings.insert(0, f"This flight contradicts the model's derivative of {', '.join(against)}: {causes}.")
     lag_stds = record.lag_stds if record else {}
     return Review(model, samples, flown, predicted, scores, derivatives, common, own, stretches, warnings, lag_stds)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from loftline.arrays import Flags, Floats, Ints
 from loftline.logs.clock import end_to_end, usual_step
+from loftline.logs.collinearity import standardised
 from loftline.logs.flown import Flown
 from loftline.logs.samples import Samples
 from loftline.spec import Spec
@@ -89,8 +90,7 @@ def _between_upsets(spec: Spec, flown: Flown, block: Ints, excited: Flags) -> Fl
     middle = excited & (numbers >= first) & (numbers <= last) & (counts > 0)
     if middle.sum() < FEWEST_BLOCKS:
         return normal
-    x = flown.x[:, spec.named_inputs]
-    x = (x - x.mean(axis=0)) / (x.std(axis=0) + np.finfo(float).tiny)
+    x = standardised(flown.x[:, spec.named_inputs])
     features = np.column_stack([np.ones(len(x)), x, np.gradient(x, axis=0)])
 
     def block_rms(table: Floats) -> Floats:

@@ -143,6 +143,7 @@ def response(one: Response) -> Chart:
         panels[2].plot(one.hz, one.coherence, color="black")
         panels[2].axhline(GOOD_COHERENCE, color=DOUBT, linestyle="--", linewidth=0.8)
         panels[2].set(xlabel="frequency (Hz)", ylabel="coherence", xscale="log", ylim=(0, 1.05))
+        panels[2].xaxis.get_major_locator().set_params(subs=(1, 3))
         panels[2].xaxis.set_major_formatter("{x:g}")
         panels[2].xaxis.set_minor_formatter("")
     return Chart(f"From {one.input}", png.getvalue())

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from loftline.arrays import Floats
+from loftline.logs.collinearity import standardised
 from loftline.logs.spectra import transform
 from loftline.spec import Spec
 
@@ -128,8 +129,7 @@ def _band_top(x: Floats, y: Floats) -> float:
         return 0.5
     firsts = np.linspace(0, len(x) - length, min(len(x), SPECTRUM_ROWS) // length).astype(int)
     rows = (firsts[:, None] + np.arange(length)).ravel() if len(x) > SPECTRUM_ROWS else slice(None)
-    x, y = x[rows] - x[rows].mean(axis=0), y[rows] - y[rows].mean()
-    x /= x.std(axis=0) + np.finfo(float).tiny
+    x, y = standardised(x[rows]), standardised(y[rows])
     spectra = transform(np.vstack([x.T, x.T**2, y]), length)
     edges = np.unique(np.geomspace(2, length // 2 + 1, BANDS).round().astype(int))
     parts = (np.ascontiguousarray(spectra[:, :, a:b].swapaxes(0, 1)).view(np.float64) for a, b in pairwise(edges))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loftline.arrays import Floats
-from loftline.logs.collinearity import moving
+from loftline.logs.collinearity import moving, standardised
 from loftline.selection.band import Whitening, control_functions, pool, whitening_for
 from loftline.selection.columns import Columns
 from loftline.selection.evidence import LEAST_NOISE, SIGNAL_TO_NOISE, Gain, Posterior, Regression
@@ -45,11 +45,10 @@ class Search:
             Columns(spec, pooled.points),
             Moves(spec, x[:: -(-len(x) // 50_000)].T, self._named),
         )
-        own = means[self._named] - means[self._named].mean(axis=1, keepdims=True)
-        self._fixed = {LINE: np.vstack([np.ones(len(pooled.y)), own / own.std(axis=1, keepdims=True)])}
+        self._fixed = {LINE: np.vstack([np.ones(len(pooled.y)), standardised(means[self._named].T).T])}
         if len(bias := control_functions(spec, pooled, tuple(self._named), step)):
             self._fixed[BIAS] = bias
-        self._y = (pooled.y - pooled.y.mean()) / (pooled.y.std() or 1.0)
+        self._y = standardised(pooled.y)
         self._known, self._terms, self._settled = set(known), list[Term](), dict[Term, float]()
         self._regrown: set[tuple[tuple[int, ...], ...]] = set()  # the kinds of term whose knots were placed afresh
         self._controls, self._work = set(spec.controls), 0
