@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,17 @@ import pytest
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 if SIMULATED:
     sys.path.insert(0, str(Path(__file__).parents[1] / "hostgpu"))
+
+
+def pytest_sessionstart(session):
+    """What the GPU libraries say of their own dependencies must not stop the checks, as every other warning does."""
+    for kind in ("DeprecationWarning", "FutureWarning"):
+        session.config.addinivalue_line("filterwarnings", rf"default::{kind}:(numba|numba_cuda|cuda|cupy|cupyx)\b.*")
+    with warnings.catch_warnings(action="default"):
+        try:
+            import loftline.cuda.device  # noqa: F401
+        except ImportError as error:
+            pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
 
 
 class DeviceMemory:
