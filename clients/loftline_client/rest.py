@@ -83,7 +83,8 @@ class Client:
 
     def assess(self, name: str, x: ArrayLike) -> Assessment:
         reply = self._call("POST", f"{model_path(name)}/evaluate", Table, {"x": _plain(x, "x")})
-        return Assessment(*(np.array(reply[key])[()] for key in Assessment.__struct_fields__))
+        std, identified, coverage = (np.array(reply[key])[()] for key in ("jacobian_std", "identified", "coverage"))
+        return Assessment(std, identified, coverage, tuple(reply["unavailable"]))
 
     def events(self, name: str, after: int = 0) -> list[Event]:
         return self._call("GET", f"{model_path(name)}/events", wire.Events, after=after).events

@@ -61,6 +61,7 @@ class Estimates(msgspec.Struct):
     jacobian_std: list[Any] = []
     identified: list[Any] = []
     coverage: list[float] | float = []
+    unavailable: list[int] = []
 
 
 def _estimates(version: Version, x: Floats, assess: bool) -> dict[str, Any]:

@@ -19,7 +19,7 @@ class Samples(msgspec.Struct, forbid_unknown_fields=True):
     """Rows in the spec's column order, or one bare row. A y that was not measured is null. `seq` numbers the first row, and makes a retry safe."""
 
     x: Rows
-    y: Rows
+    y: list[list[float | None] | float | None]
     t: list[float] | float | None = None
     stream: wire.StreamName = ""
     seq: wire.Seq | None = None
