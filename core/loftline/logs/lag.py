@@ -25,6 +25,7 @@ LEAST_GAIN = 0.02  # and the share of the squared error that it must remove
 RIVAL_RATIO = 3  # a lag is clear if it beats those this many times longer and shorter
 OWN_MOTION = 0.2  # share of an input's motion that no other explains; with less, it cannot show a lag of its own
 OWN_GAIN = 0.25  # of an output's squared error. Like actuators gain less, by making up for what the formula lacks
+AS_GOOD = 0.1  # of the hump between two minima: if they differ by less, they fit alike
 PROBE = 0.25  # of a lag: the step over which the error's curvature is measured
 
 
@@ -147,12 +148,21 @@ def _search(
     def cost(lag: float) -> float:
         return float((misfit(timing_at(lag)) if output is None else misfit.by_output(timing_at(lag))[output]).sum())
 
-    grid = np.geomspace(SHORTEST_LAG_S, misfit.longest, COARSE_LAGS)
-    best, ratio = min([0.0, *map(_rounded, grid)], key=cost), grid[1] / grid[0]
-    for _ in range(refinements):
-        ratio **= 0.5
-        best = min(best, _rounded(best / ratio), _rounded(min(best * ratio, misfit.longest)), key=cost)
-    return timing_at(best)
+    def refined(lag: float) -> float:
+        ratio = grid[2] / grid[1]
+        for _ in range(refinements):
+            ratio **= 0.5
+            lag = min(lag, _rounded(lag / ratio), _rounded(min(lag * ratio, misfit.longest)), key=cost)
+        return lag
+
+    grid = [0.0, *map(_rounded, np.geomspace(SHORTEST_LAG_S, misfit.longest, COARSE_LAGS))]
+    costs = np.array([np.inf, *map(cost, grid), np.inf])
+    dips = sorted(np.compress((costs[1:-1] < costs[:-2]) & (costs[1:-1] <= costs[2:]), grid).tolist(), key=cost)
+    # With a rate among the inputs, the actuator's pole and the airframe's can be swapped. The actuator is the faster.
+    found = sorted(map(refined, dips[:2] or [0.0]))
+    least = min(map(cost, found))
+    hump = max([least, *(cost(lag) for lag in grid if found[0] < lag < found[-1])])
+    return timing_at(next(lag for lag in found if cost(lag) <= least + AS_GOOD * (hump - least)))
 
 
 def _is_better(misfit: Misfit, timing: Timing, rival: Timing, least: float = LEAST_GAIN) -> bool:
@@ -176,11 +186,14 @@ def _is_clear(misfit: Misfit, timing: Timing, group: list[int]) -> bool:
 def _standard_error(misfit: Misfit, timing: Timing, group: list[int]) -> float:
     """The sandwich estimate: how much the windows disagree on the error's slope, over its curvature."""
     probe = max(PROBE * timing.lags[group[0]], misfit.step / 2)
-    middle = max(timing.lags[group[0]], probe)
-    below, at, above = (misfit(_moved(timing, group, middle + side * probe)) for side in (-1, 0, 1))
-    curvature = (below - 2 * at + above).sum()
-    spread = probe * float(np.linalg.norm(above - below)) / 2
-    return min(spread / curvature, misfit.longest) if curvature > 0 else misfit.longest
+    least = 0.0
+    while probe < misfit.longest:
+        middle = max(timing.lags[group[0]], probe)
+        below, at, above = (misfit(_moved(timing, group, middle + side * probe)) for side in (-1, 0, 1))
+        if (curvature := (below - 2 * at + above).sum()) > 0:
+            return float(np.clip(probe * np.linalg.norm(above - below) / (2 * curvature), least, misfit.longest))
+        least, probe = probe, 2 * probe  # the error is flat this near, so the lag is known no better
+    return misfit.longest
 
 
 def _rounded(lag: float) -> float:

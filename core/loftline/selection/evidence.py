@@ -73,9 +73,8 @@ class Posterior:
         precision = regression.gram * np.outer(deviations, deviations) + np.eye(len(deviations))
         self._root = np.linalg.cholesky(precision)
         self._projection = self._through(regression.moments[:, None])[:, 0]
-        self.misfit: float = np.maximum(
-            regression.total - self._projection @ self._projection, np.finfo(float).eps * regression.total
-        )
+        explained = float(self._projection @ self._projection)
+        self.misfit = max(regression.total - explained, _ROUNDING * regression.total)
 
     @property
     def coefficients(self) -> Floats:
