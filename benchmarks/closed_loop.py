@@ -1,6 +1,6 @@
 """Rate tracking after a fault, with each model in the loop; detection delay; and false alarms in a healthy hour.
 
-Loftline runs as a real service, kept within 20 ms of the flight. Nothing here is a timing.
+Sensors are realistic. Loftline runs as a real service, kept within two samples of the flight. Nothing here is a timing.
 """
 
 import argparse
@@ -19,18 +19,18 @@ import loftline_client
 from benchmarks.timing import print_table
 from loftline_client.controllers import Indi, Ndi
 from loftline_client.demo.baselines import Answer, LinearRls, RlsTuning, TunnelModel
-from loftline_client.demo.flight import MOST_UNLEARNT, Fault, fly
-from loftline_client.simulator import AIRFRAMES, F16, STEP, Aircraft, random_plan, sweep_plan
+from loftline_client.demo.flight import MOST_UNLEARNT, Fault, fly, surface_excitation
+from loftline_client.demo.served import Served
+from loftline_client.simulator import AIRFRAMES, F16, LIGHT_TURBULENCE, REALISTIC, Aircraft, random_plan, sweep_plan
 from loftline_service.launch import local_service
 
 FAULT_TIMES = (40, 65)  # s: anywhere in one sweep of alpha
 AFTER_FAULT = 30.0  # s
-LIGHT_TURBULENCE = 3
 CONTROLLERS = {"INDI": Indi, "NDI": Ndi}
 FAULTS = {"aileron reversed": ((-1.0, 1.0, 1.0), 0), "elevator at 30 %": ((1.0, 0.3, 1.0), 1)}  # gains, axis judged
-DELAYS = {"True": 0.0, "True, 0.1 s late": 0.1, "Fixed": math.inf}  # s until a perfect model is told of the fault
+DELAYS = {"True": 0.0, "Fixed": math.inf}  # s until a perfect model is told of the fault
 LEARNERS = ("RLS", "Loftline")
-RIVALS = ("True, 0.1 s late", "Fixed", *LEARNERS)
+RIVALS = ("Fixed", *LEARNERS)
 PARTS = ("faults", "healthy")
 
 
@@ -55,54 +55,68 @@ class InProcess:
         self.model = loftline.Model(spec)
 
     def step(self, x, y, t):
-        estimate, assessment = self.model.evaluate(x), self.model.assess(x)
+        positions = self.model.positions(x, t)
+        estimate, assessment = self.model.evaluate(positions), self.model.assess(positions)
         self.model.learn(x, y, t)
-        return Answer(x, estimate.value, estimate.jacobian, assessment.identified)
+        trust = assessment.identified, assessment.jacobian_std, assessment.unavailable
+        return Answer(positions, estimate.value, estimate.jacobian, *trust)
 
-    def keep_within(self, samples):
-        """Nothing is ever queued."""
+    def health(self):
+        return self.model.health
 
     @property
     def events(self):
         return self.model.events
 
 
+class Lockstep(Served):
+    """Waits for the learner, since these flights outrun real time."""
+
+    def step(self, x, y, t):
+        self.link.keep_within(MOST_UNLEARNT)
+        return super().step(x, y, t)
+
+
 @contextmanager
-def fresh_link(url, airframe):
+def fresh_model(url, spec):
     if url is None:
-        yield InProcess(airframe.spec)
+        yield InProcess(spec)
         return
     name = uuid4().hex
-    with loftline_client.connect(url, name, spec=airframe.spec_path) as link:
-        yield link
     with loftline_client.Client(url) as client:
+        with loftline_client.connect(url, name, spec=spec) as link:
+            yield Lockstep(link, client, name)
         client.delete(name)
 
 
-def fly_loftline(url, aircraft, plan, controller, fault=None):
+def fly_loftline(url, aircraft, plan, controller, excitation, fault=None):
     """The record, and the flight time at which each event became known. An event's own time may be backdated."""
-    with fresh_link(url, aircraft.airframe) as link:
+    with fresh_model(url, aircraft.airframe.instrumented_spec) as source:
         alarms = []
 
         def after_step(row):
-            link.keep_within(MOST_UNLEARNT)
-            alarms.extend([(row + 1) * STEP] * (len(link.events) - len(alarms)))
+            alarms.extend([(row + 1) * aircraft.airframe.step] * (len(source.events) - len(alarms)))
 
-        return fly(aircraft, plan, link, controller, fault, after_step), alarms
+        return fly(aircraft, plan, source, controller, fault, after_step, excitation), alarms
 
 
 def run(case, model, seed, url=None, tuning=None):
+    """Every model gets the same constant multisine, since shaking is itself a tracking error."""
     airframe, (gains, axis) = AIRFRAMES[case.airframe], FAULTS[case.fault]
     fault = Fault(float(np.random.default_rng(seed).uniform(*FAULT_TIMES)), gains)
-    aircraft = Aircraft(airframe, seed, turbulence=case.turbulence)
+    aircraft = Aircraft(airframe, seed, turbulence=case.turbulence, sensors=REALISTIC)
     plan, controller = sweep_plan(airframe, seed, fault.t + AFTER_FAULT), CONTROLLERS[case.controller](airframe.spec)
+    excitation = surface_excitation(airframe, seed, floor=1)
     if model == "Loftline":
-        flight, alarms = fly_loftline(url, aircraft, plan, controller, fault)
+        flight, alarms = fly_loftline(url, aircraft, plan, controller, excitation, fault)
     elif model == "RLS":
-        rls = LinearRls(airframe.spec, tuning or RlsTuning())
-        flight, alarms = fly(aircraft, plan, rls, controller, fault), rls.alarms
+        rls = LinearRls(airframe.instrumented_spec, tuning or RlsTuning())
+        flight, alarms = fly(aircraft, plan, rls, controller, fault, excitation=excitation), rls.alarms
     else:
-        flight, alarms = fly(aircraft, plan, TunnelModel(aircraft, DELAYS[model]), controller, fault), []
+        tunnel = TunnelModel(aircraft, DELAYS[model])
+        flight, alarms = fly(aircraft, plan, tunnel, controller, fault, excitation=excitation), []
+    if flight.t[-1] <= fault.t:
+        return Result(math.inf, math.inf, math.inf, len(alarms))
     return Result(
         *(flight.tracking_error(target, fault.t)[axis] for target in (flight.wanted, flight.ideal)),
         delay=min((t - fault.t for t in alarms if t >= fault.t), default=math.inf),
@@ -128,7 +142,7 @@ def faults(pool, cases, seeds, url):
         learners = [results[case, model] for model in LEARNERS]
         delays = (f"{np.median(one.delay):.2f}, {one.delay.max():.2f}".replace("inf", "none") for one in learners)
         alarms = ", ".join(f"{one.false_alarms.sum():.0f}" for one in learners)
-        flight = f"F-{case.airframe[1:]}, {air(case.turbulence)}"
+        flight = f"{case.airframe.upper()}, {air(case.turbulence)}"
         return flight, case.controller, case.fault, f"{np.median(true.about_command):.2f}", *ratios, *delays, alarms
 
     header = "Flight", "Controller", "Fault", "True, deg/s", *RIVALS, "RLS, ideal", "Loftline, ideal"
@@ -143,8 +157,9 @@ def air(turbulence):
 
 def healthy(url, turbulence, seconds):
     """Alarms over random manoeuvres through the whole envelope. RLS rides along on the same samples."""
-    aircraft, rls = Aircraft(F16, turbulence=turbulence), LinearRls(F16.spec)
-    flight, alarms = fly_loftline(url, aircraft, random_plan(F16, 0, seconds), Indi(F16.spec))
+    aircraft, rls = Aircraft(F16, turbulence=turbulence, sensors=REALISTIC), LinearRls(F16.instrumented_spec)
+    plan, excitation = random_plan(F16, 0, seconds), surface_excitation(F16, 0, share=1, floor=1)
+    flight, alarms = fly_loftline(url, aircraft, plan, Indi(F16.spec), excitation)
     for reading in zip(flight.x, flight.gyros, flight.t, strict=True):
         rls.step(*reading)
     return air(turbulence), len(rls.alarms), len(alarms)
@@ -155,11 +170,14 @@ def main():
     parser.add_argument("parts", nargs="*", default=PARTS, help="faults, healthy or both")
     parser.add_argument("--quick", action="store_true", help="one case, one seed and a short healthy flight")
     parser.add_argument("--in-process", action="store_true", help="learn in this process, with no service")
+    parser.add_argument("--only", nargs="+", default=(), help="the rows with all of these, as in f16 turbulence INDI")
     parser.add_argument("--jobs", type=int, default=1, help="flights at a time")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()!r}; the parts are {' and '.join(PARTS)}")
     cases = [Case(*case) for case in itertools.product(AIRFRAMES, (0, LIGHT_TURBULENCE), CONTROLLERS, FAULTS)]
+    if not (cases := [case for case in cases if set(options.only) <= {*case, air(case.turbulence)}]):
+        parser.error(f"no row has all of {options.only}")
     cases, seeds, seconds = (cases[:1], range(1), 30) if options.quick else (cases, range(5), 3600)
     with (
         nullcontext() if options.in_process else local_service() as url,

@@ -24,7 +24,11 @@ class _NoModel:
     """Identifies nothing, so that the controller keeps its prior and the flight favours no estimator."""
 
     def step(self, x, y, t):
-        return Answer(x, np.zeros(3), np.zeros((3, len(x))), np.zeros((3, len(x)), bool))
+        none = np.zeros((3, len(x)))
+        return Answer(x, np.zeros(3), none, none != 0, none + np.inf)
+
+    def health(self):
+        return None
 
 
 def sortie(seed, seconds=600):

@@ -1,6 +1,7 @@
 """The closed-loop error of the RLS baseline at its defaults, and with each setting moved either way."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from scipy.stats import gmean
@@ -9,9 +10,18 @@ from benchmarks.closed_loop import CONTROLLERS, FAULTS, Case, Result, run
 from benchmarks.options import is_quick
 from benchmarks.timing import print_table
 from loftline_client.demo.baselines import RlsTuning
+from loftline_client.simulator import LIGHT_TURBULENCE
 
+AIRS = 0, LIGHT_TURBULENCE
 SEEDS = range(100, 103)  # `closed_loop` reports none of them
-NEARBY = {"cutoff_hz": (5.0, 10.0), "forgetting": (0.995, 0.9995), "alarm": (4.0, 6.0), "reset": (100.0, 1000.0)}
+NEARBY = {
+    "skew": (0.02, 0.04),
+    "weighed": (not RlsTuning().weighed,),
+    "cutoff_hz": (5.0, 10.0),
+    "forgetting": (0.995, 0.9995),
+    "alarm": (4.0, 6.0),
+    "reset": (100.0, 1000.0),
+}
 
 
 def score(tuning, flights):
@@ -20,7 +30,9 @@ def score(tuning, flights):
 
 
 def main():
-    flights = [(Case("f16", 0, name, fault), seed) for name in CONTROLLERS for fault in FAULTS for seed in SEEDS]
+    flights = [
+        (Case("f16", air, name, fault), seed) for air, name, fault, seed in product(AIRS, CONTROLLERS, FAULTS, SEEDS)
+    ]
     tunings = [RlsTuning(), *(replace(RlsTuning(), **{key: value}) for key in NEARBY for value in NEARBY[key])]
     if is_quick(__doc__):
         flights, tunings = flights[:1], tunings[:1]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Option
 
+from loftline.errors import InputError
 from loftline_cli.arguments import pairs
 from loftline_cli.remote import LOCAL_SERVICE, Authorities, Name, Url
 from loftline_cli.terminal import say
@@ -42,6 +43,14 @@ def udp(
     commands: Annotated[
         bool, Option("--commands", help="Packets end in a command: 0 for none, 1 freeze, 2 resume, 3 reset.")
     ] = False,
+    health: Annotated[
+        bool, Option("--health", help="Replies also hold the newest event, its control and gain, and failed actuators.")
+    ] = False,
+    excite: Annotated[
+        list[str] | None,
+        Option(metavar="CONTROL=PEAK", help="Replies also hold what to add to each control's command. Repeat it."),
+    ] = None,
+    excite_band: Annotated[tuple[float, float], Option(metavar="LOW HIGH", help="Of --excite, in Hz.")] = (0.2, 2.2),
     keep_within: Annotated[
         int | None, Option(min=0, help="For a simulator that outruns real time: reply once only so many are unlearnt.")
     ] = None,
@@ -55,10 +64,12 @@ def udp(
     from loftline_client import Client, connect
     from loftline_client.bridge import Packets, UdpBridge
     from loftline_client.bridge.layouts import flightgear_protocol, layout_table
+    from loftline_client.excitation import Excitation
 
     with Client(url, ca=ca) as client:
         model_spec = read_spec(spec) if spec else client.spec(name)
-        packets = Packets(model_spec, byte_order, int(bits), learn, commands)
+        excitation = Excitation(model_spec, _peaks(excite), excite_band) if excite else None
+        packets = Packets(model_spec, byte_order, int(bits), learn, commands, health, bool(excite))
         if layout or flightgear:
             return typer.echo(flightgear_protocol(packets) if flightgear else layout_table(packets))
         relay = UdpBridge(
@@ -69,6 +80,7 @@ def udp(
             senders=allow or (),
             keep_within=keep_within,
             commander=lambda verb: getattr(client, verb)(name),
+            excitation=excitation,
             report=report,
         )
         with closing(relay), connect(url, name, model_spec, ca=ca) as link, _until_signal(relay):
@@ -119,6 +131,14 @@ def mavlink(
         say(*relay.subscription.wiring.notes(relay.subscription.bindings))
         say(f"Listening on UDP {host}:{relay.address[1]} for the model {name}.")
         relay.run(link)
+
+
+def _peaks(items: list[str]) -> dict[str, float]:
+    texts = pairs("--excite", items)
+    try:
+        return {control: float(text) for control, text in texts.items()}
+    except ValueError as error:
+        raise InputError(f"--excite takes CONTROL=PEAK, with the peak a number, as in da=0.05: {error}") from error
 
 
 @contextmanager

@@ -16,7 +16,7 @@ def test_conditioned_gyros_agree_with_the_wind_tunnel(airframe):
     flight = fly(aircraft, sweep_plan(airframe, 0, 10), TunnelModel(aircraft, 0), Indi(airframe.spec), Fault(0, gains))
     x, measured, _ = Conditioner(airframe.spec).process(flight.x, flight.gyros, flight.t)
     true = WindTunnel(airframe).coefficients(x, np.array(gains))
-    assert (np.sqrt(np.mean((measured - true) ** 2, 0)) < 0.02 * true.std(0)).all()
+    assert (np.sqrt(np.mean((measured - true) ** 2, 0)) < 2 * airframe.step * true.std(0)).all()  # 2 % at 100 Hz
 
 
 def test_turbulence_disturbs_the_aircraft():

@@ -4,7 +4,7 @@ from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from loftline.errors import InputError
-from loftline_client.bridge.packets import COMMANDS, Packets
+from loftline_client.bridge.packets import COMMANDS, EVENT_KINDS, Packets
 
 FLIGHTGEAR_BYTES = 16384  # the buffer of its generic protocol
 
@@ -18,6 +18,8 @@ def layout_table(packets: Packets) -> str:
             lines.append(f"{place + 1:5}  {place * packets.width:6}  {group:14}{label}".rstrip())
     if packets.commands:
         lines += ["", "A command is " + ", ".join(f"{code} for {verb or 'none'}" for code, verb in enumerate(COMMANDS))]
+    if packets.health:
+        lines += ["", "An event's kind is " + ", ".join(f"{k} for {kind}" for k, kind in enumerate(EVENT_KINDS, 1))]
     return "\n".join(lines)
 
 

@@ -1,6 +1,7 @@
 """The two packets, which are plain vectors of floats laid out from a spec."""
 
 import math
+from collections.abc import Sequence
 from itertools import product
 from typing import Literal, NamedTuple
 
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from loftline.arrays import Floats
 from loftline.errors import InputError
+from loftline.results import Event
 from loftline.spec import Spec
 from loftline_client.bridge.listener import MOST_BYTES
 from loftline_client.reply import Reply
@@ -16,6 +18,8 @@ from loftline_client.reply import Reply
 ByteOrder = Literal["little", "big"]
 
 COMMANDS = None, "freeze", "resume", "reset"  # by their number in a packet
+# The number of an event's kind in a packet is its place here, from 1.
+EVENT_KINDS = "sudden", "gradual", "contradiction", "jammed", "slowed", "floating", "stopped", "recovered"
 NO_VERSION = -1  # in a reply that holds no new estimate
 LATEST_SINGLE_TIME = 16384.0  # s: from here on, 32 bits cannot resolve a millisecond
 ODDEST = 12.0  # decades from 1, beyond which one number is as unlikely as another
@@ -34,10 +38,20 @@ class Request(NamedTuple):
 
 
 class Packets:
-    """Without `learn`, a request has no outputs and only asks. With `commands`, both packets end in a command."""
+    """Without `learn`, a request has no outputs and only asks. With `commands`, both packets end in a command.
+
+    `health` and `excitation` add fields after all of the reply's others, so that none of those moves.
+    """
 
     def __init__(
-        self, spec: Spec, byte_order: ByteOrder = "little", bits: int = 64, learn: bool = True, commands: bool = False
+        self,
+        spec: Spec,
+        byte_order: ByteOrder = "little",
+        bits: int = 64,
+        learn: bool = True,
+        commands: bool = False,
+        health: bool = False,
+        excitation: bool = False,
     ) -> None:
         if byte_order not in ("little", "big") or bits not in (32, 64):
             raise InputError(f"floats must be little- or big-endian, of 32 or 64 bits, not {byte_order!r} of {bits}")
@@ -45,6 +59,8 @@ class Packets:
         self.commands, command = commands, [""] if commands else []
         self._type = np.dtype(f"f{self.width}").newbyteorder(byte_order)
         self._inputs, self._outputs = len(spec.inputs), len(spec.outputs)
+        self.health, self.excitation, self._controls = health, excitation, spec.controls
+        self._control_names = controls = [spec.input_names[index] for index in spec.controls]
         pairs = [f"d {output} / d {name}" for output, name in product(spec.output_names, spec.input_names)]
         self.request = _fields(t=[""], x=spec.input_names, y=spec.output_names if learn else [], command=command)
         self.reply = _fields(
@@ -58,6 +74,10 @@ class Packets:
             identified=pairs,
             x=spec.input_names,
             command=command,
+            behind=[""] * health,
+            event=["number", "t", "kind", "control", "gain"] * health,
+            available=controls * health,
+            excitation=controls * excitation,
         )
         if (size := len(self.reply) * self.width) > MOST_BYTES:
             raise InputError(f"this spec's reply needs {size:,} bytes, and a UDP packet holds {MOST_BYTES:,}")
@@ -75,19 +95,34 @@ class Packets:
             numbers[1:split], numbers[split : split + self._outputs] if self.learn else None, t, int(command)
         )
 
-    def pack(self, t: float, reply: Reply, command: int = 0) -> bytes:
+    def pack(
+        self, t: float, reply: Reply, command: int = 0, events: Sequence[Event] = (), excitation: ArrayLike = ()
+    ) -> bytes:
         groups = reply.value, reply.jacobian, reply.jacobian_std, reply.identified, reply.x
-        return self._join(command, t, reply.version, reply.inside, reply.coverage, *groups)
+        options = [command] * self.commands, self._health(reply, events), excitation
+        return self._join(t, reply.version, reply.inside, reply.coverage, *groups, *options)
 
-    def pack_held(self, request: bytes, last: Reply | None, command: int = 0) -> bytes:
+    def pack_held(self, request: bytes, last: Reply | None, command: int = 0, events: Sequence[Event] = ()) -> bytes:
         """The reply when there is no new estimate: the last one, marked as untrustworthy. NaN would crash a plant."""
         t = np.frombuffer(request, self._type, 1)[0].item() if len(request) >= self.width else math.nan
         none = np.zeros((self._outputs, self._inputs))
         value, jacobian, x = (last.value, last.jacobian, last.x) if last else (none[:, 0], none, none[0])
-        return self._join(command, [t, NO_VERSION, 0, 0], value, jacobian, none + math.inf, none, x)
+        options = [command] * self.commands, self._health(last, events), [0] * len(self._controls) * self.excitation
+        return self._join([t, NO_VERSION, 0, 0], value, jacobian, none + math.inf, none, x, *options)
 
-    def _join(self, command: int, *groups: ArrayLike) -> bytes:
-        numbers = np.concatenate([*groups, [command] * self.commands], axis=None)
+    def _health(self, reply: Reply | None, events: Sequence[Event]) -> list[float]:
+        if not self.health:
+            return []
+        behind, failed = (reply.behind, reply.unavailable) if reply else (0.0, ())
+        newest: list[float] = [0, 0, 0, 0, 1]
+        if events:
+            event = events[-1]
+            kind, control = _place(event.kind, EVENT_KINDS), _place(event.control, self._control_names)
+            newest = [event.number, event.t, kind, control, 1 if event.gain is None else event.gain]
+        return [behind, *newest, *(index not in failed for index in self._controls)]
+
+    def _join(self, *groups: ArrayLike) -> bytes:
+        numbers = np.concatenate(groups, axis=None)
         with np.errstate(over="ignore", invalid="ignore"):
             return numbers.astype(self._type).tobytes()
 
@@ -101,6 +136,11 @@ class Packets:
 
 def _fields(**groups: tuple[str, ...] | list[str]) -> list[Field]:
     return [Field(group, label) for group, labels in groups.items() for label in labels]
+
+
+def _place(name: str | None, names: Sequence[str]) -> int:
+    """From 1, and 0 for none."""
+    return names.index(name) + 1 if name in names else 0
 
 
 def _oddness(numbers: list[float]) -> float:

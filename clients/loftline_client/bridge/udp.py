@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from loftline.errors import InputError
+from loftline.results import Event
 from loftline_client.bridge.listener import Listener, Sender
 from loftline_client.bridge.packets import COMMANDS, Packets, Request
 from loftline_client.errors import Backlog, Disconnected, ServiceError
+from loftline_client.excitation import Excitation
 from loftline_client.link import Link
 from loftline_client.reply import Reply
 
@@ -31,16 +33,21 @@ class UdpBridge(Listener):
         senders: Sequence[str] = (),
         keep_within: int | None = None,
         commander: Commander | None = None,
+        excitation: Excitation | None = None,
         report: Callable[[str], object] = print,
     ) -> None:
         if packets.commands and commander is None:
             raise InputError("packets with commands need a commander, which carries them out")
+        if packets.excitation != (excitation is not None):
+            raise InputError("packets with excitation and an Excitation go together: give both or neither")
         super().__init__(host, port, senders, report)
         self._packets, self._reply_port, self._keep_within = packets, reply_port, keep_within
         self._commander, self._commanded, self._done = commander, 0, 0
         self._size = len(packets.request) * packets.width
         self._voter, self._votes = ("", 0), 0
         self._last: Reply | None = None
+        self._excitation = excitation
+        self._events: Sequence[Event] = ()
 
     def run(self, link: Link) -> None:
         """Until `stop`."""
@@ -57,7 +64,7 @@ class UdpBridge(Listener):
         self._reply(None, packet, sender)
 
     def _reply(self, answer: bytes | None, packet: bytes, sender: Sender) -> None:
-        answer = answer or self._packets.pack_held(packet, self._last, self._done)
+        answer = answer or self._packets.pack_held(packet, self._last, self._done, self._events)
         self._send(answer, (sender[0], self._reply_port or sender[1]))
 
     def _is_sound(self, packet: bytes, sender: Sender) -> bool:
@@ -105,7 +112,10 @@ class UdpBridge(Listener):
 
     def _step(self, link: Link, request: Request) -> bytes:
         self._last = link.step(request.x, request.y, request.t)
-        return self._packets.pack(request.t, self._last, self._done)
+        if self._packets.health or self._excitation:
+            self._events = link.events
+        signal = self._excitation.step(self._last, request.t, self._events) if self._excitation else ()
+        return self._packets.pack(request.t, self._last, self._done, self._events, signal)
 
     def _obey(self, link: Link, command: int) -> None:
         """Only a change is obeyed, so a sender can hold a command until a reply shows it, and lose no packet."""

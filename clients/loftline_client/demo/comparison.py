@@ -14,6 +14,7 @@ from loftline_client.simulator import SURFACES, Aircraft, Plan
 
 SETTLED = 10.0  # s: errors before this are those of the prior, not of learning
 RECOVERED = 1.0  # s after the fault
+MOST_BEHIND = 0.1  # s of unlearnt flight, which is about as long as a fault takes to show
 
 BASELINES: dict[str, Callable[[Aircraft], Source]] = {
     "Fixed model": lambda aircraft: TunnelModel(aircraft, delay=math.inf),
@@ -28,12 +29,17 @@ class Entry(NamedTuple):
 
 
 def compare(ours: Record, plan: Plan, fault: Fault, seed: int) -> dict[str, Entry]:
+    """Every baseline gets the excitation that Loftline asked for."""
+    shaken = np.pad(ours.excitation, ((0, len(plan.excitation) - len(ours.t)), (0, 0)))
+    plan, turbulence, sensors = plan._replace(excitation=shaken), ours.aircraft.turbulence, ours.aircraft.sensors
     airframe, entries = ours.aircraft.airframe, {"Loftline": Entry(ours, ours.effectiveness)}
     for name, build in BASELINES.items():
-        aircraft = Aircraft(airframe, seed)
+        aircraft = Aircraft(airframe, seed, turbulence=turbulence, sensors=sensors)
         flight = fly(aircraft, plan, build(aircraft), Indi(airframe.spec), fault)
         passenger, estimates = build(aircraft), []
-        for x, gyros, t, gains in zip(ours.x, ours.gyros, ours.t, ours.gains, strict=True):
+        for x, gyros, t, gains in zip(
+            ours.x[:, : len(airframe.spec.inputs)], ours.gyros, ours.t, ours.gains, strict=True
+        ):
             aircraft.gains = gains  # which is how a wind-tunnel model hears of the fault
             estimates.append(passenger.step(x, gyros, t).jacobian[:, SURFACES])
         entries[name] = Entry(flight, np.array(estimates))
@@ -53,4 +59,9 @@ def table(entries: dict[str, Entry], fault: Fault) -> str:
         lines.append(f"{name:16}" + "".join(f"{e:14.2f}" for e in tracking) + "".join(f"{e:>25}" for e in errors))
         lines[-1] += f"   crashed at {flight.t[-1]:.0f} s" if flight.aircraft.crashed else ""
     lines.append(f"RMS errors from {SETTLED:g} s on. The Jacobian's leaves out the first {RECOVERED:g} s of the fault.")
+    if late := (ours.behind > MOST_BEHIND).mean():
+        lines.append(
+            f"The learner fell behind the flight, by up to {ours.behind.max():.2f} s and for {late:.1%} of it, "
+            "so Loftline's row shows a busy machine too. With --headless, the flight waits for the learner."
+        )
     return "\n".join(lines)

@@ -27,7 +27,7 @@ def save_plot(entries: dict[str, Entry], fault: Fault, alarms: Sequence[float], 
     layout = [["alpha", "legend"], ["Cl_da", "Cl_da close"], ["Cm_de", "Cm_de close"], ["error", "error close"]]
     panels = figure.subplot_mosaic(layout, width_ratios=[3, 1], height_ratios=[1, 2, 1.4, 2])  # type: ignore[arg-type]
     ours = entries["Loftline"].flight
-    panels["alpha"].plot(ours.t, np.degrees(ours.x[:, 0]), color=STYLES["Loftline"][0], linewidth=1)
+    panels["alpha"].plot(ours.t, np.degrees(ours.state[:, 0]), color=STYLES["Loftline"][0], linewidth=1)
     for name, (colour, dashes, width) in STYLES.items():
         flight, effectiveness = entries[name]
         error = np.degrees(flight.rates - flight.ideal)[:, 0]
@@ -56,5 +56,5 @@ def save_plot(entries: dict[str, Entry], fault: Fault, alarms: Sequence[float], 
     handles = {line.get_label(): line for line in panels["error"].get_lines()}
     legend.legend(handles=list(handles.values()), loc="center", frameon=False)
     legend.axis("off")
-    figure.suptitle("JSBSim's F-16 under INDI, learnt from raw noisy gyros while it flies")
+    figure.suptitle("JSBSim's F-16 under INDI, learnt from late, noisy sensors in light turbulence while it flies")
     figure.savefig(path, dpi=110)

@@ -13,10 +13,8 @@ from loftline.spec import Spec, read_spec
 with needs_extra("demo"):
     import jsbsim
 
-STEP = 0.01  # s
-ALTITUDE = 4500.0  # m, where every flight starts
-SPEED = 160.0  # m/s
-ALPHA_DEG = 4.0  # which about holds the weight there
+STEP = 0.01  # s, unless an airframe has its own
+ALPHA_DEG = 4.0  # which about holds the weight as a flight starts
 ADAMS_BASHFORTH_2 = 3  # JSBSim's number for that integrator
 
 METRES_A_FOOT = 0.3048
@@ -39,6 +37,13 @@ class Airframe:
     surfaces: tuple[str, str, str]  # the properties that its aerodynamics reads for aileron, elevator and rudder
     highest_alpha: float  # rad, that manoeuvres reach
     retracted: tuple[str, ...] = ()  # properties that only its removed flight control system defined
+    step: float = STEP
+    altitude: float = 4500.0  # m, where every flight starts
+    speed: float = 160.0  # m/s, likewise
+    speeds: tuple[float, float] = (105, 230)  # between which Mach stays inside the spec's range
+    lift: tuple[float, float] = (0.066, 0.0)  # g for each radian and lbf/ft² of dynamic pressure, and alpha at 0 g
+    highest_load: float = 5.0  # g
+    full_throttle: float = 2.0  # above 1, the afterburner is lit
 
     @property
     def spec_path(self) -> Path:
@@ -47,6 +52,14 @@ class Airframe:
     @cached_property
     def spec(self) -> Spec:
         return read_spec(self.spec_path)
+
+    @cached_property
+    def instrumented_spec(self) -> Spec:
+        """`spec`, with `shake_da`, `shake_de` and `shake_dr` as its last inputs, for the excitation."""
+        mapping = self.spec.to_mapping()
+        for name in FLIGHT_STATE[SURFACES]:
+            mapping["inputs"].append({"name": f"shake_{name}", "range": [-0.08, 0.08], "instrument": True})
+        return read_spec(mapping)
 
     def load(self) -> Simulation:
         """The bare airframe in level flight, with its gear up and its mass fixed."""
@@ -57,13 +70,13 @@ class Airframe:
             self._bare(root / "aircraft" / self.name / f"{self.name}.xml").write(Path(folder, f"{self.name}.xml"))
             simulation.set_aircraft_path(folder)
             simulation.load_model(self.name, False)
-        simulation.set_dt(STEP)
+        simulation.set_dt(self.step)
         # With the default, Euler's method, the gyros would answer the surfaces half a step late.
         simulation["simulation/integrator/rate/rotational"] = ADAMS_BASHFORTH_2
         simulation["gear/gear-pos-norm"] = 0
         simulation["propulsion/fuel_freeze"] = 1
-        simulation["ic/h-sl-ft"] = ALTITUDE / METRES_A_FOOT
-        simulation["ic/vt-fps"] = SPEED / METRES_A_FOOT
+        simulation["ic/h-sl-ft"] = self.altitude / METRES_A_FOOT
+        simulation["ic/vt-fps"] = self.speed / METRES_A_FOOT
         simulation["ic/alpha-deg"] = ALPHA_DEG
         simulation.run_ic()
         return simulation
@@ -91,4 +104,16 @@ F16 = Airframe(
     retracted=("fcs/aileron-pos-rad", "fcs/lef-pos-rad", "fcs/flaperon-mix-rad"),
 )
 F15 = Airframe("f15", ("fcs/left-aileron-pos-rad", *_TAIL), highest_alpha=0.12)
-AIRFRAMES = {airframe.name: airframe for airframe in (F16, F15)}
+C182 = Airframe(
+    "c182",
+    ("fcs/left-aileron-pos-rad", *_TAIL),
+    highest_alpha=0.16,
+    step=0.02,
+    altitude=1500.0,
+    speed=50.0,
+    speeds=(42, 62),
+    lift=(0.42, -0.045),
+    highest_load=2.0,
+    full_throttle=1.0,
+)
+AIRFRAMES = {airframe.name: airframe for airframe in (F16, F15, C182)}

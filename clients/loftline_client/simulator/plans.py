@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from loftline.arrays import Floats
-from loftline_client.simulator.airframes import SPEED, STEP, Airframe
+from loftline_client.simulator.airframes import Airframe
 
 FIRST_ALPHA = 0.07  # rad, as the aircraft is loaded
 PUSH_OVER = 0.2  # the most negative alpha, as a share of the highest
 WIDEST_BETA = 0.13  # rad, well inside the specs' ranges
-SPEEDS = (105, 230)  # m/s, between which Mach stays inside the specs' ranges
 TURN_SHARPNESS = 5  # so that the aircraft is mostly in a full turn, one way or the other
 
 SWEEP_LOWEST_ALPHA = 0.05  # rad
@@ -27,7 +26,7 @@ EXCITATION_HARMONICS = np.arange(2, 23)  # 0.2 to 2.2 Hz, around the rigid-body 
 
 
 class Plan(NamedTuple):
-    """One row for each STEP."""
+    """One row for each step of the airframe."""
 
     alpha: Floats
     beta: Floats
@@ -38,7 +37,7 @@ class Plan(NamedTuple):
 
 def random_plan(airframe: Airframe, seed: int, seconds: float, excitation: float = 1.0) -> Plan:
     """Wander through the envelope. At an `excitation` of 1, the surfaces are shaken by up to 3°, 2° and 4°."""
-    random, t = np.random.default_rng(seed), np.arange(round(seconds / STEP)) * STEP
+    random, t = np.random.default_rng(seed), np.arange(round(seconds / airframe.step)) * airframe.step
 
     def wander(start: float, low: float, high: float, pace: float) -> Floats:
         """Through a random waypoint every `pace` seconds."""
@@ -50,14 +49,14 @@ def random_plan(airframe: Airframe, seed: int, seconds: float, excitation: float
 
     # Each surface gets every third harmonic, so the three signals are orthogonal over a period.
     phases = random.uniform(0, math.tau, len(EXCITATION_HARMONICS))
-    period = np.arange(0, EXCITATION_PERIOD, STEP)[:, None] / EXCITATION_PERIOD
+    period = np.arange(0, EXCITATION_PERIOD, airframe.step)[:, None] / EXCITATION_PERIOD
     waves = np.sin(math.tau * period * EXCITATION_HARMONICS + phases).reshape(len(period), -1, 3).sum(1)
     waves *= excitation * EXCITATION_PEAKS / np.abs(waves).max(0)
     return Plan(
         alpha=wander(FIRST_ALPHA, -PUSH_OVER * airframe.highest_alpha, airframe.highest_alpha, pace=7),
         beta=wander(0, -WIDEST_BETA, WIDEST_BETA, pace=5),
         turn=np.tanh(TURN_SHARPNESS * wander(0, -1, 1, pace=20)),
-        speed=wander(SPEED, *SPEEDS, pace=40),
+        speed=wander(airframe.speed, *airframe.speeds, pace=40),
         excitation=np.resize(waves, (len(t), 3)),
     )
 
@@ -65,8 +64,10 @@ def random_plan(airframe: Airframe, seed: int, seconds: float, excitation: float
 def sweep_plan(airframe: Airframe, seed: int, seconds: float) -> Plan:
     """A tracking task that the surfaces can follow: alpha sweeps up and down in a turn, with the wings rocking."""
     plan = random_plan(airframe, seed, seconds, excitation=0.5)
-    t, phase = np.arange(len(plan.alpha)) * STEP, np.random.default_rng(seed).uniform(0, math.tau)
+    t, phase = np.arange(len(plan.alpha)) * airframe.step, np.random.default_rng(seed).uniform(0, math.tau)
     swing = SWEEP_ALPHA_SHARE * airframe.highest_alpha - SWEEP_LOWEST_ALPHA
     alpha = SWEEP_LOWEST_ALPHA + swing * np.sin(math.pi * t / SWEEP_PERIOD) ** 2
     turn = np.minimum(t / ROCKING_PERIOD, 1) * (1 + ROCKING_SHARE * np.sin(math.tau * t / ROCKING_PERIOD + phase))
-    return plan._replace(alpha=alpha, beta=SWEEP_BETA_SHARE * plan.beta, turn=turn, speed=np.full_like(t, SPEED))
+    return plan._replace(
+        alpha=alpha, beta=SWEEP_BETA_SHARE * plan.beta, turn=turn, speed=np.full_like(t, airframe.speed)
+    )

@@ -1,0 +1,42 @@
+"""The control effectiveness to fly on, between a prior G0 and the model's estimate G1, whose deviation is s.
+
+    G = G0 + w (G1 - G0),    w = v / (v + s²),    v = s0² + (G1 - G0)²
+
+The last term widens a prior that the estimate contradicts, so that a reversal is not averaged with the old sign.
+"""
+
+import math
+
+import numpy as np
+
+from loftline.arrays import Flags, Floats
+
+PRIOR_DEVIATION = 0.25  # s0, as a share of the axis's authority
+SLOWEST_CHANGE = 0.5  # s: the time constant with which G follows an estimate that has no weight
+
+
+class Effectiveness:
+    """Matrices are (axes, controls). The prior starts as `nominal`, and is then each entry as last identified."""
+
+    def __init__(self, nominal: Floats, travel: Floats) -> None:
+        self.matrix, self._prior, self._travel = nominal.copy(), nominal, travel
+        self.authority = np.linalg.norm(nominal * travel, axis=1)  # each axis's size when healthy
+        self._no_nominal = self.authority == 0
+        self.variance = np.zeros(nominal.shape)  # of the choice between prior and estimate
+        self.confidence = np.zeros(len(nominal))  # in the model of each axis, from 0 to 1
+
+    def update(self, estimate: Floats, std: Floats, identified: Flags, step: float) -> None:
+        """`step` is the seconds since the last update, and infinite at the first."""
+        if self._no_nominal.any():
+            seen = np.linalg.norm(np.where(np.isfinite(std), estimate, self._prior) * self._travel, axis=1)
+            self.authority = np.where(self._no_nominal, seen, self.authority)
+        self._prior = np.where(identified, estimate, self._prior)
+        gap, variance = estimate - self._prior, std**2
+        usual = (PRIOR_DEVIATION * self.authority[:, None] / self._travel) ** 2 + np.finfo(float).tiny
+        weight = (usual + gap**2) / (usual + gap**2 + variance)
+        # An unsure estimate may jump from one version to the next, and a sure one must not be kept waiting.
+        lag = SLOWEST_CHANGE * (1 - weight) ** 2
+        share = 1.0 if step == math.inf else step / (step + lag + 1e-12)
+        self.matrix = self.matrix + share * (self._prior + weight * gap - self.matrix)
+        self.variance = self.variance + share * (weight * (1 - weight) * gap**2 - self.variance)
+        self.confidence = (usual / (usual + variance)).min(axis=1)
