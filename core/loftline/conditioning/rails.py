@@ -12,6 +12,7 @@ LEAST_REPEATS = 2  # a logger that outruns its sensor repeats a reading once
 # A signal that moves by n quanta a row repeats itself about one time in n. A rail is a run this unlikely,
 ODDS = 1e3
 LEAST_QUANTA = 4.0  # after a faster approach than a rounded peak or a flickering last bit has
+SUSPECT_QUANTA = 10.0  # after so fast a one, even the first repeat is left out, as a false step would pass for a fault
 
 
 @kernel
@@ -38,6 +39,8 @@ def watch_rail(sensor: np.void, before: float, now: float, step: float, first: b
             verdict = max(verdict, AT_RAIL)
         elif stopped and outward * now > 0 and outward * now >= sensor["reach"][side]:
             sensor["rail"][side], verdict = outward * now, FOUND
+        elif sensor["repeats"] > 0 and quanta > SUSPECT_QUANTA and outward * now >= max(sensor["reach"][side], 1e-300):
+            verdict = max(verdict, AT_RAIL)
         if outward * now > sensor["rail"][side]:
             sensor["rail"][side] = 0.0
         beyond = outward * now - sensor["reach"][side]

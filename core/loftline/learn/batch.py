@@ -61,13 +61,13 @@ def _start_again(updates: Updates, output: int) -> None:
 
 def _sum_rows(updates: Updates, source: Packed[Source], rows: Rows) -> None:
     work, solver, row = updates.work, updates.estimator.solver, 0
-    work.rows.count[0], work.scales["count"], work.levels.coarse.slope_rows[:] = 0, 0.0, 0.0
+    work.rows.filled[0], work.scales["count"], work.levels.coarse.slope_rows[:] = 0, 0.0, 0.0
     work.clock["epoch"] += 1
     for equations in solver.equations:
         equations.clear()
     while row < len(rows[0]):
         row = go_over(updates.packed, source, solver.covariance, *rows, row)
-        solver.commit(work.rows.count.item(), np.inf)
+        solver.commit(work.rows.filled.item(), np.inf)
 
 
 def learn_again(updates: Updates, source: Packed[Source], rows: Rows) -> float:

@@ -24,8 +24,8 @@ def end_block(packed: Packed[Work], stream: Packed[Source], covariance: Floats, 
     """Move it to the held rows. One that is not `new` is only summed."""
     work, source = unpack(packed), unpack(stream)
     clock, status, rows, kalman = work.clock[0], source.status[0], work.rows, work.levels.coarse.kalman
-    number, length, watching = rows.count[0], status.open, not work.changes.tracking[0]
-    block, rows.count[0], status.open = rows.blocks[number], number + 1, 0
+    number, length, watching = rows.filled[0], status.open, not work.changes.tracking[0]
+    block, rows.filled[0], status.open = rows.blocks[number], number + 1, 0
     block.seen, block.stream, block.start, block.length = clock.seen, status.name, status.samples - length, length
     block.moving, status.moving = status.moving, 0
     for output in range(len(work.scales)):
@@ -86,7 +86,7 @@ def _weigh(work: Work, source: Source, covariance: Floats, output: int, number: 
 
 @inline
 def _start_up(work: Work, source: Source, output: int) -> float:
-    """A filter that has just started knows nothing of the noise before. This is what that adds to a block's variance."""
+    """A filter that has just started knows nothing of the noise before. That adds this to a block's variance."""
     watch, unknown = source.watches[output], 0.0
     for k in range(len(work.whitening.poles)):
         if watch.age < tuning.WILD * tuning.LONGEST_POLE_S * work.clock[0].rate:

@@ -73,7 +73,7 @@ class Estimator:
         return np.asarray(information / (information.sum(axis=0) + 1e-300))
 
     def worst_bias(self) -> Floats:
-        """Feedback or an input's noise can bias a slope G by r² / G, where r is `noise_to_motion`, and by about r / 2 if G is small."""
+        """With r for `noise_to_motion`, feedback or noise can bias a slope G by r² / G, or by r / 2 if G is small."""
         ratio = self.noise_to_motion
         slopes = self.slopes * self._work.changes.gains
         return np.asarray((ratio / (np.hypot(slopes, ratio) + 1e-300)) ** 2 * np.hypot(slopes, ratio / 2))
@@ -93,9 +93,11 @@ class Estimator:
             self.noise_to_motion[output, named] = equations.noise_to_motion(self.solver.held(output))
 
     def start_steps(self) -> None:
-        """Beside a detail that is alone, the constant and slopes take gradient steps once they have had a head start."""
+        """Beside a detail that is alone, the constant and slopes take gradient steps after a head start."""
         work, spec = self._work, self.basis.fine.spec
-        for output in np.flatnonzero(work.scales["count"] >= tuning.HEAD_START_SAMPLES) if self.basis.bare else ():
+        for output in (
+            np.flatnonzero(work.scales["count"] >= tuning.HEAD_START_SAMPLES).tolist() if self.basis.bare else ()
+        ):
             track, equations = work.levels.coarse.kalman.tracks[output], self.solver.equations[output]
             own = np.r_[0, 1 + np.array(spec.slopes[output])]
             sums = work.excitation.moments[np.ix_(own, own)] * work.scales["count"][output] / self.learnt
@@ -104,7 +106,7 @@ class Estimator:
                 sums + (ridge + 1e-9 * sums[0, 0]) * np.eye(len(own))
             )
             if spec.terms[output] and not track["stepped"]:
-                self.solver.commit(work.rows.count.item(), np.inf)
+                self.solver.commit(work.rows.filled.item(), np.inf)
                 equations.settle(equations.basis, self.solver.means[output])
                 track["stepped"], track["weight"] = 1, 0.0
                 work.clock["epoch"] += 1

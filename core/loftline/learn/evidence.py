@@ -38,16 +38,15 @@ def gather(updates: Updates) -> Evidence:
     slope_misfit, gain_misfit = updates.signatures.by_input(
         np.maximum(tuning.MISFIT_MARGIN * clear_misfit(work.detector), work.detector.doubt)
     )
-    in_flight = min(
-        max(monitor.samples_a_radian() - 1, 0), 1
-    )  # rows that owe nothing to the last have no loop to close
+    # Rows that owe nothing to the last have no loop to close.
+    in_flight = min(max(monitor.samples_a_radian() - 1, 0), 1)
     share = in_flight * tuning.BIAS_SHARES[bool(updates.spec.instruments)]
     slope_misfit[:, updates.spec.controls] = 0.0  # it is their gains'
     slope_variance += slope_misfit + estimator.collinearity.variance + (share * estimator.worst_bias()) ** 2
     if not monitor.all_separable:
         amplitudes = np.array([monitor.amplitude(output) or 1.0 for output in range(len(count))])
         slope_variance = np.where(separable, slope_variance, AFFINE_VARIANCE * amplitudes[:, None] ** 2)
-    explained = (count >= tuning.LEAST_SAMPLES) & (work.scales["noise"] <= 2 * variance)
+    explained = (count >= tuning.LEAST_SAMPLES) & (work.scales["noise"] - work.scales["slow"] <= 2 * variance)
     return Evidence(
         posterior(work.levels, estimator.solver.covariance, 1 + tuning.YOUNG_SAMPLES / np.maximum(count, 1)),
         known=count >= tuning.UNSCREENED_SAMPLES / 2,

@@ -14,7 +14,7 @@ from loftline.learn.noise import inputs as input_noise
 from loftline.learn.noise import instruments, scales, whitening
 from loftline.learn.source import Source
 from loftline.learn.state import Work
-from loftline.learn.timing.aligner import LAGGED_RATE, RATE, align
+from loftline.learn.timing.aligner import LAGGED_RATE, RATE, add_answers, align
 from loftline.packed import Packed, unpack
 
 NO_ROW = -1
@@ -43,7 +43,7 @@ def take_sample(
     moving: bool,
     new: bool,
 ) -> bool:
-    """True if the block is to end. A sample that is not `moving` is only watched; one that is not `new` is only summed."""
+    """True if the block is to end. A sample is only watched unless `moving`, and only summed unless `new`."""
     work, source = unpack(packed), unpack(stream)
     clock, status, aligned = work.clock[0], source.status[0], work.scratch.aligned
     if status.epoch != clock.epoch or is_break(clock, elapsed):
@@ -54,11 +54,8 @@ def take_sample(
     then = align(work.alignment, source.past, x, y, t, elapsed, aligned)
     if then < 0:
         return False
-    tables, first, learning = (
-        work.levels.detail.design.tables,
-        status.samples == 0,
-        moving and not work.changes.tracking[0],
-    )
+    tables, first = work.levels.detail.design.tables, status.samples == 0
+    learning = moving and not work.changes.tracking[0]
     instruments.explain(work.first_stage, source.lagged, tables.inputs, aligned, first)
     if learning:
         input_noise.observe(work.input_noise, source.past, tables.inputs, clock.rate)
@@ -115,6 +112,8 @@ def _take_output(work: Work, source: Source, output: int, y: float, share: float
     row[place.size] = y - offset - predicted.beside_coarse
     residual, verdict = _whiten(work, source, output, y - expected)
     first, kept = len(x) + 3 * output, verdict != scales.LEFT_OUT
+    if kept and learning and scale.count > 0.0:
+        add_answers(work.alignment, source.past, design.tables.inputs, output, y - scale.mean)
     target = _low_pass(source.smooth, first, predicted.value + by_gains + residual, share)
     y = _low_pass(source.smooth, first + 1, expected + residual, share)
     residual = _low_pass(source.smooth, first + 2, residual, share)

@@ -103,7 +103,7 @@ def go_over(
 ) -> int:
     """Sum old samples, of the streams with these names, from `row` on until the held rows are full."""
     work, status = unpack(packed), unpack(stream).status[0]
-    while row < len(x) and work.rows.count[0] < CAPACITY:
+    while row < len(x) and work.rows.filled[0] < CAPACITY:
         if row == 0 or names[row] != names[row - 1]:
             status.epoch = RESTART
         if take_sample(packed, stream, x[row], y[row], t[row], t[row] - t[max(row - 1, 0)], True, False):

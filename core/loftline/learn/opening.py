@@ -24,7 +24,8 @@ class Opening(NamedTuple):
 
 def new_opening(inputs: int, outputs: int) -> Opening:
     rows = tuning.OPENING_SAMPLES
-    return Opening(np.array([0, 1]), *map(np.zeros, [(rows, inputs), (rows, outputs), rows]), np.zeros(rows, np.int64))
+    samples = np.zeros((rows, inputs)), np.zeros((rows, outputs)), np.zeros(rows)
+    return Opening(np.array([0, 1]), *samples, np.zeros(rows, np.int64))
 
 
 @inline

@@ -143,7 +143,7 @@ def _resume(updates: Updates, evidence: Evidence, saved: Arrays) -> None:
     require(np.array_equal(saved.get("resume/version", ()), [RESUME_VERSION]), "version")
     for output in range(len(work.scales)):
         require(np.array_equal(saved.get(f"model/equations/{output}/basis", [-1]), basis.describe(output)), "basis")
-    counts = {"opening.counts": work.opening.counts, "store.counts": work.store.counts, "rows.count": work.rows.count}
+    counts = {"opening.counts": work.opening.counts, "store.counts": work.store.counts, "rows.filled": work.rows.filled}
     copy_arrays(saved, prefixed("resume", counts))  # they give the lengths of the rest
     changed = _distinct(saved, "resume/changed", len(detail.passes.changed))
     detail.passes.counts[CHANGED], detail.passes.is_changed[changed] = len(changed), True

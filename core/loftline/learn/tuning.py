@@ -130,8 +130,8 @@ UNSCREENED_SAMPLES = 20  # at the start, when nothing is typical yet
 HINDSIGHT_SPIKE, HINDSIGHT_QUANTILE = 10.0, 0.6  # one of those is a spike if it lies so many of that quantile out
 HINDSIGHT_VALUES = 3  # which takes more distinct values than this
 
-# An input's noise is at most this share of its variance, and its effect at most this multiple of the residual's. No more
-# than the last share of an input's own whitened motion is undone as noise.
+# An input's noise is at most this share of its variance, and its effect at most this multiple of the residual's. No
+# more than the last share of an input's own whitened motion is undone as noise.
 NOISE_SHARE, IMPOSSIBLE_SHARE, MOST_UNDONE = 0.2, 2.0, 0.5
 
 # Instruments

@@ -58,7 +58,7 @@ class Updates:
         if opening.is_due(work.opening):
             return findings
         due = solver.is_due(estimator.learnt, effort)
-        if due or work.rows.count.item() > tuning.MOST_HELD_BLOCKS:
+        if due or work.rows.filled.item() > tuning.MOST_HELD_BLOCKS:
             solver.commit(estimator.ripe_rows(), work.clock["rate"].item())
         clock, stale = work.clock[0], list[int]()
         exploring = any(work.detector.trust["exploring"].tolist())

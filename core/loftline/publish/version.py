@@ -32,7 +32,9 @@ class Trust(Protocol):
     unavailable: tuple[int, ...]  # the inputs whose actuators have failed
     lags: Floats  # (inputs): as learnt, in s
     period: float  # s between the samples of a stream
-    health: Callable[[], Health]
+
+    @property
+    def health(self) -> Callable[[], Health]: ...
 
     def assess(self, version: "Version", readout: Readout, /) -> None:
         """Fill in `jacobian_std` and `identified`, once `x` and `jacobian` are there."""

@@ -68,24 +68,16 @@ def gather(kalman: Kalman, output: int, row: Floats, weight: float, samples: flo
 def measure(kalman: Kalman, covariance: Floats, output: int) -> float:
     """The leverage of what has been gathered."""
     place, track = kalman.places[output], kalman.tracks[output]
-    size, row, gain, matrix = (
-        place.size,
-        kalman.gathered[place.vector :],
-        kalman.gain[place.vector :],
-        covariance[place.matrix :],
-    )
+    row, gain = kalman.gathered[place.vector :], kalman.gain[place.vector :]
+    size, matrix = place.size, covariance[place.matrix :]
     for k in range(size + 1):
         row[k] /= track.weight
     for k in range(size):
         gain[k] = 0.0
     for k in range(0, size, 4):  # four rows at a time, to read and write `gain` a quarter as often
         first = min(k, size - 4)
-        p, q, r, s = (
-            row[first] * (first == k),
-            row[first + 1] * (first + 1 >= k),
-            row[first + 2] * (first + 2 >= k),
-            row[first + 3],
-        )
+        p, q = row[first] * (first == k), row[first + 1] * (first + 1 >= k)
+        r, s = row[first + 2] * (first + 2 >= k), row[first + 3]
         a, b = matrix[first * size :], matrix[(first + 1) * size :]
         c, d = matrix[(first + 2) * size :], matrix[(first + 3) * size :]
         for j in range(size):

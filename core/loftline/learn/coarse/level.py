@@ -118,7 +118,7 @@ def visit(coarse: Coarse, output: int, weight: float) -> None:
 def add_slopes(
     coarse: Coarse, output: int, x: Floats, gains: Floats, weight: float, noise: Floats, blocks: float
 ) -> None:
-    """After `move_to`: look at the slopes for so many blocks of this weight. `noise` is by input: see `noise.inputs`."""
+    """After `move_to`: look at the slopes for so many blocks of this weight. For `noise`, see `noise.inputs`."""
     (design, point, row), place = coarse.probe, coarse.kalman.places[output]
     mean, pull = coarse.kalman.mean[place.vector :], coarse.pull[place.vector :]
     for k in range(design.outputs[output].slopes):

@@ -22,7 +22,7 @@ BLOCK = np.dtype(
 
 
 class Rows(NamedTuple):
-    count: Ints  # (1)
+    filled: Ints  # (1): the blocks that it holds
     blocks: Records
     values: Floats  # (CAPACITY, columns): each block's mean row
     weights: Floats  # (CAPACITY, 2, outputs): for the equations, and as evidence of a change
@@ -35,7 +35,7 @@ def new_rows(places: Records) -> Rows:
 
 def held(rows: Rows) -> Rows:
     """Without the room that is not in use."""
-    return Rows._make([rows.count, *(array[: rows.count[0]] for array in rows[1:])])
+    return Rows._make([rows.filled, *(array[: rows.filled[0]] for array in rows[1:])])
 
 
 def weighted(rows: Rows, place: np.void, output: int, count: int) -> Floats:
@@ -46,10 +46,10 @@ def weighted(rows: Rows, place: np.void, output: int, count: int) -> Floats:
 
 
 def drop_oldest(rows: Rows, count: int) -> None:
-    total = rows.count.item()
+    total = rows.filled.item()
     for array in rows[1:]:
         array[: total - count] = array[count:total]
-    rows.count[0] = total - count
+    rows.filled[0] = total - count
 
 
 def check_rows(rows: Rows, samples_to_come: int) -> None:

@@ -85,7 +85,7 @@ class Solver:
         return misfits
 
     def held(self, output: int) -> Floats:
-        return weighted(self._rows, self._kalman.places[output], output, self._rows.count.item())
+        return weighted(self._rows, self._kalman.places[output], output, self._rows.filled.item())
 
     def matrix(self, output: int, covariance: Floats | None = None) -> Floats:
         size, start = self.equations[output].centre.size, self._kalman.places["matrix"][output]
@@ -98,7 +98,7 @@ class Solver:
     def shift(self, output: int, step: Floats) -> None:
         """As `Equations.shift`, with the held rows and the mean."""
         own = parameter_span(self._kalman.places[output])
-        values = self._rows.values[: self._rows.count.item()]
+        values = self._rows.values[: self._rows.filled.item()]
         values[:, own.stop] += values[:, own] @ step
         self.equations[output].shift(step)
         self.set_mean(output, self.means[output] + step)

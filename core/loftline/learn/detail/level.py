@@ -70,9 +70,8 @@ def is_idle(detail: Detail) -> bool:
 def replays(detail: Detail, output: int, effort: float) -> float:
     """The old samples that an output is to have for the last few new ones."""
     use = 1.0 if is_alone(detail) else min(detail.shrinkage.outputs[output].use / tuning.FULL_USE, 1.0)
-    return float(np.floor(effort * use * tuning.REPLAYS * tuning.REPLAY_SAMPLES)) * (
-        detail.design.outputs[output].cells > 0
-    )
+    has_cells = detail.design.outputs[output].cells > 0
+    return float(np.floor(has_cells * effort * use * tuning.REPLAYS * tuning.REPLAY_SAMPLES))
 
 
 @inline

@@ -1,6 +1,6 @@
 """Whether each measured position still follows its command, at the pace that it has shown so far.
 
-A healthy actuator closes a miss e at min(k |e|, its top speed). A cumulative sum gathers what it falls short of half that.
+A healthy actuator closes a miss e at min(k |e|, its top speed). A cumulative sum gathers any shortfall from half that.
 """
 
 import math
@@ -59,7 +59,7 @@ def new_actuators(spec: Spec) -> Actuators:
 
 @inline
 def watch(actuators: Actuators, following: Records, inputs: Records, x: Floats, step: float) -> bool:
-    """Take in a row that came `step` after the last, or 0 after a break. True if an actuator has failed or recovered."""
+    """Take in a row that came `step` after the last, or 0 after a break. True if an actuator failed or recovered."""
     changed = False
     for number in range(len(following)):
         pair, state, own = actuators.pairs[number], actuators.states[number], following[number]

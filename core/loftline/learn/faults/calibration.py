@@ -44,5 +44,11 @@ class Calibration:
             tuning.LASTING_SHARE * misfit, (tuning.LEAST_DRIFT * self._detector.units + self.correlated) ** 2
         )
         change *= clear & (change**2 > least) & (self._detector.units > 0)
+        # A gain that has risen raises no alarm, and the noise model would soon take its error for noise.
+        gains = np.arange(change.shape[1]) > self._design.outputs["slopes"][:, None]
+        doubt = np.sqrt(self._detector.doubt) * gains
+        change = np.where(
+            (doubt > np.maximum(tuning.CLEAR_GAIN_CHANGE, self._detector.slack)) & (trend[:, SCORE] > 0), doubt, change
+        )
         trend[change.any(axis=1)] = 0.0
         return np.asarray(change)

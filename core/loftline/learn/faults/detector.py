@@ -63,29 +63,26 @@ class Onsets(NamedTuple):
 
 def new_detector(places: Records, inputs: int) -> Detector:
     table = (outputs := len(places)), (count := most_signatures(places))
-    shapes = (
-        inputs,
-        table,
-        table,
-        table,
-        (outputs, 3, count),
-        (outputs, 2, count),
-        table,
-        table,
-        (outputs, 2),
-        (inputs, 3),
+    trust = np.zeros(outputs, TRUST)
+    trust[["flown", "verified"]] = 1.0, 1.0
+    return Detector(
+        threshold=np.full(1, 1e300),  # no alarm until the noise is known
+        alarm=np.zeros(1, np.int64),
+        trust=trust,
+        rises=np.zeros(inputs),
+        misfit=np.zeros((outputs, 3, count)),
+        trend=np.zeros((outputs, 2, count)),
+        innovations=np.zeros((outputs, 2)),
+        by_control=np.zeros((inputs, 3)),
+        **{name: np.zeros(table) for name in ("centres", "units", "slack", "doubt", "signatures")},
     )
-    first = np.full(1, 1e300), np.zeros(1, np.int64), np.zeros(outputs, TRUST)  # no alarm until the noise is known
-    first[2][["flown", "verified"]] = 1.0, 1.0
-    return Detector._make([*first, *map(np.zeros, shapes)])
 
 
 def new_onsets(places: Records) -> Onsets:
     outputs, count, onsets = len(places), most_signatures(places), np.zeros(ONSETS, ONSET)
     onsets["start"] = -1
-    return Onsets(
-        onsets, *map(np.zeros, [(ONSETS, outputs, POLES, count), (ONSETS, outputs, 3, count), (outputs, 2, count)])
-    )
+    means, sums = np.zeros((ONSETS, outputs, POLES, count)), np.zeros((ONSETS, outputs, 3, count))
+    return Onsets(onsets, means, sums, np.zeros((outputs, 2, count)))
 
 
 def check_detector(detector: Detector) -> None:

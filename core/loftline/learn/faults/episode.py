@@ -44,7 +44,7 @@ class Episode:
             self._units[output, own] = units[output, : len(own)]
 
     def take_rows(self, source: Source, onset: int | None = None) -> None:
-        """Move all held rows into the sums. With an onset, what the filters held then is taken out of the signatures."""
+        """Move all held rows into the sums. At an onset, what the filters held then is taken out of the signatures."""
         work, kalman, rows = self._work, self._work.levels.coarse.kalman, held(self._work.rows)
         own = rows.blocks["stream"] == self.stream[0]
         for output, (place, regressors) in enumerate(zip(kalman.places, self.regressors, strict=True)):
@@ -60,9 +60,8 @@ class Episode:
                 errors[own & (rows.blocks["start"] == source.onsets.onsets["start"][onset])] = tuning.ONSET_ERROR
             sample[:, :-1] -= sample[:, :1] * self._centre
             self._size[output] = max(self._size[output], np.sqrt(np.mean(residual**2)) if len(own) else 0.0)
-            error = errors**2 * (residual**2 + self._size[output] ** 2) / 2 + tuning.EFFECT_ERROR**2 * (
-                sample[:, self._head : -1] ** 2
-            ).sum(axis=1)
+            effects = (sample[:, self._head : -1] ** 2).sum(axis=1)
+            error = errors**2 * (residual**2 + self._size[output] ** 2) / 2 + tuning.EFFECT_ERROR**2 * effects
             weight = rows.weights[:, 1, output] / (1 + rows.weights[:, 1, output] * error)
             for part, chosen in ((NEWER, own), (OTHERS, ~own)):
                 if chosen.any():
@@ -119,6 +118,11 @@ class Episode:
             sizes[:, head:-1] < tuning.IDLE_EFFECT**2 * sizes[:, slopes] * deviations[:, slopes] ** 2
         )
         return explain(Question(gram, self._rows[parts].sum(axis=0), deviations, limits))
+
+    def matters(self, found: Explanation) -> bool:
+        """Whether it is large enough for a fault. An alarm may also come from a slight error in a very quiet flight."""
+        large = np.abs(found.mean) > tuning.CLEAR_GAIN_CHANGE * self._units
+        return bool(large[self._units > 0].any() or (self.excess(found) > tuning.UNEXPLAINED).any())
 
     def excess(self, found: Explanation) -> Floats:
         """By output: the mean square that is left, over the noise's."""

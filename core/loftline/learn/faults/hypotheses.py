@@ -85,7 +85,7 @@ def _eliminate(gram: Floats, deviations: Floats) -> tuple[Floats, Floats, Floats
     """
     count = deviations.shape[1]
     if not deviations.any():
-        return gram[:, count:, count:], *np.zeros((2, len(gram)))
+        return gram[:, count:, count:], np.zeros(len(gram)), np.zeros(len(gram))
     precision = _plus_one(deviations[:, :, None] * gram[:, :count, :count] * deviations[:, None, :])
     inverse, across = np.linalg.inv(precision), deviations[:, :, None] * gram[:, :count, count:]
     rest = gram[:, count:, count:] - across.mT @ inverse @ across
@@ -100,7 +100,7 @@ def _plus_one(matrices: Floats) -> Floats:
 
 
 def _evidence(sums: Floats, subsets: Ints, apart: float, limits: Floats) -> Floats:
-    """The log evidence that each subset of the gains adds. Each output's own part goes first, and then the common one."""
+    """The log evidence that each subset of the gains adds. Each output's own part goes before the common one."""
     if not subsets.size:
         return np.zeros(1)
     gram, pull = sums[:, subsets[:, :, None], subsets[:, None, :]], sums[:, subsets, -1][..., None]

@@ -144,6 +144,8 @@ class Tracker:
         clear = np.abs(change) > np.maximum(tuning.CLEAR_GAIN_CHANGE, tuning.CLEAR_DEVIATIONS * np.sqrt(variance))
         if status["sequel"] and not status["announced"] and (denied or not clear.any()):
             return []
+        if not (status["announced"] or denied or self._episode.matters(found)):
+            return []
         control = gain = None
         if found.controls:
             number = max(found.controls, key=lambda k: abs(change[k]) / (np.sqrt(variance[k]) + tuning.SETTLED_GAIN))
@@ -161,7 +163,7 @@ class Tracker:
         self._calibration.update_slack()
 
     def _hand_over(self, found: Explanation) -> None:
-        """Linearise about the new gains and offsets. What is left unknown of them is the prior of the coarse level's."""
+        """Linearise about the new gains and offsets. What is left unknown of them is the coarse level's prior."""
         work, solver, episode = self._work, self._estimator.solver, self._episode
         for output, (equations, own) in enumerate(zip(solver.equations, episode.regressors, strict=True)):
             (change, covariance), before = episode.uncentred(found, output), solver.means[output].copy()
@@ -209,11 +211,11 @@ class Tracker:
         if self._is_no_gain(found, output):
             variance += tuning.RESHAPED_MISFIT**2 * by_gains
         of_output, of_change = tuning.RESHAPED_SHARES
-        return float(variance) * (variance > max(of_output**2 * scale["variance"], of_change**2 * by_gains))
+        return float(variance * (variance > max(of_output**2 * scale["variance"], of_change**2 * by_gains)))
 
     def _close(self, source: Source) -> None:
         work, status = self._work, self._status[0]
-        work.rows.count[0] = 0
+        work.rows.filled[0] = 0
         if not self.recovery.work_off():
             return
         self._estimator.solver.renew(range(len(self.variance)), self._estimator.learnt, rounds=1)

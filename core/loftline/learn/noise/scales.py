@@ -82,7 +82,7 @@ def is_stuck(scale: Record, watch: Record, y: float) -> bool:
 
 @inline
 def screen(scale: Record, watch: Record, innovation: float, burst: float, rate: float) -> int:
-    """A sample is wild if it is far from both its prediction and the last one. More than a `burst` on one side are believed."""
+    """A wild sample is far from both its prediction and the last. More than a `burst` on one side are believed."""
     jump = (innovation - watch.innovation) ** 2 / 2
     bound = tuning.WILD**2 * _typical(scale, scale.scatter)
     if 2 * scale.samples < tuning.UNSCREENED_SAMPLES or bound == 0.0:

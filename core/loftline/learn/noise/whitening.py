@@ -33,8 +33,8 @@ class Whitening(NamedTuple):
 
 
 def new_whitening(outputs: int) -> Whitening:
-    shapes = (outputs, POLES), (outputs, POLES + 1, POLES + 1), outputs
-    return Whitening(_poles(tuning.NOMINAL_RATE), *map(np.zeros, shapes), np.ones(outputs))
+    coefficients, sums = np.zeros((outputs, POLES)), np.zeros((outputs, POLES + 1, POLES + 1))
+    return Whitening(_poles(tuning.NOMINAL_RATE), coefficients, sums, np.zeros(outputs), np.ones(outputs))
 
 
 def check_whitening(whitening: Whitening) -> None:
@@ -124,7 +124,7 @@ def _priors(rate: float) -> tuple[Floats, Floats, Floats]:
 
 
 def refit(whitening: Whitening, rate: float, floors: Floats, drifts: Floats, kept: float) -> tuple[Floats, Floats]:
-    """Fit the coefficients as if each output also had white noise and a drift of these variances, and let the sums fade to a share.
+    """Fit the coefficients as if each output also had white noise and a drift of these variances, and fade the sums.
 
     Returns the variance of the residual's slow mean, and how much of that lasts, by output.
     """

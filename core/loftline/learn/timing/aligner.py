@@ -22,6 +22,8 @@ LAGGED, RATE, LAGGED_RATE = range(3)
 class Alignment(NamedTuple):
     inputs: Records
     wait: Ints  # (1): rows by which the outputs are held back, for an input that is later than they are
+    # (outputs, inputs + 1), if there is a lag to learn: sums of the output times each scaled input's rate, and itself
+    answers: Floats
 
 
 class Past(NamedTuple):
@@ -37,7 +39,8 @@ class Past(NamedTuple):
 
 def new_alignment(spec: Spec) -> Alignment:
     lags = [known_lag(entry) for entry in spec.inputs]
-    return Alignment(np.array([(lag, lag, 0.0) for lag in lags], INPUT), np.zeros(1, np.int64))
+    answers = np.zeros((len(spec.outputs) * any(lags), len(lags) + 1))
+    return Alignment(np.array([(lag, lag, 0.0) for lag in lags], INPUT), np.zeros(1, np.int64), answers)
 
 
 def check_alignment(alignment: Alignment, spec: Spec) -> None:
@@ -48,8 +51,8 @@ def check_alignment(alignment: Alignment, spec: Spec) -> None:
 
 def new_past(spec: Spec) -> Past:
     inputs, outputs = len(spec.inputs), len(spec.outputs)
-    shapes = RING, (RING, inputs), (RING, outputs), inputs, (3, inputs)
-    return Past._make([np.zeros(1, np.int64), *map(np.zeros, shapes)])
+    rings = np.zeros(RING), np.zeros((RING, inputs)), np.zeros((RING, outputs))
+    return Past(np.zeros(1, np.int64), *rings, np.zeros(inputs), np.zeros((3, inputs)))
 
 
 @inline
@@ -90,6 +93,16 @@ def align(alignment: Alignment, past: Past, x: Floats, y: Floats, t: float, step
             past.filters[LAGGED_RATE, i] = _follow(past.filters[LAGGED_RATE, i], before, rate, entry.lag, step)
         past.filters[RATE, i] = rate
     return int(then)
+
+
+@inline
+def add_answers(alignment: Alignment, past: Past, inputs: Records, output: int, y: float) -> None:
+    """How each state answers an output, as a rate does its acceleration. That gives the airframe's own pole."""
+    if len(alignment.answers):
+        sums = alignment.answers[output]
+        for i in range(len(inputs)):
+            sums[i] += y * past.filters[RATE, i] / inputs[i].half_range
+        sums[len(inputs)] += y * y
 
 
 @inline

@@ -1,4 +1,4 @@
-"""Each control's rate and lag columns are a Gauss-Newton step on the timing. This gives them priors, and takes the step.
+"""Each control's rate and lag columns are a Gauss-Newton step on the timing. This sets their priors and takes it.
 
 With G its slope, R its rate term and L its lag, a further delay dT and lag dL give the rate column the
 coefficient R - G dT - R dL / L, and the lag column (R / L - G) dL.
@@ -62,10 +62,8 @@ class Timing:
     def take_over(self, lags: Floats, shifts: Floats, rate_terms: Floats) -> None:
         """Start from what another learner found."""
         inputs = self._work.alignment.inputs
-        inputs["lag"], inputs["shift"] = (
-            np.where(self._commands & (lags > 0), lags, inputs["lag"]),
-            shifts * self._controls,
-        )
+        inputs["lag"] = np.where(self._commands & (lags > 0), lags, inputs["lag"])
+        inputs["shift"] = shifts * self._controls
         self.found.lags[0], self.found.delays[0], self.found.rate_terms[0] = inputs["lag"], inputs["shift"], rate_terms
         for output, controls, rates, *_ in self._columns:
             self._estimator.solver.set_mean(output, rate_terms[output, controls], rates)
@@ -76,16 +74,9 @@ class Timing:
         for output, controls, rates, lagged, lags in self._columns:
             equations, slopes = solver.equations[output], estimator.slopes[output]
             sizes, first = np.sqrt(slopes**2 + estimator.slope_variance[output]), equations.basis.stop
-            shared, own_skews = (
-                (slopes * self._skews[0])[controls],
-                np.hypot(
-                    self._skews[1] + inputs["shift"] ** 2 / tuning.SKEW_TAIL_S * self._commands,
-                    self.leads[output] * self._rotors,
-                ),
-            )
-            own = (sizes * own_skews)[controls] ** 2 + (estimator.slope_variance[output] * self._skews[0] ** 2)[
-                controls
-            ]
+            shared, tail = (slopes * self._skews[0])[controls], inputs["shift"] ** 2 / tuning.SKEW_TAIL_S
+            skews = np.hypot(self._skews[1] + tail * self._commands, self.leads[output] * self._rotors)
+            own = ((sizes * skews) ** 2 + estimator.slope_variance[output] * self._skews[0] ** 2)[controls]
             equations.extra[np.ix_(rates - first, rates - first)] = np.outer(shared, shared) + np.diag(own)
             equations.centre[rates] = (slopes * inputs["shift"])[controls]  # what would undo it, as the spec has none
             if len(lags):
@@ -98,7 +89,7 @@ class Timing:
     def _lag_slopes(self, output: int, controls: Ints, rates: Ints) -> Floats:
         slopes, lags = self._estimator.slopes[output].copy(), self._work.alignment.inputs["lag"][controls]
         slopes[controls] -= self._estimator.solver.means[output][rates] / np.where(lags > 0, lags, np.inf)
-        return slopes
+        return np.asarray(slopes)
 
     def refine(self, period: float) -> float:
         """After a solve, move what the columns have found into the aligner. Returns the largest move, in s.
@@ -116,16 +107,15 @@ class Timing:
                 (delays, estimator.slopes[output], controls, rates),
                 (lags, self._lag_slopes(output, controls, rates), lagged, columns),
             ):
-                known = (slopes**2 * tuning.KNOWN_SLOPE**2 > estimator.slope_variance[output])[which] & (
-                    variance[at] > 0
-                )
+                known = (slopes**2 * tuning.KNOWN_SLOPE**2 > estimator.slope_variance[output])[which]
+                known &= variance[at] > 0
                 which, at = which[known], at[known]
                 weights = 1 / (variance[at] / slopes[which] ** 2 + bias[output, which] ** 2 + tuning.TIMING_FLOOR_S**2)
                 table[:, output, which] = -mean[at] / slopes[which], weights
-        delay, delay_error = _agreed(*delays, np.hypot(*self._skews))
-        lag, lag_error = _agreed(*lags, self._lag_errors * self._commands)
+        delay, delay_error = _agreed(delays[0], delays[1], np.hypot(*self._skews))
+        lag, lag_error = _agreed(lags[0], lags[1], self._lag_errors * self._commands)
         lag = (inputs["lag"] + lag).clip(inputs["lag"] / tuning.LAG_STEP, inputs["lag"] * tuning.LAG_STEP)
-        lag = lag.clip(inputs["declared"] / tuning.SHORTEST_LAG_SHARE, MAX_LAG_S) - inputs["lag"]
+        lag = lag.clip(inputs["declared"] / tuning.SHORTEST_LAG_SHARE, self._longest_lags()) - inputs["lag"]
         clear = np.abs(inputs["shift"] + delay) > tuning.CLEAR_SKEW * delay_error / np.where(inputs["shift"], 2, 1)
         longest = min(tuning.MOST_SHIFT_S, RING / 2 / self._work.clock["rate"].item())
         shift = ((inputs["shift"] + delay) * (clear & self._controls)).clip(self._least_shifts.clip(-longest), longest)
@@ -135,13 +125,21 @@ class Timing:
         self.found = Found(np.array([inputs["shift"], delay_error]), np.array([inputs["lag"], lag_error]), terms)
         return float(np.abs(shift).max() + np.abs(lag).max())
 
+    def _longest_lags(self) -> Floats:
+        """An actuator's pole and the airframe's fit as well when swapped. The actuator is taken to be the faster."""
+        alignment, longest = self._work.alignment, np.full(len(self._controls), MAX_LAG_S)
+        for output, _, _, lagged, _ in self._columns:
+            if len(lagged):
+                sums, slopes = alignment.answers[output], self._estimator.slopes[output] * ~self._controls
+                pole = -(sums[:-1] @ slopes) / (sums[-1] + 1e-300)
+                longest[lagged] = longest[lagged].clip(0, 1 / max(pole, 1 / MAX_LAG_S))
+        return np.asarray(np.maximum(longest, alignment.inputs["declared"]))
+
     def _weigh_leads(self, output: int, rotors: Ints, rates: Ints) -> None:
         """Rotors' accelerations show about one axis and not the others, so their prior is chosen by evidence."""
         equations, estimator = self._estimator.solver.equations[output], self._estimator
-        prior, variance = (
-            equations.extra.diagonal()[rates - equations.basis.stop],
-            estimator.solver.matrix(output).diagonal()[rates],
-        )
+        prior = equations.extra.diagonal()[rates - equations.basis.stop]
+        variance = estimator.solver.matrix(output).diagonal()[rates]
         if not (len(rotors) and (variance > 0).all()):
             return
         seen = np.maximum(1 / variance - 1 / prior, 1e-9 / prior)  # the precision that the rows alone give
@@ -154,9 +152,8 @@ class Timing:
     def ambiguity(self, period: float) -> Floats:
         """By input: the share of a slope that hangs on whether its lateness is lag or delay, which feedback blurs."""
         inputs = self._work.alignment.inputs
-        doubtful = np.abs(inputs["shift"]) + tuning.DOUBTFUL_LAG_SHARE * np.minimum(
-            np.abs(inputs["lag"] - inputs["declared"]), inputs["lag"]
-        )
+        learnt = np.minimum(np.abs(inputs["lag"] - inputs["declared"]), inputs["lag"])
+        doubtful = np.abs(inputs["shift"]) + tuning.DOUBTFUL_LAG_SHARE * learnt
         return np.asarray(inputs["lag"] * doubtful / (period**2 + inputs["lag"] ** 2 + 1e-300))
 
     def _move(self, shift: Floats, lag: Floats, terms: Floats) -> None:
@@ -165,9 +162,8 @@ class Timing:
         inputs, solver = self._work.alignment.inputs, self._estimator.solver
         for output, controls, rates, lagged, lags in self._columns:
             step = np.zeros(len(solver.means[output]))
-            step[rates] = (self._estimator.slopes[output] * shift + terms[output] * lag / (inputs["lag"] + 1e-300))[
-                controls
-            ]
+            moves = self._estimator.slopes[output] * shift + terms[output] * lag / (inputs["lag"] + 1e-300)
+            step[rates] = moves[controls]
             step[lags] = (self._lag_slopes(output, controls, rates) * lag)[lagged]
             solver.shift(output, step)
             terms[output, controls] += step[rates]
@@ -176,9 +172,8 @@ class Timing:
 
     def set_wait(self) -> None:
         alignment = self._work.alignment
-        alignment.wait[0] = min(
-            math.ceil(-alignment.inputs["shift"].min(initial=0) * self._work.clock["rate"].item()), RING // 2
-        )
+        rows = -alignment.inputs["shift"].min(initial=0) * self._work.clock["rate"].item()
+        alignment.wait[0] = min(math.ceil(rows), RING // 2)
 
 
 def _agreed(estimates: Floats, weights: Floats, unknown: Floats) -> tuple[Floats, Floats]:
