@@ -105,7 +105,8 @@ def run(case, model, seed, url=None, tuning=None):
     airframe, (gains, axis) = AIRFRAMES[case.airframe], FAULTS[case.fault]
     fault = Fault(float(np.random.default_rng(seed).uniform(*FAULT_TIMES)), gains)
     aircraft = Aircraft(airframe, seed, turbulence=case.turbulence, sensors=REALISTIC)
-    plan, controller = sweep_plan(airframe, seed, fault.t + AFTER_FAULT), CONTROLLERS[case.controller](airframe.spec)
+    plan = sweep_plan(airframe, seed, fault.t + AFTER_FAULT)
+    controller = CONTROLLERS[case.controller](airframe.instrumented_spec)
     excitation = surface_excitation(airframe, seed, floor=1)
     if model == "Loftline":
         flight, alarms = fly_loftline(url, aircraft, plan, controller, excitation, fault)
@@ -159,7 +160,7 @@ def healthy(url, turbulence, seconds):
     """Alarms over random manoeuvres through the whole envelope. RLS rides along on the same samples."""
     aircraft, rls = Aircraft(F16, turbulence=turbulence, sensors=REALISTIC), LinearRls(F16.instrumented_spec)
     plan, excitation = random_plan(F16, 0, seconds), surface_excitation(F16, 0, share=1, floor=1)
-    flight, alarms = fly_loftline(url, aircraft, plan, Indi(F16.spec), excitation)
+    flight, alarms = fly_loftline(url, aircraft, plan, Indi(F16.instrumented_spec), excitation)
     for reading in zip(flight.x, flight.gyros, flight.t, strict=True):
         rls.step(*reading)
     return air(turbulence), len(rls.alarms), len(alarms)

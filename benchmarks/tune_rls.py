@@ -1,7 +1,7 @@
 """The closed-loop error of the RLS baseline at its defaults, and with each setting moved either way."""
 
 from dataclasses import replace
-from itertools import product
+from itertools import count, product
 
 import numpy as np
 from scipy.stats import gmean
@@ -13,9 +13,9 @@ from loftline_client.demo.baselines import RlsTuning
 from loftline_client.simulator import LIGHT_TURBULENCE
 
 AIRS = 0, LIGHT_TURBULENCE
-SEEDS = range(100, 103)  # `closed_loop` reports none of them
+FIRST_SEED = 100  # each case has its own, and `closed_loop` reports none of them
 NEARBY = {
-    "skew": (0.02, 0.04),
+    "skew": (0.0, 0.015, 0.03),
     "weighed": (not RlsTuning().weighed,),
     "cutoff_hz": (5.0, 10.0),
     "forgetting": (0.995, 0.9995),
@@ -30,10 +30,10 @@ def score(tuning, flights):
 
 
 def main():
-    flights = [
-        (Case("f16", air, name, fault), seed) for air, name, fault, seed in product(AIRS, CONTROLLERS, FAULTS, SEEDS)
-    ]
+    cases = [Case("f16", *case) for case in product(AIRS, CONTROLLERS, FAULTS)]
+    flights = list(zip(cases, count(FIRST_SEED)))
     tunings = [RlsTuning(), *(replace(RlsTuning(), **{key: value}) for key in NEARBY for value in NEARBY[key])]
+    tunings = list(dict.fromkeys(tunings))
     if is_quick(__doc__):
         flights, tunings = flights[:1], tunings[:1]
     rows = (score(tuning, flights) for tuning in tunings)

@@ -60,7 +60,7 @@ def _solve(hessian: Floats, pull: Floats, lower: Floats, upper: Floats) -> Float
 
 
 def _units(squares: Floats, travel: Floats) -> Floats:
-    """Larger ones for controls that are weak but travel far. One that is only weak must stay so, or it would be used."""
+    """Larger for controls that are weak but travel far. One that is only weak stays so, or it would be used."""
     strongest, travel = squares.argmax(), travel.clip(1e-30, 1e30)
     weakness = np.sqrt(squares[strongest] / np.where(squares > 0, squares, math.inf)) / WIDEST_RATIO
     further = travel / travel[strongest] if travel[strongest] < 1e30 else math.inf

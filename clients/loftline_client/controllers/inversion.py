@@ -1,4 +1,4 @@
-"""What every controller here shares: the controls u that solve G u = G u0 + (wanted - measured), within their limits."""
+"""What the controllers share: the controls u that solve G u = G u0 + (wanted - measured), within their limits."""
 
 import math
 from collections.abc import Sequence
@@ -48,6 +48,7 @@ class Inversion:
         self._priorities = self._priorities / self._priorities.min()
         self._axis_names, self._axes = axes, [spec.output_names.index(name) for name in axes]
         self._controls, self._entries = list(spec.controls), [spec.inputs[index] for index in spec.controls]
+        self._shape = (len(spec.inputs),)
         self._block = np.ix_(self._axes, self._controls)
         self._least, self._most = np.array([c.limits or (c.low, c.high) for c in self._entries]).T
         self._neutral = np.clip([c.neutral for c in self._entries], self._least, self._most)
@@ -81,6 +82,8 @@ class Inversion:
 
     def _observe(self, sensors: Floats, reply: Reply, t: float) -> tuple[Floats, Floats]:
         """The sensors and their rates of change, through the two lags that the positions pass through too."""
+        if reply.x.shape != self._shape:
+            raise InputError(f"the reply's x has shape {reply.x.shape}; it must be one row of the controller's spec")
         signals = np.concatenate([sensors, reply.x[self._controls]])
         if not math.isfinite(signals.sum() + t):
             raise InputError(f"the sensors, positions and t must be finite, not {signals.tolist()} at {t}")

@@ -18,7 +18,8 @@ PROGRESS_ROWS = round(5 / STEP)  # a line every 5 s
 def run_demo(url: str, name: str, headless: bool, seconds: float, seed: int, plot: Path) -> None:
     """Fly, with the fault at half time; then print the errors and save the plot."""
     aircraft = Aircraft(F16, seed, turbulence=LIGHT_TURBULENCE, sensors=REALISTIC)
-    controller, excitation, plan = Indi(F16.spec), surface_excitation(F16, seed), sweep_plan(F16, seed, seconds)
+    controller, excitation = Indi(F16.instrumented_spec), surface_excitation(F16, seed)
+    plan = sweep_plan(F16, seed, seconds)
     fault = Fault(seconds / 2, (-1.0, 1.0, 1.0))
     with connect(url, name, spec=F16.instrumented_spec) as link, Client(url) as client:
         if not headless:
@@ -34,7 +35,8 @@ def run_demo(url: str, name: str, headless: bool, seconds: float, seed: int, plo
                 print(
                     f"{(row + 1) * STEP:5.0f} s   alpha {aircraft.simulation['aero/alpha-deg']:4.1f} deg   "
                     f"Cl_da {controller.effectiveness[0, 0]:+.4f}   Cm_de {controller.effectiveness[1, 1]:+.3f}   "
-                    f"excitation {excitation.levels.mean():4.0%}   aileron {'reversed' if aircraft.gains[0] < 0 else 'healthy'}",
+                    f"excitation {excitation.levels.mean():4.0%}   "
+                    f"aileron {'reversed' if aircraft.gains[0] < 0 else 'healthy'}",
                     flush=True,
                 )
 

@@ -12,7 +12,7 @@ from loftline_client.simulator.airframes import (
     Airframe,
     reference_lengths,
 )
-from loftline_client.simulator.sensors import Channels, Sensors
+from loftline_client.simulator.sensors import CLEAN, Channels, Sensors
 
 ACTUATOR_LAG = 0.05  # s
 ACTUATOR_RATES = np.radians([80.0, 60.0, 120.0])  # the most that aileron, elevator and rudder move in a second
@@ -35,7 +35,7 @@ class Aircraft:
     """`noise` scales every sensor's noise. `turbulence` is a severity from 0 (none) to 7; 3 is light, 4 moderate."""
 
     def __init__(
-        self, airframe: Airframe, seed: int = 0, noise: float = 1.0, turbulence: int = 0, sensors: Sensors = Sensors()
+        self, airframe: Airframe, seed: int = 0, noise: float = 1.0, turbulence: int = 0, sensors: Sensors = CLEAN
     ) -> None:
         self.airframe, self.turbulence, self.sensors = airframe, turbulence, sensors
         self.gains = np.ones(3)  # set these to break a surface: it acts as if deflected by gain · position

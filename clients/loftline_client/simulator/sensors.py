@@ -34,6 +34,7 @@ class Sensors:
     surfaces: Sensor = Sensor(noise=0.02)
 
 
+CLEAN = Sensors()
 REALISTIC = Sensors(Sensor(0.3, 0.2, 0.03), Sensor(0.3, 0.3, 0.06), Sensor(0.1, 0.1))
 
 
