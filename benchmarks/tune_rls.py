@@ -15,12 +15,12 @@ from loftline_client.simulator import LIGHT_TURBULENCE
 AIRS = 0, LIGHT_TURBULENCE
 FIRST_SEED = 100  # each case has its own, and `closed_loop` reports none of them
 NEARBY = {
-    "skew": (0.0, 0.015, 0.03),
+    "skew": (0.0, 0.03),
     "weighed": (not RlsTuning().weighed,),
-    "cutoff_hz": (5.0, 10.0),
-    "forgetting": (0.995, 0.9995),
+    "cutoff_hz": (3.5, 7.0),
+    "forgetting": (0.99, 0.998),
     "alarm": (4.0, 6.0),
-    "reset": (100.0, 1000.0),
+    "reset": (30.0, 300.0),
 }
 
 
@@ -33,7 +33,6 @@ def main():
     cases = [Case("f16", *case) for case in product(AIRS, CONTROLLERS, FAULTS)]
     flights = list(zip(cases, count(FIRST_SEED)))
     tunings = [RlsTuning(), *(replace(RlsTuning(), **{key: value}) for key in NEARBY for value in NEARBY[key])]
-    tunings = list(dict.fromkeys(tunings))
     if is_quick(__doc__):
         flights, tunings = flights[:1], tunings[:1]
     rows = (score(tuning, flights) for tuning in tunings)

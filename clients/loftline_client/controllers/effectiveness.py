@@ -3,6 +3,7 @@
     G = G0 + w (G1 - G0),    w = v / (v + s²),    v = s0² + (G1 - G0)²
 
 The last term widens a prior that the estimate contradicts, so that a reversal is not averaged with the old sign.
+A failure scales a control's whole column, so the prior of its unknown entries follows those that are known.
 """
 
 import math
@@ -12,6 +13,8 @@ import numpy as np
 from loftline.arrays import Flags, Floats
 
 PRIOR_DEVIATION = 0.25  # s0, as a share of the axis's authority
+COLUMN_MISFIT = 0.15  # of the axis's authority: how far an entry may be from its nominal value times a common gain
+SURE_GAIN = 0.3  # the deviation below which that gain is remembered
 SLOWEST_CHANGE = 0.5  # s: the time constant with which G follows an estimate that has no weight
 
 
@@ -19,7 +22,8 @@ class Effectiveness:
     """Matrices are (axes, controls). The prior starts as `nominal`, and is then each entry as last identified."""
 
     def __init__(self, nominal: Floats, travel: Floats) -> None:
-        self.matrix, self._prior, self._travel = nominal.copy(), nominal, travel
+        self.matrix, self._nominal, self._travel = nominal.copy(), nominal, travel
+        self._gains, self._offsets = np.ones(len(travel)), np.zeros(nominal.shape)
         self.authority = np.linalg.norm(nominal * travel, axis=1)  # each axis's size when healthy
         self._no_nominal = self.authority == 0
         self.variance = np.zeros(nominal.shape)  # of the choice between prior and estimate
@@ -28,15 +32,25 @@ class Effectiveness:
     def update(self, estimate: Floats, std: Floats, identified: Flags, step: float) -> None:
         """`step` is the seconds since the last update, and infinite at the first."""
         if self._no_nominal.any():
-            seen = np.linalg.norm(np.where(np.isfinite(std), estimate, self._prior) * self._travel, axis=1)
+            seen = np.linalg.norm(np.where(np.isfinite(std), estimate, self._offsets) * self._travel, axis=1)
             self.authority = np.where(self._no_nominal, seen, self.authority)
-        self._prior = np.where(identified, estimate, self._prior)
-        gap, variance = estimate - self._prior, std**2
-        usual = (PRIOR_DEVIATION * self.authority[:, None] / self._travel) ** 2 + np.finfo(float).tiny
+        variance, unit = std**2, (self.authority[:, None] / self._travel) ** 2 + 1e-200
+        scaled = self._nominal * self._column_gains(estimate, variance + COLUMN_MISFIT**2 * unit)
+        self._offsets = np.where(identified, estimate - scaled, self._offsets)
+        prior, usual = scaled + self._offsets, PRIOR_DEVIATION**2 * unit
+        gap = estimate - prior
         weight = (usual + gap**2) / (usual + gap**2 + variance)
         # An unsure estimate may jump from one version to the next, and a sure one must not be kept waiting.
         lag = SLOWEST_CHANGE * (1 - weight) ** 2
         share = 1.0 if step == math.inf else step / (step + lag + 1e-12)
-        self.matrix = self.matrix + share * (self._prior + weight * gap - self.matrix)
+        self.matrix = self.matrix + share * (prior + weight * gap - self.matrix)
         self.variance = self.variance + share * (weight * (1 - weight) * gap**2 - self.variance)
         self.confidence = (usual / (usual + variance)).min(axis=1)
+
+    def _column_gains(self, estimate: Floats, variance: Floats) -> Floats:
+        """Each column of the estimate over its nominal one, by least squares with a prior deviation of 1."""
+        weights = self._nominal / variance
+        precision = 1 + (weights * self._nominal).sum(axis=0)
+        gains = (self._gains + (weights * estimate).sum(axis=0)) / precision
+        self._gains = np.where(precision * SURE_GAIN**2 > 1, gains, self._gains)
+        return np.asarray(gains)

@@ -17,7 +17,8 @@ from loftline_client.controllers.effectiveness import Effectiveness
 # An axis that keeps less than this share of its authority is given up, instead of saturating the controls.
 DAMPING = 0.05
 CENTRING = 0.002  # the weight, beside DAMPING, that brings controls which oppose each other back to neutral
-SATURATED_DAMPING = 1e-3  # beside the lowest priority: it only chooses among equally good allocations
+# Of the highest priority. With less, a small error in its row would pass for a way to serve a lower one.
+SATURATED_DAMPING = 0.015
 
 
 class Reply(Protocol):
@@ -123,9 +124,11 @@ class Inversion:
         command = start + travel * np.linalg.solve(scaled.T @ scaled + np.diag(caution), scaled.T @ missing)
         lower, upper = self._reach(positions)
         if ((command < lower) | (command > upper))[working].any():
-            rows = np.vstack([scaled * self._priorities[:, None], SATURATED_DAMPING * np.eye(len(travel))])
-            bounds = (lower - command) / travel, (upper - command) / travel
-            command = (command + travel * allocate(rows, np.zeros(len(rows)), *bounds)).clip(lower, upper)
+            weighted = scaled * self._priorities[:, None]
+            rows = np.vstack([weighted, SATURATED_DAMPING * self._priorities.max() * np.eye(len(travel))])
+            demand = np.append(weighted @ ((command - start) / travel), np.zeros(len(travel)))
+            move = allocate(rows, demand, (lower - start) / travel, (upper - start) / travel)
+            command = (start + travel * move).clip(lower, upper)
         return np.where(working, command, self._neutral)
 
     def _reach(self, positions: Floats) -> tuple[Floats, Floats]:

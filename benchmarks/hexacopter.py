@@ -1,0 +1,116 @@
+"""A hovering hexacopter loses a motor: its greatest tilt on the learnt model, and when it is told the truth at once."""
+
+import math
+from contextlib import nullcontext
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from benchmarks.closed_loop import fresh_model
+from benchmarks.rotorcraft import (
+    GRAVITY,
+    NOISE,
+    SPEED_NOISE,
+    STEP,
+    parser_for,
+    rotor_spec,
+    service_for,
+    tilt,
+    wanted_motion,
+)
+from benchmarks.timing import print_table
+from loftline.conditioning import Actuators
+from loftline_client.controllers import Excitation, MultirotorIndi
+from loftline_client.demo.baselines import Answer
+
+MASS, ARM, INERTIA = 1.5, 0.25, np.array([0.025, 0.025, 0.045])  # SI
+HIGHEST_THRUST, TORQUE_ARM = 8.0, 0.016  # N of one rotor, and its torque over its thrust in m
+MOTOR_LAG, ROTOR_LEAD = 0.03, 0.03  # s. The second is the torque of a rotor's acceleration over that of its drag
+DRAG, YAW_DAMPING = 0.3, 0.5  # 1/s
+ANGLES = np.arange(6) * math.pi / 3
+EFFECTIVENESS = (
+    HIGHEST_THRUST
+    * np.array([np.ones(6), ARM * np.sin(ANGLES), -ARM * np.cos(ANGLES), TORQUE_ARM * (-1) ** np.arange(6)])
+    / np.r_[MASS, INERTIA][:, None]
+)
+HOVER = GRAVITY / EFFECTIVENESS[0].sum()
+PRIOR_ERROR = 1.3
+PEAK, BAND = 0.03, (1.0, 12.0)  # of the excitation
+
+
+class Told:
+    """The true effectiveness and, from its first instant, the motor that has stopped."""
+
+    events = ()
+
+    def __init__(self, vehicle, spec):
+        self._vehicle, self._actuators = vehicle, Actuators(spec)
+        self._actuators.use_lags(np.array([MOTOR_LAG * bool(entry.lag) for entry in spec.inputs]))
+
+    def step(self, x, y, t):
+        x, jacobian, stopped = self._actuators.advance(x, t).copy(), np.zeros((4, len(x))), self._vehicle.stopped
+        jacobian[:, :6], x[list(stopped)] = EFFECTIVENESS, self._vehicle.speeds[list(stopped)] ** 2
+        return Answer(x, jacobian @ x, jacobian, np.ones(jacobian.shape, bool), 0 * jacobian, stopped)
+
+    def health(self):
+        return None
+
+
+class Hexacopter:
+    def __init__(self):
+        self.speeds, self.stopped = np.full(6, math.sqrt(HOVER)), ()
+        self.attitude, self.velocity, self.rates, self.force = np.eye(3), np.zeros(3), np.zeros(3), GRAVITY
+
+    def step(self, command):
+        wanted, before = np.sqrt(command), self.speeds**2
+        wanted[list(self.stopped)] = 0
+        self.speeds = self.speeds - math.expm1(-STEP / MOTOR_LAG) * (wanted - self.speeds)
+        accelerations = EFFECTIVENESS @ (before + self.speeds**2) / 2
+        accelerations[3] += ROTOR_LEAD * EFFECTIVENESS[3] @ (self.speeds**2 - before) / STEP
+        accelerations[3] -= YAW_DAMPING * self.rates[2]
+        self.rates = self.rates + STEP * (accelerations[1:] - np.cross(self.rates, INERTIA * self.rates) / INERTIA)
+        self.attitude = self.attitude @ Rotation.from_rotvec(STEP * self.rates).as_matrix()
+        self.force = EFFECTIVENESS[0] @ self.speeds**2
+        self.velocity += STEP * (self.force * self.attitude[:, 2] - [0, 0, GRAVITY] - DRAG * self.velocity)
+
+
+def lose_a_motor(seed, measured, told, url=None, healthy=10.0, after=3.0):
+    """The greatest tilt after the loss in degrees, and the events with their times counted from it."""
+    vehicle, random = Hexacopter(), np.random.default_rng(seed)
+    spec = rotor_spec(6, measured, PRIOR_ERROR * EFFECTIVENESS)
+    controller = MultirotorIndi(spec)
+    excitation = Excitation(spec, dict.fromkeys(spec.input_names[:6], PEAK), BAND, seed=seed)
+    command, worst, loss = np.full(6, HOVER), 0.0, healthy + random.uniform(0, 1)
+    with nullcontext(Told(vehicle, spec)) if told else fresh_model(url, spec) as source:
+        for row, t in enumerate(np.arange(0, loss + after, STEP)):
+            sensors = np.append(vehicle.force, vehicle.rates) + random.normal(0, NOISE)
+            speeds = vehicle.speeds * random.normal(1, SPEED_NOISE, 6)
+            reply = source.step(np.r_[speeds**2, command] if measured else command, sensors, t)
+            if row % round(1 / STEP) == 0 and (health := source.health()):
+                controller.use_timing(health)
+            command = controller.command(wanted_motion(vehicle.attitude, vehicle.velocity), sensors, reply, t)
+            command = (command + excitation.step(reply, t, source.events)).clip(0, 1)
+            if t >= loss:
+                vehicle.stopped, worst = (seed % 6,), max(worst, tilt(vehicle.attitude))
+            vehicle.step(command)
+        return worst, [(event.t - loss, event.kind, event.control, event.gain) for event in source.events]
+
+
+def main():
+    options = parser_for(__doc__).parse_args()
+    seeds = range(1 if options.quick else 5)
+
+    def row(measured, url):
+        told, ours = (
+            np.array([lose_a_motor(seed, measured, told, url)[0] for seed in seeds]) for told in (True, False)
+        )
+        inputs = "Measured rotor speeds" if measured else "Commands only"
+        return inputs, np.median(told), np.median(ours), ours.max(), np.median(ours / told)
+
+    with service_for(options) as url:
+        header = "Inputs", "Told the truth", "Loftline", "Loftline, worst", "Ratio"
+        print_table("Greatest tilt, deg (median)", header, (row(measured, url) for measured in (False, True)))
+
+
+if __name__ == "__main__":
+    main()
