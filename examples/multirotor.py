@@ -9,17 +9,16 @@ from rotorpy.vehicles.multirotor import Multirotor
 from scipy.spatial.transform import Rotation
 
 import loftline_client
+from loftline_client.controllers import Excitation, MultirotorIndi
 
 STEP, SECONDS, FAULT_TIME = 0.005, 10.0, 5.0  # s
 THRUST_LEFT = 0.6
 GRAVITY = 9.81  # m/s²
 ACCELEROMETER_NOISE, GYRO_NOISE = 0.05, 0.002  # m/s² and rad/s
 POSITION_GAIN, VELOCITY_GAIN = 4, 4  # critically damped at 2 rad/s
-TILT_GAIN, RATE_GAINS = 150, np.array([20, 20, 4])  # six times as fast, in roll and pitch
+TILT_GAIN = 7.5  # 1/s, from a tilt to a rate
 HOVER_SPEED = np.sqrt(quad_params["mass"] * GRAVITY / (4 * quad_params["k_eta"]))
-EXCITATION = 0.03  # of a rotor's thrust in hover
-EXCITATION_HZ = np.array([[1.0, 3.0], [1.5, 3.5], [2.0, 4.0], [2.5, 4.5]])  # each rotor's own, to tell them apart
-SMOOTHING = 0.3  # of each step, in the filter that accelerations and controls share
+PEAKS, BAND = dict.fromkeys(["u1", "u2", "u3", "u4"], 0.1), (1.0, 5.0)  # of the excitation: of hover thrust, and in Hz
 
 
 class DamagedMultirotor(Multirotor):
@@ -31,12 +30,12 @@ class DamagedMultirotor(Multirotor):
         return super().compute_body_wrench(body_rates, rotor_speeds * np.sqrt(self.health), airspeed)
 
 
-def wanted_accelerations(state, gyros):
-    """Thrust over mass, and angular accelerations, that hold the vehicle at the origin."""
+def wanted_motion(state):
+    """Thrust over mass, and body rates, that hold the vehicle at the origin."""
     attitude = Rotation.from_quat(state["q"])
     force = attitude.inv().apply([0, 0, GRAVITY] - POSITION_GAIN * state["x"] - VELOCITY_GAIN * state["v"])
     turn = np.cross([0, 0, 1], force / np.linalg.norm(force))
-    return np.r_[force[2], TILT_GAIN * turn - RATE_GAINS * gyros]
+    return np.r_[force[2], TILT_GAIN * turn]
 
 
 def fly(link):
@@ -46,8 +45,7 @@ def fly(link):
     healthy = (
         np.diag([1 / vehicle.mass, *vehicle.inv_inertia.diagonal()]) @ vehicle.f_to_TM * vehicle.mass * GRAVITY / 4
     )
-    effectiveness = 1.5 * healthy  # a poor first guess
-    smooth, last_gyros = np.array([GRAVITY, 0, 0, 0, 1, 1, 1, 1]), np.zeros(3)
+    controller, excitation = MultirotorIndi(link.spec, filter_hz=10), Excitation(link.spec, PEAKS, BAND)
     for row in range(round(SECONDS / STEP)):
         t, u = row * STEP, (state["rotor_speeds"] / HOVER_SPEED) ** 2
         vehicle.health = np.array([THRUST_LEFT if t >= FAULT_TIME else 1, 1, 1, 1])
@@ -58,18 +56,14 @@ def fly(link):
 
         model = link.step([*u, *gyros[:2], velocity[2]], [az, *gyros], t)
         link.keep_within(4)  # only because this loop may outrun real time
-        effectiveness = np.where(model.identified[:, :4], model.jacobian[:, :4], effectiveness)
-
-        smooth += SMOOTHING * (np.r_[az, (gyros - last_gyros) / STEP, u] - smooth)
-        last_gyros = gyros
-        command = smooth[4:] + np.linalg.lstsq(effectiveness, wanted_accelerations(state, gyros) - smooth[:4])[0]
-        command += EXCITATION * np.sin(2 * np.pi * EXCITATION_HZ * t).sum(axis=1)
+        command = controller.command(wanted_motion(state), [az, *gyros], model, t)
+        command += excitation.step(model, t, link.events)
         state = vehicle.step(state, {"cmd_motor_speeds": HOVER_SPEED * np.sqrt(command.clip(0, 4))}, STEP)
         if (row + 1) % round(1 / STEP) == 0:
             shares = " ".join(f"{share:5.2f}" for share in (model.jacobian[1:3, :4] / healthy[1:3]).mean(axis=0))
             print(f"{t:3.0f} s   rotors' share of healthy moment {shares}   drift {np.linalg.norm(state['x']):.2f} m")
     for event in link.events:
-        print(f"{event.kind} change at {event.t:.2f} s in {', '.join(event.outputs)}")
+        print(f"{event.kind} change at {event.t:.2f} s in {', '.join(event.outputs)}, put down to {event.control}")
 
 
 if __name__ == "__main__":

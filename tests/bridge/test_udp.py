@@ -18,6 +18,7 @@ from loftline_cli.main import app
 from loftline_client import Client, ServiceError, connect
 from loftline_client.bridge import Packets, UdpBridge
 from loftline_client.bridge.layouts import flightgear_protocol
+from loftline_client.excitation import Excitation
 from tests.bridge.commands import bridge_command
 from tests.serving import PATIENCE, SPEC, eventually, samples, threaded_server
 
@@ -37,10 +38,10 @@ def spec_file(tmp_path):
 
 
 @contextmanager
-def running(url, name, packets=None, **options):
+def running(url, name, packets=None, spec=SPEC, **options):
     lines = []
     bridge = UdpBridge(packets or Packets(read_spec(SPEC)), port=0, report=lines.append, **options)
-    with closing(bridge), connect(url, name, SPEC) as link:
+    with closing(bridge), connect(url, name, spec) as link:
         thread = threading.Thread(target=bridge.run, args=[link])
         thread.start()
         bridge.lines, bridge.link = lines, link
@@ -153,6 +154,48 @@ def test_the_command_line_freezes_a_model(service, client, name, simulator, spec
         bridge.address = "127.0.0.1", bridge.port
         assert exchange(simulator, bridge, 0, 0.5, 0.5, 1, 0, 1)["command"] == [1] and client.status(name).frozen
     assert re.findall(r"(\d+) +\d+ +command", bridge.printed) == ["6", "21"] and "1 for freeze" in bridge.printed
+
+
+def test_options_add_the_failed_control_and_excitation_after_the_usual_fields(service, name, simulator, spec_file):
+    options = "--spec", spec_file, "--url", service, "--keep-within", "0", "--health", "--excite", "u=0.1"
+    flights = samples(600), samples(100, gain=-2, start=6)
+    with bridge_command("udp", name, *options) as bridge:
+        replies = []
+        for row in np.vstack([np.c_[t, x, y] for x, y, t in flights]):
+            simulator.sendto(struct.pack("<5d", *row), ("127.0.0.1", bridge.port))
+            replies.append(np.frombuffer(simulator.recv(4096), "<f8"))
+        simulator.sendto(b"short", ("127.0.0.1", bridge.port))
+        held = np.frombuffer(simulator.recv(4096), "<f8")
+    labels = re.findall(r"^ *\d+ +\d+ +(.*)$", bridge.printed.partition("From the bridge")[2], re.MULTILINE)
+    field = dict(zip((" ".join(label.split()) for label in labels), np.transpose(replies), strict=True))
+    usual = [f"{group} {label}".strip() for group, label in Packets(read_spec(SPEC)).reply]
+    assert list(field)[: len(usual)] == usual
+    event = np.transpose([field[f"event {key}"] for key in ("number", "t", "kind", "control")])
+    assert not event[:600].any() and event[-1] == pytest.approx([1, 6, 1, 1], abs=0.2)
+    assert field["event gain"][-1] < 0 and field["available u"].all()
+    shake = np.abs(field["excitation u"])
+    assert shake.max() <= 0.1 and shake[500:600].max() < shake[600:].max() / 3
+    assert held[-8:].tolist() == [*replies[-1][-8:-1], 0]
+
+
+def test_a_jammed_actuator_is_marked_in_the_reply(service, name, simulator):
+    inputs = {"u": {"range": [-1, 1], "control": True, "command": "wanted"}, "wanted": {"range": [-1, 1]}}
+    spec, position = read_spec({"inputs": inputs, "outputs": {"y": "u"}}), 0.0
+    with running(service, name, Packets(spec, health=True), spec, keep_within=0) as bridge:
+        for t in np.arange(400) / 100:
+            position += 0.3 * ((wanted := 0.5 * np.sin(5 * t)) - position) * (t < 3)
+            simulator.sendto(struct.pack("<4d", t, position, wanted, 2 * position), bridge.address)
+            *_, kind, control, _, available = np.frombuffer(simulator.recv(4096), "<f8")
+            assert available or t > 3
+    assert (kind, control, available) == (4, 1, 0)
+
+
+def test_bad_excitation_is_refused_before_listening(spec_file):
+    for item, message in (("u=big", "the peak a number"), ("a=0.1", "no control 'a'")):
+        command = ["bridge", "udp", "any", "--spec", spec_file, "--layout", "--excite", item]
+        assert message in CliRunner().invoke(app, command).output
+    with pytest.raises(InputError, match="both or neither"):
+        UdpBridge(Packets(read_spec(SPEC)), port=0, excitation=Excitation(SPEC, {"u": 0.1}))
 
 
 def test_asking_alone_with_replies_at_another_port(service, client, name, simulator):

@@ -4,6 +4,11 @@ import pytest
 from typer.testing import CliRunner
 
 from loftline_cli.main import app
+from loftline_client.controllers import Indi
+from loftline_client.demo.baselines import TunnelModel
+from loftline_client.demo.comparison import Entry, table
+from loftline_client.demo.flight import Fault, fly
+from loftline_client.simulator import F16, Aircraft, sweep_plan
 
 
 def test_the_demo_follows_a_reversal_through_a_real_service(service, client, tmp_path):
@@ -21,6 +26,15 @@ def test_the_demo_follows_a_reversal_through_a_real_service(service, client, tmp
     assert aileron_error < 20  # per cent
     assert 15 <= float(re.search(r"Event at (\S+) s: .* Cl", result.output)[1]) < 15.5
     assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_table_says_when_the_learner_fell_behind():
+    aircraft, fault = Aircraft(F16), Fault(10.2, (1, 1, 1))
+    flight = fly(aircraft, sweep_plan(F16, 0, 11.5), TunnelModel(aircraft, 0), Indi(F16.spec))
+    entries = {"Loftline": Entry(flight, flight.effectiveness)}
+    assert "behind" not in table(entries, fault)
+    flight.behind[:115] = 5
+    assert "by up to 5.00 s and for 10.0%" in table(entries, fault)
 
 
 @pytest.mark.parametrize("plot", ["absent/flight.png", "flight.txt"])

@@ -3,10 +3,11 @@ import pytest
 
 from benchmarks import sorties
 from loftline.conditioning import Conditioner
+from loftline.errors import InputError
 from loftline_client.controllers import Indi
 from loftline_client.demo.baselines import TunnelModel
 from loftline_client.demo.flight import Fault, fly
-from loftline_client.simulator import AIRFRAMES, F16, Aircraft, WindTunnel, sweep_plan
+from loftline_client.simulator import AIRFRAMES, F16, Aircraft, Sensor, Sensors, WindTunnel, sweep_plan
 
 
 @pytest.mark.parametrize("airframe", AIRFRAMES.values(), ids=AIRFRAMES)
@@ -25,6 +26,21 @@ def test_turbulence_disturbs_the_aircraft():
         return [aircraft.step(np.zeros(3)) or aircraft.read().x[0] for _ in range(100)]
 
     assert np.diff(alphas(3), 2).std() > 10 * np.diff(alphas(0), 2).std()
+
+
+def test_sensors_are_as_late_biased_and_noisy_as_asked():
+    sensors = Sensors(gyros=Sensor(delay=0.025), vanes=Sensor(bias=1), surfaces=Sensor(noise=0.5))
+    aircraft, rows = Aircraft(F16, sensors=sensors), []
+    for row in range(300):
+        aircraft.step(np.full(3, 0.02 * np.sin(row / 10)))
+        rows.append((*aircraft.read(), aircraft.rates, aircraft.state))
+    x, gyros, t, rates, state = map(np.array, zip(*rows, strict=True))
+    np.testing.assert_allclose(gyros[:, 0], np.interp(t - 0.025, t, rates[:, 0]), atol=1e-3)
+    errors = np.degrees(x[:, :9] - state)
+    assert np.ptp(errors[:, 0]) < 1e-9 < abs(errors[0, 0]) == pytest.approx(abs(np.degrees(aircraft.bias[0])))
+    np.testing.assert_allclose(errors[:, 6:].std(axis=0), 0.5, rtol=0.15)
+    with pytest.raises(InputError, match="delay is -1"):
+        Sensor(delay=-1)
 
 
 def test_a_sortie_is_repeatable_and_stays_in_the_air():

@@ -1,6 +1,6 @@
 """The control effectiveness to fly on, between a prior G0 and the model's estimate G1, whose deviation is s.
 
-    G = G0 + w (G1 - G0),    w = v / (v + s²),    v = s0² + (G1 - G0)²
+    G = G0 + w (G1 - G0),    w = v / (v + s²),    v = s0² + max((G1 - G0)² - s², 0)
 
 The last term widens a prior that the estimate contradicts, so that a reversal is not averaged with the old sign.
 A failure scales a control's whole column, so the prior of its unknown entries follows those that are known.
@@ -15,7 +15,7 @@ from loftline.arrays import Flags, Floats
 PRIOR_DEVIATION = 0.25  # s0, as a share of the axis's authority
 COLUMN_MISFIT = 0.15  # of the axis's authority: how far an entry may be from its nominal value times a common gain
 SURE_GAIN = 0.3  # the deviation below which that gain is remembered
-SLOWEST_CHANGE = 0.5  # s: the time constant with which G follows an estimate that has no weight
+SLOWEST_CHANGE = 0.2  # s: the time constant with which G follows an estimate that has no weight
 
 
 class Effectiveness:
@@ -39,7 +39,8 @@ class Effectiveness:
         self._offsets = np.where(identified, estimate - scaled, self._offsets)
         prior, usual = scaled + self._offsets, PRIOR_DEVIATION**2 * unit
         gap = estimate - prior
-        weight = (usual + gap**2) / (usual + gap**2 + variance)
+        widened = usual + (gap**2 - variance).clip(0)
+        weight = widened / (widened + variance)
         # An unsure estimate may jump from one version to the next, and a sure one must not be kept waiting.
         lag = SLOWEST_CHANGE * (1 - weight) ** 2
         share = 1.0 if step == math.inf else step / (step + lag + 1e-12)
