@@ -15,12 +15,12 @@ from loftline_client.simulator import LIGHT_TURBULENCE
 AIRS = 0, LIGHT_TURBULENCE
 FIRST_SEED = 100  # each case has its own, and `closed_loop` reports none of them
 NEARBY = {
-    "skew": (0.0, 0.03),
+    "skew": (0.015, 0.03),
     "weighed": (not RlsTuning().weighed,),
     "cutoff_hz": (3.5, 7.0),
-    "forgetting": (0.99, 0.998),
+    "forgetting": (0.995, 0.9995),
     "alarm": (4.0, 6.0),
-    "reset": (30.0, 300.0),
+    "reset": (100.0, 1000.0),
 }
 
 

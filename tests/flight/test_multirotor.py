@@ -22,7 +22,7 @@ def test_a_saturating_yaw_demand_takes_neither_roll_nor_thrust():
     assert (roll, pitch) == pytest.approx((10, 0), abs=0.3) and thrust == pytest.approx(GRAVITY, rel=0.1) and yaw > 2
 
 
-@pytest.mark.parametrize(("lead", "delay"), [(0.3, 0), (0, 0.04)])
+@pytest.mark.parametrize(("lead", "delay"), [(0.3, 0.008), (0, 0.04)])
 def test_the_learnt_timing_steadies_a_yaw_loop_that_rings_without_it(lead, delay):
     def ringing(told):
         controller, lag, rate = MultirotorIndi(SPEC, filter_hz=15 if lead else 8), 0.02, 0.0

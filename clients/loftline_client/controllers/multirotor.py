@@ -24,7 +24,7 @@ class MultirotorIndi(Inversion):
         axes: Sequence[str] | None = None,
         bandwidth: ArrayLike = (20, 20, 4),
         filter_hz: float = 15.0,
-        priorities: ArrayLike = (10, 100, 100, 1),
+        priorities: ArrayLike = (30, 100, 100, 1),
     ) -> None:
         spec = read_spec(spec)
         axes = spec.output_names if axes is None else tuple(axes)

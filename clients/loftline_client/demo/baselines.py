@@ -55,11 +55,11 @@ class RlsTuning:
     """The defaults come from `python -m benchmarks.tune_rls`."""
 
     cutoff_hz: float = 5.0
-    forgetting: float = 0.995
+    forgetting: float = 0.998
     alarm: float = 5.0  # a residual of this many of its usual deviations resets the covariance
-    reset: float = 100.0  # the variance that the constant and the controls' slopes then get
+    reset: float = 300.0  # the variance that the constant and the controls' slopes then get
     warm_up: float = 3.0  # s before the controller is given the estimate
-    skew: float = 0.015  # s by which the surfaces are held back, to match late gyros
+    skew: float = 0.0  # s by which the surfaces are held back, to match late gyros
     weighed: bool = False  # whether the controller weighs the estimate by its deviation, or takes it as exact
 
 
