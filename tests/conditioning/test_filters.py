@@ -184,8 +184,6 @@ def test_splitting_and_saving_change_nothing(cuts, seed):
 
 
 def test_what_would_be_wrong_is_refused():
-    with pytest.raises(SpecError, match=r"'u'.*auto"):
-        Conditioner(spec_of(lag="auto"))
     with pytest.raises(SpecError, match=r"highpass_hz.*splines"):
         spec_of(formula="s(u)", conditioning={"highpass_hz": 0.1})
     with pytest.raises(SpecError, match="below cutoff_hz"):

@@ -178,8 +178,6 @@ def test_fit_finds_a_lag_that_is_left_open_and_learning_goes_on_with_it():
     t, command = np.arange(4000) / 100, np.random.default_rng(0).uniform(-1, 1, 200).repeat(20)
     position = lfilter([1 - np.exp(-0.01 / 0.08)], [1, -np.exp(-0.01 / 0.08)], command)
     model = loftline.Model({"inputs": {"u": {"range": [-1, 1], "lag": "auto"}}, "outputs": {"y": "u"}})
-    with pytest.raises(ValueError, match="auto"):
-        model.learn(command, 3 * position, t)
     model.fit(command[:3000], 3 * position[:3000], t[:3000])
     model.learn(command[3000:], 3 * position[3000:], t[3000:])
     assert model.spec.inputs[0].lag == pytest.approx(0.08, rel=0.05)

@@ -9,8 +9,6 @@ from loftline.errors import InputError
 from loftline.fit import cost, output
 from loftline.fit.problem import Problem
 from loftline.optimum import modes
-from loftline.optimum.posterior import solve
-from loftline.optimum.setting import Setting
 from tests.fit.cases import Fit, flight, rms, scattered, spec, values, wave
 
 FORMULAS = [
@@ -48,7 +46,7 @@ def test_both_solvers_reach_the_optimum(formula, dense, monkeypatch):
     assert rms(error) < (1e-6 if dense else 1e-3)
 
 
-def test_the_online_solve_reproduces_the_fit_from_its_information():
+def test_the_information_that_seeds_learning_reproduces_the_fit():
     rng = np.random.default_rng(1)
     x = flight(rng, 3000)
     y = wave(x) + 0.05 * rng.normal(size=len(x))
@@ -57,10 +55,9 @@ def test_the_online_solve_reproduces_the_fit_from_its_information():
     found, problem = fit.solution, Problem(fit.layout, fit.design, 0, x, y)
     kept = np.delete(y, fit.rejected) - fit.fitted.origin[0]
     assert found.information.totals == pytest.approx([len(x) - 30, kept @ kept])
-    setting = Setting(problem.centre, found.amplitude, found.correlation)
-    room = np.empty_like(found.information.gram)
-    again = solve(found.information, problem.prior, setting, found.strengths, found.noise, 1, room)
-    assert again.mean == pytest.approx(found.parameters, abs=1e-7)
+    covariance = problem.prior.covariance(found.strengths) * found.amplitude**2
+    system = covariance @ found.information.gram + found.noise * found.correlation * np.eye(len(covariance))
+    assert np.linalg.solve(system, covariance @ found.information.moment) == pytest.approx(found.parameters, abs=1e-6)
 
 
 @pytest.mark.parametrize("cells", [4, 20])

@@ -8,7 +8,7 @@ import pytest
 from loftline.basis.design import build_design, new_row, output_row
 from loftline.basis.row import VALUE, locate, new_point, to_bsplines
 from loftline.optimum.information import Samples, accumulate, new_group, no_information
-from loftline.optimum.lapack import factor, invert_factored, subtract_products
+from loftline.optimum.lapack import add_products, factor, invert_factored
 from tests.core.systems import ENVELOPE, flight, measured, new_model, trained
 from tests.versions import random_version
 
@@ -49,8 +49,8 @@ def test_the_inverse_and_its_update_match_numpy(size):
     factor(matrix)
     invert_factored(matrix)
     np.testing.assert_allclose(matrix, expected, atol=1e-9)
-    subtract_products(matrix, rows[:0])
-    subtract_products(matrix, rows)
+    add_products(matrix, rows[:0], -1.0)
+    add_products(matrix, rows, -1.0)
     np.testing.assert_allclose(matrix, expected - rows.T @ rows, atol=1e-9)
 
 
@@ -68,8 +68,9 @@ def test_a_deviation_is_that_of_the_covariance(degree):
         new_point(version.tables),
         new_row(version.tables),
     )
-    covariance = posterior.covariance.reshape(design.outputs["size"][0], -1) * posterior.units[0]
-    posterior.priors[:] = 0.0  # the detail's share is tested on its own
+    size = design.outputs["size"][0]
+    covariance = posterior.covariance.reshape(posterior.places["size"][0], -1)[:size, :size] * posterior.margins[0]
+    posterior.priors[:] = version.trust.evidence.slope_variance[:] = version.trust.evidence.gain_variance[:] = 0.0
     for at in ENVELOPE[::30].copy():
         locate(version.tables, at, point)
         to_bsplines(version.tables, point)

@@ -6,14 +6,14 @@ from scipy.linalg import block_diag
 
 import loftline
 from loftline.basis.layout import Layout
-from loftline.basis.row import Row
 from loftline.learn.coarse import kalman
 from loftline.learn.coarse.basis import CoarseBasis, basis_size
 from loftline.learn.coarse.equations import Equations
 from loftline.learn.coarse.prolongation import add_prolonged, build_prolongation
+from loftline.learn.columns import place_columns
 from loftline.learn.tuning import COARSE_SIZE, PAIR_ROOM, SHAPE_DRIFT
 from tests.core.test_learning import dense
-from tests.learn.reference import design_matrix, parts_of
+from tests.learn.reference import design_matrix
 
 
 def random_spec(rng):
@@ -46,33 +46,25 @@ def test_any_spline_keeps_a_few_hundred_coarse_parameters(rank, cells):
     assert 100 < CoarseBasis(Layout(loftline.read_spec(dense(rank, cells)))).sizes[0] <= PAIR_ROOM * COARSE_SIZE
 
 
-def test_its_equations_are_those_of_what_the_detail_leaves_and_a_solve_gives_their_optimum():
-    rng = np.random.default_rng(0)
-    x = rng.random((3000, 2))
-    y = np.sin(3 * x[:, 0]) + np.tanh(60 * (x[:, 1] - 0.4)) + 0.05 * rng.normal(size=len(x))
-    model = loftline.Model(dense(2, 30))
-    model.learn(x, y)
-    (estimator := parts_of(model).estimator).commit()
-    saved = model._learner.arrays()
-    count, (equations,) = len(saved["model/samples/x"]), estimator.solver.equations
-    rows, weight = design_matrix(estimator.basis.layout.spec, x[:count]), saved["model/samples/weight"][:count, 0]
-    detail = saved["model/samples/detail"][:count, 0]
-    left = y[:count] - saved["model/offsets"][0, 0] - detail
-    assert detail.std() > 0.01 and count > 2800
-    np.testing.assert_allclose(saved["model/equations/0/gram"], rows.T * weight @ rows, atol=1e-9)
-    np.testing.assert_allclose(saved["model/equations/0/moment"], rows.T @ (weight * left), atol=1e-8)
-    np.testing.assert_allclose(saved["model/equations/0/totals"], [weight.sum(), weight @ left**2])
+def new_equations(rng, rows):
+    """With that many random rows, whose targets are in the last column."""
+    basis = CoarseBasis(Layout(loftline.read_spec(dense(2, 2))))
+    (place,) = place_columns(basis)
+    equations = Equations(basis.layout, 0, place, np.zeros(place["size"]))
+    return equations, rng.normal(size=(rows, place["size"] + 1))
 
-    prior, noise, covariance = (
-        prior_covariance(equations, equations.strengths),
-        equations.noise[0],
-        np.empty_like(rows.T @ rows),
-    )
-    posterior = equations.solve(equations.information, 2.0, 1.5, 0.0, 1, covariance)
-    precision = rows.T * weight @ rows + 1.5 * noise * np.linalg.inv(4 * prior)
-    np.testing.assert_allclose(
-        rows @ posterior.mean, rows @ np.linalg.solve(precision, rows.T @ (weight * left)), atol=1e-6
-    )
+
+def test_a_solve_is_bayesian_regression_on_the_summed_and_the_held_rows():
+    equations, rows = new_equations(rng := np.random.default_rng(0), 60)
+    equations.add(rows[:50])
+    equations.centre[:], root = rng.normal(size=len(equations.centre)), rng.normal(size=equations.extra.shape)
+    equations.extra[:] = root @ root.T + np.eye(len(root))
+    prior = block_diag(4 * prior_covariance(equations, equations.strengths), equations.extra)
+    mean, _ = equations.solve(rows[50:], 2.0, 1, covariance := np.empty_like(prior))
+    design, target = rows[:, :-1], rows[:, -1]
+    gain = prior @ design.T @ np.linalg.inv(design @ prior @ design.T + np.eye(len(rows)))
+    np.testing.assert_allclose(mean, equations.centre + gain @ (target - design @ equations.centre), atol=1e-5)
+    np.testing.assert_allclose(covariance, prior - gain @ design @ prior, atol=1e-5)
 
 
 def prior_covariance(equations, strengths):
@@ -86,28 +78,29 @@ def prior_covariance(equations, strengths):
 
 
 def test_rank_one_updates_are_those_of_a_kalman_filter():
-    rng, size = np.random.default_rng(0), 13
+    rng, places = np.random.default_rng(0), place_columns(CoarseBasis(Layout(loftline.read_spec(dense(1, 4)))))
+    state, size = kalman.new_kalman(places), places["size"][0]
     root = rng.normal(size=(size, size))
     mean, covariance = rng.normal(size=size), root @ root.T
-    state, first = kalman.new_kalman([size], mean.copy()), covariance.ravel().copy()
-    state.tracks["unit"] = 1.0
+    state.mean[:size], first = mean, covariance.ravel().copy()
     for _ in range(8):
         row, target, weight = rng.normal(size=size) * (rng.random(size) < 0.6), rng.normal(), rng.uniform(1, 5)
-        state.block_row[:], state.tracks["weight"], state.tracks["target"] = weight * row, weight, weight * target
-        kalman.update(state, 0, *kalman.measure(state, first, 0, Row(np.zeros(size + 3, np.int64), np.zeros(size + 3))))
+        state.gathered[: size + 1], state.tracks["weight"] = weight * np.append(row, target), weight
+        kalman.update(state, 0, kalman.measure(state, first, 0), 1.0)
         gain = covariance @ row / (row @ covariance @ row + 1 / weight)
         mean, covariance = mean + gain * (target - row @ mean), covariance - np.outer(gain, row @ covariance)
-    np.testing.assert_allclose(state.mean, mean, atol=1e-10)
-    np.testing.assert_allclose(first.reshape(size, size) - state.pending.T @ state.pending, covariance, atol=1e-10)
+    pending = state.pending[:, :size]
+    np.testing.assert_allclose(state.mean[:size], mean, atol=1e-10)
+    np.testing.assert_allclose(first.reshape(size, size) - pending.T @ pending, covariance, atol=1e-10)
 
 
 def test_inflation_adds_the_drifts_covariance_and_keeps_the_mean():
-    rng, equations = np.random.default_rng(0), Equations(Layout(loftline.read_spec(dense(2, 2))), 0)
-    rows = rng.normal(size=(200, equations.prior.size))
-    equations.information.gram[:], mean = rows.T @ rows, rng.normal(size=equations.prior.size)
-    drift = prior_covariance(equations, np.zeros_like(equations.strengths)) * 0.3 / 0.1
+    equations, rows = new_equations(rng := np.random.default_rng(0), 200)
+    equations.add(rows)
+    own, mean = equations.basis, rng.normal(size=len(equations.centre))
+    drift = 0.3 * prior_covariance(equations, np.zeros_like(equations.strengths))
     drift[equations.head :, equations.head :] *= SHAPE_DRIFT
-    equations.inflate(mean, 0.3, 0.1)
-    gram, moment, _ = equations.information
-    np.testing.assert_allclose(gram, np.linalg.inv(np.linalg.inv(rows.T @ rows) + drift), atol=1e-8)
-    np.testing.assert_allclose(np.linalg.solve(gram, moment), mean, atol=1e-7)
+    equations.inflate(mean, 0.3)
+    gram, before = equations.sums[own, own], np.linalg.inv(rows[:, own].T @ rows[:, own])
+    np.testing.assert_allclose(gram, np.linalg.inv(before + drift), atol=1e-7)
+    np.testing.assert_allclose(np.linalg.solve(gram, equations.sums[-1, own]), mean[own], atol=1e-7)

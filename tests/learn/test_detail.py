@@ -48,10 +48,9 @@ def test_a_step_is_adams_direction_at_the_cells_kalman_gain():
 def test_its_variance_joins_the_prior_and_the_samples_near_each_coefficient():
     rng, model = np.random.default_rng(0), loftline.Model(ONE_CELL | {"learning": {"polish": False}})
     x = rng.random((300, 3)) * [0.5, 1, 1]
-    model.learn(x, x[:, 0] * x[:, 2])
-    detail, weight = parts_of(model).work.levels.detail, model._learner.arrays()
-    weight = np.r_[weight["model/samples/weight"], weight["model/recent/weight"][weight["model/recent/repeated"][0] :]]
-    information = weight[:, 0] * x[:, 2] ** 2
+    model.learn(x, x[:, 0] * x[:, 2] + 0.1 * rng.normal(size=len(x)))
+    detail, information = parts_of(model).work.levels.detail, x[:, 2] ** 2
+    assert detail.cells.visits.weight[0] == len(x)
     mass = np.kron(*(information @ bernstein(x[:, [k]]) for k in (0, 1))) / information.sum()
     for at in rng.random((5, 3)):
         locate(detail.design.tables, at, detail.point)

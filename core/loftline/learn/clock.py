@@ -18,6 +18,7 @@ CLOCK = np.dtype(
         ("rate", "f8"),  # samples a second in one stream, as of the last periodic update
         ("period", "f8"),  # the running mean of the seconds between two
         ("timed", "f8"),  # samples in that mean
+        ("lost", "f8"),  # the part of it that is dropouts
         ("untimed", "f8"),  # samples since the time last moved on, as it may come in bursts
     ]
 )
@@ -37,6 +38,8 @@ def tick(clock: Record, elapsed: float) -> None:
     if elapsed != 0.0:
         if 0.0 < elapsed <= tuning.GAP_S:
             clock.timed = min(clock.timed + clock.untimed, max(tuning.RATE_MEMORY_SAMPLES, clock.untimed))
+            dropout = elapsed > tuning.DROPOUT_STEPS * clock.untimed * clock.period > 0.0
+            clock.lost += (dropout * elapsed - clock.untimed * clock.lost) / clock.timed
             clock.period += (elapsed - clock.untimed * clock.period) / clock.timed
         clock.untimed = 0.0
 

@@ -111,6 +111,11 @@ class Estimator:
                 track["stepped"], track["weight"] = 1, 0.0
                 work.clock["epoch"] += 1
 
+    def unconverged(self) -> Floats:
+        """By output: 1 over its samples if it has only gradient steps, whose covariance knows nothing of their lag."""
+        stepped = self._work.levels.coarse.kalman.tracks["stepped"]
+        return np.asarray(stepped / np.maximum(self._work.scales["count"], 1))
+
     def ripe_rows(self) -> int:
         """How many of the held rows have waited long enough."""
         clock, blocks = self._work.clock[0], held(self._work.rows).blocks

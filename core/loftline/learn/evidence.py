@@ -55,7 +55,8 @@ def gather(updates: Updates) -> Evidence:
         gain_variance=gain_variance
         + gain_misfit
         + tuning.LEAST_MISFIT**2 * in_flight * (work.clock["period"].item() > 0)
-        + updates.timing.ambiguity(updates.period) ** 2,
+        + updates.timing.ambiguity(updates.period) ** 2
+        + (tuning.BARE_START_SAMPLES[0] * estimator.unconverged()[:, None]) ** 2,
         separable=separable & explained[:, None],
         heads=estimator.heads(work.served.shown),
     )

@@ -9,6 +9,7 @@ inputs are in half ranges, unless it says otherwise.
 NOMINAL_RATE = 100.0  # Hz, taken for rows that have no times
 RATE_RANGE = 20.0, 20_000.0  # Hz. Slower, a second would hold no evidence, so durations stretch
 RATE_MEMORY_SAMPLES = 1000.0  # enough to average out jitter in the times
+DROPOUT_STEPS = 3.0  # a step so many times the usual one is a dropout
 GAP_S = 10.0  # a longer step is a pause, not a rate
 BREAK_S, BREAK_STEPS = 0.3, 5.0  # after a step longer than both, the filters start again
 
@@ -149,6 +150,7 @@ SKEW_TAIL_S = 0.06  # but it grows as the square of a shift over this, so that a
 DOUBTFUL_LAG_SHARE = 0.5  # of what was learnt of a lag, which may be delay
 ROTOR_LEAD_S, LEAST_LEAD_S = 0.1, 0.015  # a rotor's acceleration torque over its steady one, and what is only a skew
 LAG_ERROR, UNKNOWN_LAG_S, OWN_LAG_SHARE = (0.5, 0.02), 0.08, 0.25  # a share of the declared lag, and at least so many s
+LOST_SHARE = 0.05  # of the time. With more lost in dropouts, commands are guesses, and a declared lag is kept
 TIMING_FLOOR_S = 0.002  # what sampling leaves in any estimate
 TIMING_BIAS = 0.3  # as BIAS_SHARES, of the phase. Instruments do not remove it
 KNOWN_SLOPE = 0.3  # the relative deviation of a slope, beyond which it times nothing
@@ -196,6 +198,7 @@ MISFIT_RISE = 9.0  # the most times its usual value that a window counts for, or
 # A change too small for an alarm is followed if it has lasted this long, holds this share of the usual misfit, and is
 # at least this large.
 TREND_WINDOW_S, LASTING_SHARE, LEAST_DRIFT = 10.0, 0.4, 0.03
+MOST_DRIFT = 0.55  # a larger one would have raised an alarm, so it is some other error that shows in a weak signature
 
 # Explanations of a change
 GAIN_DEVIATION, OFFSET_DEVIATION = 1.2, 1.5  # of a change: dead and reversed surfaces are both within reach
@@ -239,6 +242,8 @@ YOUNG_SAMPLES = 100.0  # with so few, the prior's scale and the noise are guesse
 # instruments and with them.
 BIAS_SHARES = 0.42, 0.2
 MISFIT_MARGIN = 2.5  # times the misfit's variance, since windows average much of it away
+# With `polish` off, a derivative is off by the first of these over the samples learnt, and at worst by the second.
+BARE_START_SAMPLES = 50.0, 300.0
 LEAST_MISFIT = 0.018  # of a derivative: what sampling a flight leaves, and no window can show
 # A derivative is identified when its deviation is below this share of its healthy size,
 IDENTIFIED_DEVIATION = 0.16

@@ -41,10 +41,8 @@ class Updates:
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Those of the parts outside the loop."""
-        arrays = prefixed("timing", self.timing.found._asdict()) | {
-            "correlated": self.calibration.correlated,
-            "leads": self.timing.leads,
-        }
+        arrays = prefixed("timing", self.timing.found._asdict()) | {"leads": self.timing.leads}
+        arrays |= {"correlated": self.calibration.correlated, "suspected": self.calibration.suspected}
         for name in ("monitor", "estimator", "tracker"):
             arrays |= prefixed(name, getattr(self, name).arrays())
         return arrays
@@ -107,7 +105,8 @@ class Updates:
         sizes = np.sqrt(np.maximum(scales["variance"], tuning.EFFECT_SHARE**2 * (effects**2).sum(axis=1)))
         feigned = tuning.STATE_CORRELATION * self.estimator.noise_to_motion
         feigned[:, self.spec.controls] = 0.0
-        self.signatures.fill(self.calibration.correlated, feigned, 0 * feigned)
+        unconverged = tuning.BARE_START_SAMPLES[1] * self.estimator.unconverged()[:, None]
+        self.signatures.fill(self.calibration.correlated, feigned, np.broadcast_to(unconverged, feigned.shape))
         self.tracker.remember_noise()
         self.calibration.update(
             work.clock, np.maximum(sizes, np.sqrt(scales["noise"])), *self.monitor.spread(), work.changes.gains

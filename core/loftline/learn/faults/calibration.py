@@ -7,13 +7,14 @@ import numpy as np
 from loftline.arrays import Floats, Records
 from loftline.basis.design import Design
 from loftline.learn import tuning
-from loftline.learn.faults.detector import INFORMATION, MISFIT, SCORE, Detector, clear_misfit
+from loftline.learn.faults.detector import AGE, INFORMATION, MISFIT, SCORE, Detector, clear_misfit
 
 
 class Calibration:
     def __init__(self, design: Design, detector: Detector) -> None:
         self._design, self._detector = design, detector
         self.correlated = np.zeros(detector.slack.shape)  # the slope that noise on a state, or feedback, could feign
+        self.suspected = np.zeros(detector.slack.shape)  # the last drift that each signature seemed to show
         self._tests = tuning.DISTINCT_ONSETS * int((1 + design.outputs["slopes"] + design.outputs["controls"]).sum())
 
     def update(self, clock: Records, sizes: Floats, means: Floats, deviations: Floats, gains: Floats) -> None:
@@ -37,18 +38,19 @@ class Calibration:
 
     def take_drift(self) -> Floats:
         """The change of each coefficient that has lasted, and so is no error of one place. It is 0 for most."""
-        trend, misfit = self._detector.trend, self._detector.misfit[:, MISFIT]
+        detector, slopes = self._detector, self._design.outputs["slopes"][:, None]
+        trend, units, doubt = detector.trend, detector.units, np.sqrt(detector.doubt)
         change = trend[:, SCORE] / (trend[:, INFORMATION] + 1e-300)
-        clear = change * trend[:, SCORE] > self._detector.threshold[0] / 2  # a fading sum has half the variance
-        least = np.maximum(
-            tuning.LASTING_SHARE * misfit, (tuning.LEAST_DRIFT * self._detector.units + self.correlated) ** 2
-        )
-        change *= clear & (change**2 > least) & (self._detector.units > 0)
+        clear = change * trend[:, SCORE] > detector.threshold[0] / 2  # a fading sum has half the variance
+        least = (tuning.LEAST_DRIFT * units + self.correlated) ** 2
+        change *= clear & (change**2 > np.maximum(tuning.LASTING_SHARE * detector.misfit[:, MISFIT], least))
+        # It must show again, in rows that had no part in the first suspicion.
+        found, confirmed = change.any(axis=1), change * (change * self.suspected > 0)
+        self.suspected[found] = change[found]
         # A gain that has risen raises no alarm, and the noise model would soon take its error for noise.
-        gains = np.arange(change.shape[1]) > self._design.outputs["slopes"][:, None]
-        doubt = np.sqrt(self._detector.doubt) * gains
-        change = np.where(
-            (doubt > np.maximum(tuning.CLEAR_GAIN_CHANGE, self._detector.slack)) & (trend[:, SCORE] > 0), doubt, change
-        )
-        trend[change.any(axis=1)] = 0.0
+        risen = (np.arange(units.shape[1]) > slopes) & (trend[:, SCORE] > 0) & (doubt > tuning.CLEAR_GAIN_CHANGE)
+        proven = (detector.misfit[:, AGE] > tuning.TREND_WINDOW_S) & (detector.slack < 2 * tuning.GAIN_SLACK)
+        change = np.where(risen & proven, doubt, confirmed)
+        change *= np.abs(change) < tuning.MOST_DRIFT * units
+        trend[found | change.any(axis=1)] = 0.0
         return np.asarray(change)

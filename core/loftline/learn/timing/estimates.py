@@ -50,7 +50,8 @@ class Timing:
         self._commands = (work.alignment.inputs["declared"] > 0) & self._controls
         self._least_shifts = np.array([-entry.delay for entry in spec.inputs]) - tuning.MOST_LEAD_S * ~self._rotors
         declared = np.maximum(tuning.LAG_ERROR[0] * work.alignment.inputs["declared"], tuning.LAG_ERROR[1])
-        self._lag_errors = np.where([entry.lag == "auto" for entry in spec.inputs], tuning.UNKNOWN_LAG_S, declared)
+        self._unknown = np.array([entry.lag == "auto" for entry in spec.inputs])
+        self._lag_errors = np.where(self._unknown, tuning.UNKNOWN_LAG_S, declared)
         shared = np.where(self._commands, tuning.COMMAND_SKEW_S, tuning.SHARED_SKEW_S) * self._controls
         self._skews = shared, np.where(self._commands, tuning.COMMAND_SKEW_S, tuning.OWN_SKEW_S) * self._controls
         errors = np.hypot(*self._skews), self._lag_errors * self._commands
@@ -71,6 +72,8 @@ class Timing:
     def set_priors(self) -> None:
         """Controls share most of their skew, which is the outputs' own, and most of the error of their lags."""
         estimator, solver, inputs = self._estimator, self._estimator.solver, self._work.alignment.inputs
+        lost = self._work.clock["lost"].item() / (self._work.clock["period"].item() + 1e-300)
+        lag_errors = self._lag_errors / np.where(self._unknown, 1, 1 + (lost / tuning.LOST_SHARE) ** 2)
         for output, controls, rates, lagged, lags in self._columns:
             equations, slopes = solver.equations[output], estimator.slopes[output]
             sizes, first = np.sqrt(slopes**2 + estimator.slope_variance[output]), equations.basis.stop
@@ -82,7 +85,7 @@ class Timing:
             if len(lags):
                 slopes = self._lag_slopes(output, controls, rates)[lagged]
                 equations.centre[lags] = slopes * (inputs["lag"] - inputs["declared"])[lagged]
-                shared, errors = slopes * self._lag_errors[lagged], self._lag_errors[lagged] ** 2
+                shared, errors = slopes * lag_errors[lagged], lag_errors[lagged] ** 2
                 own = ((tuning.OWN_LAG_SHARE * slopes) ** 2 + estimator.slope_variance[output, lagged]) * errors
                 equations.extra[np.ix_(lags - first, lags - first)] = np.outer(shared, shared) + np.diag(own)
 

@@ -1,0 +1,73 @@
+"""The noise model, instruments and missing measurements."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import loftline
+from loftline.learn.noise.whitening import responses
+from tests.learn.plant import SLOPES, deviations, errors, fly, learnt, new_model
+from tests.learn.reference import parts_of
+
+seeds = pytest.mark.parametrize("seed", range(3))
+SHAKES = {name: {"range": [-1, 1], "instrument": True} for name in ("shake_da", "shake_dr")}
+
+
+def least_squares_errors(x, y):
+    return np.linalg.lstsq(np.c_[x, np.ones(len(x))], y)[0][:3] / SLOPES - 1
+
+
+@pytest.mark.parametrize("pole", [0.0, 0.6, 0.9])
+def test_the_filter_that_it_finds_is_the_inverse_of_the_noises_own(pole):
+    flight = fly(0, seconds=120, noise=0, feedback=0)
+    noise = 0.1 * lfilter([1], [1, -pole], np.random.default_rng(0).normal(size=len(flight.t)))
+    whitening = parts_of(learnt(flight._replace(y=flight.y + noise))).work.whitening
+    found = 1 - responses(whitening.poles)[:, :-1] @ whitening.coefficients[0]
+    exact = 1 - pole * responses(whitening.poles)[:, 0]
+    assert np.abs(found / exact)[16:] == pytest.approx(1, rel=0.3)
+
+
+def test_slow_noise_costs_far_less_than_it_costs_least_squares():
+    ours, plain = [], []
+    for seed in range(6):
+        flight = fly(seed, noise=0.02, feedback=0)
+        y = flight.y + 0.03 * np.random.default_rng(seed).normal(size=len(flight.t)).cumsum()
+        ours.append(errors(learnt(flight._replace(y=y))))
+        plain.append(least_squares_errors(flight.x, y))
+    assert np.linalg.norm(ours) < 0.6 * np.linalg.norm(plain)
+
+
+@seeds
+def test_the_deviation_covers_the_bias_of_feedback_in_gusts(seed):
+    flight = fly(seed, seconds=120, shake=0.02, gust=1.0, feedback=0.4)
+    model = learnt(flight)
+    assert abs(least_squares_errors(flight.x, flight.y)[1]) > 0.2
+    assert (np.abs(errors(model)) < 2.5 * deviations(model))[1:].all()
+    assert not model.events
+
+
+def test_instruments_remove_most_of_that_bias():
+    found = []
+    for seed in range(4):
+        flight, model = fly(seed, seconds=120, shake=0.04, gust=1.0, feedback=0.4), new_model(SHAKES)
+        model.learn(np.c_[flight.x, flight.shakes], flight.y, flight.t)
+        found.append([errors(model)[1], errors(learnt(flight))[1], least_squares_errors(flight.x, flight.y)[1]])
+    with_them, without, plain = np.abs(np.mean(found, axis=0))
+    assert with_them < 0.5 * plain and with_them < without
+
+
+@seeds
+def test_noise_on_a_state_does_not_shrink_its_slope(seed):
+    flight = fly(seed, seconds=120, feedback=0)
+    x = flight.x + [0.15, 0, 0] * np.random.default_rng(seed).normal(size=flight.x.shape)
+    assert abs(errors(learnt(flight._replace(x=x)))[0]) < 0.5 * abs(least_squares_errors(x, flight.y)[0])
+
+
+@pytest.mark.parametrize("method", ["learn", "fit"])
+def test_an_output_that_is_missing_costs_the_other_nothing(method):
+    flight, spec = fly(0), new_model().spec.to_dict()
+    model = loftline.Model(spec | {"outputs": {"whole": "p + da + dr", "patchy": "p + da + dr"}})
+    patchy = np.where((flight.t % 10 < 4) | (np.arange(len(flight.t)) % 7 == 0), np.nan, 2 * flight.y)
+    getattr(model, method)(flight.x, np.c_[flight.y, patchy], flight.t)
+    assert model.evaluate(np.zeros(3)).jacobian == pytest.approx(np.outer([1, 2], SLOPES), rel=0.03)
+    assert not model.events

@@ -1,0 +1,57 @@
+"""Skews, lags and rate terms are learnt in flight, and reported."""
+
+import numpy as np
+import pytest
+
+import loftline
+from tests.conditioning import rolls
+from tests.learn.plant import errors, fly, learnt, multisines, new_model
+
+seeds = pytest.mark.parametrize("seed", range(3))
+
+
+@pytest.mark.parametrize("method", ["learn", "fit"])
+@pytest.mark.parametrize("rows", [-3, 0, 4])
+def test_a_skew_between_the_controls_sensors_and_the_rest_is_found(method, rows):
+    flight, model = fly(0), new_model()
+    x = np.c_[flight.x[:, 0], np.roll(flight.x[:, 1:], -rows, axis=0)]
+    getattr(model, method)(x[5:-5], flight.y[5:-5], flight.t[5:-5])
+    assert np.abs(errors(model)).max() < 0.03
+    for timing in model.health.timing.values():
+        assert timing.delay.value == pytest.approx(rows / 100, abs=0.004)
+        assert 0 < timing.delay.std < 0.01
+
+
+@seeds
+@pytest.mark.parametrize(("declared", "true"), [("auto", 0.02), ("auto", 0.1), (0.05, 0.09)])
+def test_a_lag_is_learnt_from_commands(seed, declared, true):
+    flight = fly(seed, lag=true)
+    model = learnt(flight._replace(x=np.c_[flight.x[:, 0], flight.commands]), lag=declared, cutoff_hz=10)
+    assert np.abs(errors(model)).max() < 0.06
+    assert model.health.timing["da"].lag.value == pytest.approx(true, abs=0.008)
+    assert not model.events
+
+
+def test_positions_follow_the_lag_that_was_learnt():
+    flight = fly(0, lag=0.1)
+    x = np.c_[flight.x[:, 0], flight.commands]
+    model = learnt(flight._replace(x=x), lag="auto")
+    assert np.std((model.positions(x, flight.t) - flight.x)[100:, 1]) < 0.06 * flight.x[:, 1].std()
+
+
+@seeds
+def test_the_actuators_pole_is_not_swapped_with_the_airframes(seed):
+    model = rolls.learnt(rolls.spec(lag="auto"), *rolls.flight(seed, seconds=40, lag=0.12, steps=True))
+    assert rolls.error(model) < 0.1
+
+
+def test_a_rotors_acceleration_torque_is_a_rate_term_and_no_skew():
+    rng, t = np.random.default_rng(0), np.arange(10_000) / 500
+    speeds = 0.5 + 0.1 * multisines(rng, 2 * t)
+    y = np.c_[speeds @ [200, -200], speeds @ [20, -20] + np.gradient(speeds, t, axis=0) @ [2, -2]]
+    rotor = {"range": [0, 1], "control": True, "neutral": 0}
+    model = loftline.Model({"inputs": {"m1": rotor, "m2": rotor}, "outputs": {"roll": "m1 + m2", "yaw": "m1 + m2"}})
+    model.learn(speeds, y + 0.3 * rng.normal(size=y.shape), t)
+    assert model.evaluate([0.5, 0.5]).jacobian == pytest.approx(np.array([[200, -200], [20, -20]]), rel=0.03)
+    assert model.health.timing["m2"].rate_terms["yaw"].value == pytest.approx(-2, rel=0.05)
+    assert abs(model.health.timing["m2"].delay.value) < 0.002
