@@ -183,4 +183,6 @@ def test_a_surface_that_fails_on_one_side_is_relearnt(noise):
     y = np.sin(2 * a) + 2 * np.where(t < 30, u, u.clip(max=0)) + noise * np.random.default_rng(0).normal(size=len(t))
     model = new_model("s(a) + s(u)")
     model.learn(x, y, t)
-    assert np.abs(model.evaluate([[0, -0.3], [0, 0.3]]).jacobian[:, 0, 1] - [2, 0]).max() < 0.3  # a kink overshoots
+    (fresh := new_model("s(a) + s(u)")).fit(x[t >= 30], y[t >= 30])
+    ours, best = (np.abs(m.evaluate([[0, -0.3], [0, 0.3]]).jacobian[:, 0, 1] - [2, 0]).max() for m in (model, fresh))
+    assert ours < best + 0.15  # any spline overshoots at a kink

@@ -37,11 +37,12 @@ def fly(seed, seconds=40, rate=100, shake=0.1, gust=0.0, noise=0.1, feedback=0.1
     return Flight(x, y + noise * rng.normal(size=len(t)), t, commands, shakes)
 
 
-def new_model(extra=None, cutoff_hz=None, **control):
+def new_model(extra=None, cutoff_hz=None, outputs=("p_dot",), **control):
     surface = {"range": [-1, 1], "control": True, **control}
     inputs = {"p": {"range": [-5, 5]}, "da": surface, "dr": surface} | (extra or {})
     conditioning = {"cutoff_hz": cutoff_hz} if cutoff_hz else {}
-    return loftline.Model({"conditioning": conditioning, "inputs": inputs, "outputs": {"p_dot": "p + da + dr"}})
+    formulas = dict.fromkeys(outputs, "p + da + dr")
+    return loftline.Model({"conditioning": conditioning, "inputs": inputs, "outputs": formulas})
 
 
 def learnt(flight, **options):

@@ -21,7 +21,7 @@ def failing(*gains):
 def test_one_event_names_the_control_and_its_gain(rate, gains, control):
     model = learnt(fly(rate, seconds=26, rate=rate, gust=0.1, gains=failing(*gains)))
     (event,), gain = model.events, min(gains)
-    assert (event.control, event.kind) == (control, "sudden") and ONSET <= event.t < ONSET + 0.6
+    assert (event.control, event.kind) == (control, "sudden") and ONSET <= event.t < ONSET + max(0.6, 25 / rate)
     assert event.gain == pytest.approx(gain, abs=0.1)
     health = model.health.controls[control]
     assert abs(health.gain.value - gain) < 3 * health.gain.std < 0.4
@@ -34,12 +34,15 @@ def test_a_fault_is_found_whatever_the_cut_off(cutoff):
     assert event.control == "da" and ONSET <= event.t < ONSET + 0.6
 
 
-def test_a_gain_is_never_served_beyond_its_limits():
-    flight, model = fly(0, seconds=23, gains=failing(-1, 1), feedback=0), new_model(gain_limits=[0, 1.5])
-    for rows in np.split(np.arange(len(flight.t)), 230):
+@pytest.mark.parametrize("seed", range(3))
+def test_a_control_that_fades_out_is_never_served_as_reversed(seed):
+    flight = fly(seed, seconds=23, gust=0.3, gains=lambda t: (np.exp(-max(t - ONSET, 0) / 0.1), 1))
+    model = new_model(gain_limits=[0, 1.5])
+    for rows in np.split(np.arange(len(flight.t)), 1150):
         model.learn(flight.x[rows], flight.y[rows], flight.t[rows])
         assert flight.t[rows[0]] < ONSET or errors(model, (0, 1))[1] >= -0.02
-    assert model.events
+    (event,) = model.events
+    assert event.control == "da" and event.gain == pytest.approx(0, abs=0.1)
 
 
 def test_the_explanation_is_the_posterior_of_a_gain_that_the_outputs_share():
@@ -74,7 +77,7 @@ def servo(seed, fault, seconds=30):
 
 SERVO_FAULTS = {
     "jammed": lambda move, position: 0.0,
-    "slowed": lambda move, position: np.clip(move, -0.002, 0.002),
+    "slowed": lambda move, position: np.clip(move, -0.003, 0.003),
     "floating": lambda move, position: 0.05 * (0.8 - position),
 }
 

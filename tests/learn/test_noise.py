@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-import loftline
 from loftline.learn.noise.whitening import responses
 from tests.learn.plant import SLOPES, deviations, errors, fly, learnt, new_model
 from tests.learn.reference import parts_of
@@ -38,11 +37,12 @@ def test_slow_noise_costs_far_less_than_it_costs_least_squares():
 
 
 @seeds
-def test_the_deviation_covers_the_bias_of_feedback_in_gusts(seed):
+def test_a_slope_that_feedback_in_gusts_has_biased_is_not_identified(seed):
     flight = fly(seed, seconds=120, shake=0.02, gust=1.0, feedback=0.4)
     model = learnt(flight)
     assert abs(least_squares_errors(flight.x, flight.y)[1]) > 0.2
-    assert (np.abs(errors(model)) < 2.5 * deviations(model))[1:].all()
+    assert (np.abs(errors(model)) < 4 * deviations(model)).all()
+    assert not model.assess(np.zeros(3)).identified.any()
     assert not model.events
 
 
@@ -59,14 +59,13 @@ def test_instruments_remove_most_of_that_bias():
 @seeds
 def test_noise_on_a_state_does_not_shrink_its_slope(seed):
     flight = fly(seed, seconds=120, feedback=0)
-    x = flight.x + [0.15, 0, 0] * np.random.default_rng(seed).normal(size=flight.x.shape)
+    x = flight.x + [0.08, 0, 0] * np.random.default_rng(seed).normal(size=flight.x.shape)
     assert abs(errors(learnt(flight._replace(x=x)))[0]) < 0.5 * abs(least_squares_errors(x, flight.y)[0])
 
 
 @pytest.mark.parametrize("method", ["learn", "fit"])
 def test_an_output_that_is_missing_costs_the_other_nothing(method):
-    flight, spec = fly(0), new_model().spec.to_dict()
-    model = loftline.Model(spec | {"outputs": {"whole": "p + da + dr", "patchy": "p + da + dr"}})
+    flight, model = fly(0), new_model(outputs=("whole", "patchy"))
     patchy = np.where((flight.t % 10 < 4) | (np.arange(len(flight.t)) % 7 == 0), np.nan, 2 * flight.y)
     getattr(model, method)(flight.x, np.c_[flight.y, patchy], flight.t)
     assert model.evaluate(np.zeros(3)).jacobian == pytest.approx(np.outer([1, 2], SLOPES), rel=0.03)

@@ -52,10 +52,11 @@ def _derived(updates: Updates) -> dict[str, np.ndarray]:
     arrays["statistics/weight"] = work.scales["count"].copy()
     arrays["statistics/correlation"] += arrays["statistics/correlation"] == 0
     for output, (equations, mean) in enumerate(zip(estimator.solver.equations, estimator.solver.means, strict=True)):
+        if work.levels.coarse.kalman.tracks["stepped"][output]:
+            continue
         unit = arrays["statistics/noise"][output] * arrays["statistics/correlation"][output]
-        sums = equations.information(
-            rows.weighted(work.rows, places[output], output, estimator.ripe_rows()), mean, unit
-        )._asdict()
+        ripe = rows.weighted(work.rows, places[output], output, estimator.ripe_rows())
+        sums = equations.information(ripe, mean, unit)._asdict()
         arrays |= prefixed(f"equations/{output}", sums | {"basis": estimator.basis.describe(output)})
     slope_variance, gain_variance = updates.signatures.by_input(change_variances(updates))
     arrays |= prefixed("recent", samples.some(work.hold.samples, hold.waiting(work.hold))._asdict())
@@ -141,7 +142,7 @@ def resume(updates: Updates, evidence: Evidence, saved: Arrays) -> bool:
 def _resume(updates: Updates, evidence: Evidence, saved: Arrays) -> None:
     work, (coarse, detail), basis = updates.work, updates.work.levels, updates.estimator.basis
     require(np.array_equal(saved.get("resume/version", ()), [RESUME_VERSION]), "version")
-    for output in range(len(work.scales)):
+    for output in range(0 if basis.bare else len(work.scales)):
         require(np.array_equal(saved.get(f"model/equations/{output}/basis", [-1]), basis.describe(output)), "basis")
     counts = {"opening.counts": work.opening.counts, "store.counts": work.store.counts, "rows.filled": work.rows.filled}
     copy_arrays(saved, prefixed("resume", counts))  # they give the lengths of the rest

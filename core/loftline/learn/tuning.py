@@ -213,6 +213,7 @@ IDLE_EFFECT = 0.05  # of the slope that would be freed: a control's effect that 
 # The model's own error in a row: of the change, of the change in the block in which it began, and of all effects.
 CHANGE_ERROR, ONSET_ERROR, EFFECT_ERROR = 0.08, 0.3, 0.05
 NOISE_PRIOR_ROWS, TRIAL_ROWS = 4.0, 6  # the noise as it was counts as so many; so many more may tell another story
+EARLIER_SHARE = 0.5  # of their weight, that rows keep each time as many more have come: a fault may unfold unnoticed
 
 # Following a change
 SETTLING_S = 1.5, 10.0  # learning pauses for the first, or for up to the second

@@ -34,7 +34,7 @@ class Updates:
         self.packed, self.spec, self.signatures = Packed(work), basis.fine.spec, Signatures(basis.fine.spec)
         self.monitor = ExcitationMonitor(basis.fine, work.excitation, work.scales)
         self.estimator = Estimator(basis, self.packed, self.monitor, smoother)
-        self.calibration, self.timing = Calibration(design, work.detector), Timing(work, self.estimator)
+        self.calibration, self.timing = Calibration(design, work.detector, basis.bare), Timing(work, self.estimator)
         self.tracker = Tracker(work, self.estimator, self.calibration, self.monitor.motion.deviation)
         self.monitor.update(self.estimator.slopes)
         self.estimator.follow_solves(renewed=True)
@@ -105,8 +105,10 @@ class Updates:
         sizes = np.sqrt(np.maximum(scales["variance"], tuning.EFFECT_SHARE**2 * (effects**2).sum(axis=1)))
         feigned = tuning.STATE_CORRELATION * self.estimator.noise_to_motion
         feigned[:, self.spec.controls] = 0.0
-        unconverged = tuning.BARE_START_SAMPLES[1] * self.estimator.unconverged()[:, None]
-        self.signatures.fill(self.calibration.correlated, feigned, np.broadcast_to(unconverged, feigned.shape))
+        self.calibration.correlated[:] = 0.0
+        self.signatures.fill(self.calibration.correlated, feigned, 0 * feigned)
+        unconverged = tuning.BARE_START_SAMPLES[1] * self.estimator.unconverged()
+        self.calibration.correlated += unconverged[:, None] * work.detector.units
         self.tracker.remember_noise()
         self.calibration.update(
             work.clock, np.maximum(sizes, np.sqrt(scales["noise"])), *self.monitor.spread(), work.changes.gains

@@ -11,10 +11,11 @@ from loftline.learn.faults.detector import AGE, INFORMATION, MISFIT, SCORE, Dete
 
 
 class Calibration:
-    def __init__(self, design: Design, detector: Detector) -> None:
+    def __init__(self, design: Design, detector: Detector, bare: bool) -> None:
         self._design, self._detector = design, detector
         self.correlated = np.zeros(detector.slack.shape)  # the slope that noise on a state, or feedback, could feign
         self.suspected = np.zeros(detector.slack.shape)  # the last drift that each signature seemed to show
+        self._least_samples = tuning.BARE_START_SAMPLES[1] if bare else tuning.LEAST_SAMPLES
         self._tests = tuning.DISTINCT_ONSETS * int((1 + design.outputs["slopes"] + design.outputs["controls"]).sum())
 
     def update(self, clock: Records, sizes: Floats, means: Floats, deviations: Floats, gains: Floats) -> None:
@@ -28,7 +29,7 @@ class Calibration:
         detector.rises[:] = tuning.RISE_SLACK * (gains.min(axis=0) > 1 - tuning.CLEAR_GAIN_CHANGE)
         self.update_slack()
         tests = tuning.FALSE_ALARM_HOURS * 3600 * clock["rate"].item() / clock["block"].item() * self._tests
-        if clock["seen"].item() >= tuning.LEAST_SAMPLES:
+        if clock["seen"].item() >= self._least_samples:
             detector.threshold[0] = NormalDist().inv_cdf(0.5 / tests) ** 2
 
     def update_slack(self) -> None:
@@ -47,10 +48,10 @@ class Calibration:
         # It must show again, in rows that had no part in the first suspicion.
         found, confirmed = change.any(axis=1), change * (change * self.suspected > 0)
         self.suspected[found] = change[found]
-        # A gain that has risen raises no alarm, and the noise model would soon take its error for noise.
+        # A healthy gain that has risen raises no alarm, and the noise model would soon take its error for noise.
         risen = (np.arange(units.shape[1]) > slopes) & (trend[:, SCORE] > 0) & (doubt > tuning.CLEAR_GAIN_CHANGE)
         proven = (detector.misfit[:, AGE] > tuning.TREND_WINDOW_S) & (detector.slack < 2 * tuning.GAIN_SLACK)
-        change = np.where(risen & proven, doubt, confirmed)
+        change = np.where(risen & proven & detector.rises.all(), doubt, confirmed)
         change *= np.abs(change) < tuning.MOST_DRIFT * units
         trend[found | change.any(axis=1)] = 0.0
         return np.asarray(change)

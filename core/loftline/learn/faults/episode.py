@@ -91,10 +91,8 @@ class Episode:
         """The change, about the centre, and whether other streams deny it."""
         grams, rows = self._grams, self._rows
         if rows[NEWER].max() >= max(rows[OLDER].max(), tuning.TRIAL_ROWS):
-            if rows[OLDER].any() and self._has_unfolded(limits):
-                grams[OLDER], rows[OLDER] = 0.0, 0.0
-            grams[OLDER] += grams[NEWER]
-            rows[OLDER] += rows[NEWER]
+            kept = 0.0 if rows[OLDER].any() and self._has_unfolded(limits) else tuning.EARLIER_SHARE
+            grams[OLDER], rows[OLDER] = kept * grams[OLDER] + grams[NEWER], kept * rows[OLDER] + rows[NEWER]
             grams[NEWER], rows[NEWER] = 0.0, 0.0
         found = self._explain([OLDER, NEWER], limits)
         if not rows[OTHERS].any():
