@@ -20,7 +20,7 @@ with loftline_client.connect(URL, "example-roll", spec=SPEC) as link:
         p_dot = -2 * p - p**3 + (12 if t < 10 else -12) * aileron  # the aircraft: put your simulator here
         measured = p_dot + noise.gauss(0, 0.02)
         model = link.step([p, aileron], [measured], t)
-        if model.identified[0, 1] and abs(model.jacobian[0, 1]) > 1:  # never invert a guess, or next to nothing
+        if abs(model.jacobian[0, 1]) > 1 + 2 * model.jacobian_std[0, 1]:  # never invert a guess, or next to nothing
             effectiveness = model.jacobian[0, 1]
         p += STEP * p_dot
         aileron += 0.3 * (BANDWIDTH * (wanted - p) - measured) / effectiveness  # INDI, through a lagging actuator

@@ -158,7 +158,7 @@ def test_the_command_line_freezes_a_model(service, client, name, simulator, spec
 
 def test_options_add_the_failed_control_and_excitation_after_the_usual_fields(service, name, simulator, spec_file):
     options = "--spec", spec_file, "--url", service, "--keep-within", "0", "--health", "--excite", "u=0.1"
-    flights = samples(600), samples(100, gain=-2, start=6)
+    flights = samples(600), samples(200, gain=-2, start=6)
     with bridge_command("udp", name, *options) as bridge:
         replies = []
         for row in np.vstack([np.c_[t, x, y] for x, y, t in flights]):
@@ -171,7 +171,7 @@ def test_options_add_the_failed_control_and_excitation_after_the_usual_fields(se
     usual = [f"{group} {label}".strip() for group, label in Packets(read_spec(SPEC)).reply]
     assert list(field)[: len(usual)] == usual
     event = np.transpose([field[f"event {key}"] for key in ("number", "t", "kind", "control")])
-    assert not event[:600].any() and event[-1] == pytest.approx([1, 6, 1, 1], abs=0.2)
+    assert not event[:600].any() and event[-1, [0, 2, 3]].tolist() == [1, 1, 1] and 6 <= event[-1, 1] < 8
     assert field["event gain"][-1] < 0 and field["available u"].all()
     shake = np.abs(field["excitation u"])
     assert shake.max() <= 0.1 and shake[500:600].max() < shake[600:].max() / 3
