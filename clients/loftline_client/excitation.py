@@ -12,7 +12,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from loftline.arrays import Floats, as_floats
+from loftline.arrays import Flags, Floats, as_floats
 from loftline.errors import InputError
 from loftline.results import Event
 from loftline.spec import SpecSource, read_spec
@@ -23,6 +23,7 @@ CYCLES = 2  # of the band's lowest frequency in a period, unless one is given
 # In periods.
 RISE, FALL = 0.02, 0.2  # the time constants of a level
 AFTER_EVENT = 0.5  # at the full level
+NEGLIGIBLE = 0.25  # a derivative that is identified with a larger s than this is known to be next to nothing
 RATE_SHARE = 0.5  # of a control's `rate_limit`: the rest is the controller's
 
 
@@ -34,6 +35,8 @@ class Assessed(Protocol):
 
     @property
     def jacobian_std(self) -> Floats: ...
+    @property
+    def identified(self) -> Flags: ...
 
 
 class Excitation:
@@ -121,7 +124,9 @@ class Excitation:
         sizes = np.abs(reply.jacobian[:, self._controls]) * self._travel
         self._authority = np.maximum(self._authority, np.linalg.norm((sizes - 2 * std).clip(0), axis=1))
         authority = np.maximum(self._authority, np.linalg.norm(sizes, axis=1))
-        return np.asarray((std / (authority[:, None] + 1e-100)).max(axis=0))
+        shares = std / (authority[:, None] + 1e-100)
+        shares[reply.identified[:, self._controls] & (shares > NEGLIGIBLE)] = 0
+        return np.asarray(shares.max(axis=0))
 
     def _notice(self, events: Sequence[Event], t: float) -> None:
         """Events from before the first step are an earlier flight's."""

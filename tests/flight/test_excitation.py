@@ -39,6 +39,12 @@ def test_only_an_uncertain_control_is_shaken_and_it_rests_once_known():
     assert np.abs(run(excitation, reply(0.01), 5, 20)[-50:]).max() < 1e-4
 
 
+def test_an_output_that_no_control_moves_is_no_reason_to_shake():
+    answer = reply(0.01)
+    answer.jacobian[2], answer.jacobian_std[2], answer.identified[2] = 1e-7, 1e-6, True
+    assert not run(Excitation(SPEC, PEAKS), answer, 0, 1).any()
+
+
 def test_a_new_event_wakes_its_control_for_a_while():
     excitation, old = Excitation(SPEC, PEAKS), Event(0, ("Cm",), "sudden", 1, 0)
     assert not run(excitation, reply(0.01), 0, 1, [old]).any()
