@@ -15,6 +15,7 @@ from loftline.arrays import Flags, Floats
 PRIOR_DEVIATION = 0.25  # s0, as a share of the axis's authority
 COLUMN_MISFIT = 0.15  # of the axis's authority: how far an entry may be from its nominal value times a common gain
 SURE_GAIN = 0.3  # the deviation below which that gain is remembered
+CLEAR_CHANGE = 2.5  # deviations of the estimate, beyond which G does not wait
 SLOWEST_CHANGE = 0.2  # s: the time constant with which G follows an estimate that has no weight
 
 
@@ -43,7 +44,8 @@ class Effectiveness:
         weight = widened / (widened + variance)
         # An unsure estimate may jump from one version to the next, and a sure one must not be kept waiting.
         lag = SLOWEST_CHANGE * (1 - weight) ** 2
-        share = 1.0 if step == math.inf else step / (step + lag + 1e-12)
+        clear = identified | ((estimate - self.matrix) ** 2 > CLEAR_CHANGE**2 * variance)
+        share = 1.0 if step == math.inf else np.where(clear, 1.0, step / (step + lag + 1e-12))
         self.matrix = self.matrix + share * (prior + weight * gap - self.matrix)
         self.variance = self.variance + share * (weight * (1 - weight) * gap**2 - self.variance)
         self.confidence = (usual / (usual + variance)).min(axis=1)
