@@ -57,7 +57,7 @@ def test_an_unidentified_estimate_counts_by_its_deviation(kind):
         ailerons(controller := kind(F16.spec), with_aileron(0.05), *[with_aileron(cl_da, std)] * 100)
         return controller.effectiveness[0, 0]
 
-    assert -0.05 < flown(-0.05, 0.01) < flown(-0.05, 0.02) < -0.035
+    assert flown(-0.05, 0.02) == pytest.approx(-0.05, rel=0.1) and flown(-0.05, 0.06) < -0.03
     assert flown(-0.05, 0.5) == pytest.approx(0.05, rel=0.1)
     assert 0.03 < flown(0.03, 0.005) < flown(0.03, 0.02) < flown(0.03, 0.1) < 0.05
 

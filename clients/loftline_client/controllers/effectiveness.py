@@ -1,6 +1,6 @@
 """The control effectiveness to fly on, between a prior G0 and the model's estimate G1, whose deviation is s.
 
-    G = G0 + w (G1 - G0),    w = v / (v + s²),    v = s0² + max((G1 - G0)² - s², 0)
+    G = G0 + w (G1 - G0),    w = v / (v + s²),    v = s0² + 10 max((G1 - G0)² - 2 s², 0)
 
 The last term widens a prior that the estimate contradicts, so that a reversal is not averaged with the old sign.
 A failure scales a control's whole column, so the prior of its unknown entries follows those that are known.
@@ -14,6 +14,7 @@ from loftline.arrays import Flags, Floats
 
 PRIOR_DEVIATION = 0.25  # s0, as a share of the axis's authority
 COLUMN_MISFIT = 0.15  # of the axis's authority: how far an entry may be from its nominal value times a common gain
+CHANCE, WIDENING = 2.0, 10.0  # of v. A moment on the wrong sign costs far more than one on a poor size
 SURE_GAIN = 0.3  # the deviation below which that gain is remembered
 CLEAR_CHANGE = 2.5  # deviations of the estimate, beyond which G does not wait
 SLOWEST_CHANGE = 0.2  # s: the time constant with which G follows an estimate that has no weight
@@ -36,11 +37,13 @@ class Effectiveness:
             seen = np.linalg.norm(np.where(np.isfinite(std), estimate, self._offsets) * self._travel, axis=1)
             self.authority = np.where(self._no_nominal, seen, self.authority)
         variance, unit = std**2, (self.authority[:, None] / self._travel) ** 2 + 1e-200
+        # Against the prior as it was remembered, since the column's gain would hide part of a contradiction.
+        excess = (estimate - self._nominal * self._gains - self._offsets) ** 2 - CHANCE * variance
         scaled = self._nominal * self._column_gains(estimate, variance + COLUMN_MISFIT**2 * unit)
         self._offsets = np.where(identified, estimate - scaled, self._offsets)
         prior, usual = scaled + self._offsets, PRIOR_DEVIATION**2 * unit
         gap = estimate - prior
-        widened = usual + (gap**2 - variance).clip(0)
+        widened = usual + WIDENING * excess.clip(0)
         weight = widened / (widened + variance)
         # An unsure estimate may jump from one version to the next, and a sure one must not be kept waiting.
         lag = SLOWEST_CHANGE * (1 - weight) ** 2
