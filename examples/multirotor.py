@@ -18,7 +18,7 @@ ACCELEROMETER_NOISE, GYRO_NOISE = 0.05, 0.002  # m/s² and rad/s
 POSITION_GAIN, VELOCITY_GAIN = 4, 4  # critically damped at 2 rad/s
 TILT_GAIN = 7.5  # 1/s, from a tilt to a rate
 HOVER_SPEED = np.sqrt(quad_params["mass"] * GRAVITY / (4 * quad_params["k_eta"]))
-PEAKS, BAND = dict.fromkeys(["u1", "u2", "u3", "u4"], 0.1), (1.0, 5.0)  # of the excitation: of hover thrust, and in Hz
+PEAKS, BAND = dict.fromkeys(["u1", "u2", "u3", "u4"], 0.1), (2.0, 9.0)  # of the excitation: of hover thrust, and in Hz
 
 
 class DamagedMultirotor(Multirotor):
