@@ -177,6 +177,8 @@ EXPLORED_DEVIATIONS, EXPLORING_S = 5.0, 0.5  # until then, going further is a fi
 
 # The test for a change
 FALSE_ALARM_HOURS = 100.0  # between false alarms on normal noise. Real noise has heavier tails, and the aim is ten
+LOSS_BONUS = 7.0  # on the ratio of a control's loss of effect. They are few of the tests, and get most of that budget
+CONFIRMATION = 2.0  # times the threshold, which any other change must explain before it is announced
 DISTINCT_ONSETS = 2.0  # that each block brings a fresh chance of one at
 ONSETS, OLDEST_ONSET_S = 10, 30.0  # candidates, whose ages then differ by about a factor of two
 LEAST_TESTED_SHARE = 0.7  # of the usual noise. The latest is too uncertain to go lower

@@ -60,13 +60,13 @@ def conversion(source: str, *targets: str) -> tuple[float, float]:
         return 1.0, 0.0
     scale, unit = _unscaled(source)
     for target_scale, target in map(_unscaled, targets):
-        for have in _readings(unit):
-            for want in _readings(target):
+        for have in unit_readings(unit):
+            for want in unit_readings(target):
                 # Root units keep the radian, so that hertz never pass for radians a second.
-                if _registry().get_root_units(have)[1] == _registry().get_root_units(want)[1]:
-                    zero, one = (_registry().Quantity(value, have).m_as(want) for value in (0.0, 1.0))
+                if unit_registry().get_root_units(have)[1] == unit_registry().get_root_units(want)[1]:
+                    zero, one = (unit_registry().Quantity(value, have).m_as(want) for value in (0.0, 1.0))
                     return scale * (one - zero) / target_scale, zero / target_scale
-    unknown = [unit for unit in (source, targets[0]) if not _readings(_unscaled(unit)[1])]
+    unknown = [unit for unit in (source, targets[0]) if not unit_readings(_unscaled(unit)[1])]
     reason = f"{unknown[0]!r} is not a known unit" if unknown else "they measure different things"
     raise LogError(f"cannot convert {source!r} to {targets[0]!r}: {reason}")
 
@@ -81,7 +81,7 @@ def _unscaled(text: str) -> tuple[float, str]:
     return 1.0, text
 
 
-def _readings(text: str) -> list[Any]:
+def unit_readings(text: str) -> list[Any]:
     from pint import PintError
 
     if not _UNIT.fullmatch(text):
@@ -90,14 +90,14 @@ def _readings(text: str) -> list[Any]:
     readings = []
     for spelling in (powers, _FLIGHT_UNITS.get(text.lower(), powers.lower())):
         try:
-            readings.append(_registry().parse_units(spelling))
+            readings.append(unit_registry().parse_units(spelling))
         except (PintError, ValueError, TypeError, AssertionError, SyntaxError):
             continue
     return readings
 
 
 @cache
-def _registry() -> Any:
+def unit_registry() -> Any:
     import pint  # slow to load, and most logs need no conversion
 
     return pint.UnitRegistry()

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from loftline.logs.units import _readings, _registry
+from loftline.logs.units import unit_readings, unit_registry
 from loftline.spec import Output
 
 BASE_UNITS = {"kilogram": "kg", "meter": "m", "second": "s", "ampere": "A", "kelvin": "K", "mole": "mol"}
@@ -22,12 +22,12 @@ class Unit(NamedTuple):
 def read_unit(text: str | None) -> Unit | None:
     if not (name := " ".join((text or "").split())):
         return None
-    if name.lower() in AMBIGUOUS or not (readings := _readings(name)):
+    if name.lower() in AMBIGUOUS or not (readings := unit_readings(name)):
         return Unit(name)
     from pint import PintError  # slow to load, and many specs have no units
 
     try:
-        zero, one, two = (_registry().Quantity(value, readings[0]).to_base_units() for value in (0.0, 1.0, 2.0))
+        zero, one, two = (unit_registry().Quantity(value, readings[0]).to_base_units() for value in (0.0, 1.0, 2.0))
     except (PintError, OverflowError):
         return Unit(name)
     powers = dict(one.unit_items())

@@ -137,7 +137,8 @@ def test(
             risen |= _weigh_output(detector, own, number, output, design, quiet)
         for index, sums in enumerate(detector.by_control):
             slack = sums[SLACK] + (sums[SCORE] > 0.0) * detector.rises[index] * sums[INFORMATION]
-            onset.ratio = max(onset.ratio, _ratio(sums[SCORE], sums[INFORMATION], slack, tuning.LEAST_CHANGE))
+            ratio = _ratio(sums[SCORE], sums[INFORMATION], slack, tuning.LEAST_CHANGE)
+            onset.ratio = max(onset.ratio, ratio + min(ratio, tuning.LOSS_BONUS) * (sums[SCORE] < 0.0))
         for k in range(POLES):
             onset.decay[k] = onset.decay[k] * scratch[k] if onset.decay[k] > 1e-9 else 0.0
         if onset.ratio > best:
@@ -173,7 +174,8 @@ def _add_block(
     for k in range(head, count):
         wrong += slack[k] * abs(detector.signatures[output, k])
     for k in range(count):
-        weighted, error = weight * signature[k], slack[k] * abs(signature[k])
+        # A gain carries over to a strange place better than a value does.
+        weighted, error = weight * signature[k] * (strange if k >= head else 1.0), slack[k] * abs(signature[k])
         sums[SCORE, k] += weighted * innovation
         sums[INFORMATION, k] += weighted * signature[k]
         sums[SLACK, k] += abs(weighted) * strange * (error if k >= head else unverified * error + wrong)

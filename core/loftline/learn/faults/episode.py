@@ -29,11 +29,11 @@ class Episode:
         self._grams, self._rows = np.zeros((3, outputs, size + 1, size + 1)), np.zeros((3, outputs))
         self._centre, self._units = np.zeros(size), np.zeros((outputs, size))
         self._size = np.zeros(outputs)  # of the residuals
-        self.stream = np.zeros(1, np.int64)
+        self.stream, self.weakened = np.zeros(1, np.int64), np.zeros(1, np.bool_)
 
     def arrays(self) -> dict[str, np.ndarray]:
         sums = {"grams": self._grams, "rows": self._rows, "centre": self._centre, "units": self._units}
-        return sums | {"before": self.before, "size": self._size, "stream": self.stream}
+        return sums | {"before": self.before, "size": self._size, "stream": self.stream, "weakened": self.weakened}
 
     def begin(self, source: Source, units: Floats, here: Floats) -> None:
         """Slopes turn about `here`, so that they do not also act as a bias."""
@@ -118,9 +118,25 @@ class Episode:
         return explain(Question(gram, self._rows[parts].sum(axis=0), deviations, limits))
 
     def matters(self, found: Explanation) -> bool:
-        """Whether it is large enough for a fault. An alarm may also come from a slight error in a very quiet flight."""
-        large = np.abs(found.mean) > tuning.CLEAR_GAIN_CHANGE * self._units
-        return bool(large[self._units > 0].any() or (self.excess(found) > tuning.UNEXPLAINED).any())
+        """Whether it is a fault. An alarm may also come from a slight error, or a brief one at a strange place.
+
+        A control that has lost its effect is told at once. Anything else must first explain more than an alarm needs.
+        """
+        large, threshold = np.abs(found.mean) > tuning.CLEAR_GAIN_CHANGE * self._units, self._work.detector.threshold[0]
+        if self.weakened[0]:
+            return bool(large[self._units > 0].any())
+        unchanged = self._grams[[OLDER, NEWER], :, -1, -1].sum()
+        confirmed = unchanged - found.misfit.sum() > tuning.CONFIRMATION * threshold and large[self._units > 0].any()
+        return bool(confirmed or (found.misfit - tuning.UNEXPLAINED * self._rows.sum(axis=0)).max() > threshold)
+
+    def judge_alarm(self, sums: Floats) -> None:
+        """Note whether a control's loss of effect would nearly have raised it. `sums` are those of its onset."""
+        by_regressor = np.zeros((3, len(self._centre)))
+        for own, output_sums in zip(self.regressors, sums, strict=True):
+            by_regressor[:, own] += output_sums[:, : len(own)]
+        score, information, slack = by_regressor[:, self._head :]
+        ratios = np.maximum(-score - slack, 0) ** 2 / (information + 1e-300)
+        self.weakened[0] = ratios.max(initial=0) > self._work.detector.threshold[0] / tuning.CONFIRMATION
 
     def excess(self, found: Explanation) -> Floats:
         """By output: the mean square that is left, over the noise's."""

@@ -128,6 +128,7 @@ class Tracker:
         status["sequel"] = status["ended"] > 0 and since - status["ended"] < tuning.SAME_FAULT_S * rate
         recurring = status["ended"] > 0 and seen - status["ended"] < tuning.RECURRING_S * rate
         status["recurrences"] = (status["recurrences"] + 1) * recurring
+        self._episode.judge_alarm(source.onsets.sums[work.detector.alarm.item() - 1])
         self._begin(source)
         self._episode.take_rows(source, onset)
 
