@@ -247,6 +247,7 @@ BIAS_SHARES = 0.42, 0.2
 MISFIT_MARGIN = 2.5  # times the misfit's variance, since windows average much of it away
 # With `polish` off, a derivative is off by the first of these over the samples learnt, and at worst by the second.
 BARE_START_SAMPLES = 50.0, 300.0
+TREND_CHANCES = 2.0  # over the long window's information: its misfit counts beyond two of its deviations
 LEAST_MISFIT = 0.018  # of a derivative: what sampling a flight leaves, and no window can show
 # A derivative is identified when its deviation is below this share of its healthy size,
 IDENTIFIED_DEVIATION = 0.16

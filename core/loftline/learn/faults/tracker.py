@@ -32,8 +32,6 @@ STATUS = np.dtype(
         ("closing", "?"),
     ]
 )
-
-
 NOISES = "noise", "usual_scatter", "usual"
 
 
@@ -68,6 +66,11 @@ class Tracker:
         status, seen = self._status[0], self._work.clock["seen"].item()
         return tuning.RECOVERY_SAMPLES if status["closing"] else max(tuning.GROWTH * (seen - status["began"]), 1)
 
+    @property
+    def _age(self) -> float:
+        """Seconds since the alarm."""
+        return float((self._work.clock["seen"] - self._status["began"]).item() / self._work.clock["rate"].item())
+
     def follow(self, source: Source) -> list[Finding]:
         """At an alarm, and at each periodic update until the episode has ended."""
         work, status = self._work, self._status[0]
@@ -92,12 +95,11 @@ class Tracker:
             which = self._estimator.solver.equations[output].change
             self._estimator.solver.set_mean(output, self._episode.before[output, own] + change, which)
             self.variance[output, : len(own)] = covariance.diagonal()
-        age = (work.clock["seen"].item() - status["began"]) / work.clock["rate"].item()
         after = gains + self._mean_gains(self._gain_part(found.mean))
         deviations = np.sqrt(self._mean_gains(self._gain_part(found.covariance.diagonal(0, 1, 2))))
-        status["again"] = age >= tuning.MIRROR_AGE_S and self.recovery.plan_mirrors(after, deviations)
+        status["again"] = self._age >= tuning.MIRROR_AGE_S and self.recovery.plan_mirrors(after, deviations)
         known = found.certainty > tuning.CERTAIN and (deviations[list(found.controls)] < tuning.SETTLED_GAIN).all()
-        if status["again"] or denied or age >= tuning.SETTLING_S[not known]:
+        if status["again"] or denied or self._age >= tuning.SETTLING_S[not known]:
             self._announced[self._episode.controls] = after
             self._hand_over(found)
             self._close(source)
@@ -145,11 +147,13 @@ class Tracker:
         clear = np.abs(change) > np.maximum(tuning.CLEAR_GAIN_CHANGE, tuning.CLEAR_DEVIATIONS * np.sqrt(variance))
         if status["sequel"] and not status["announced"] and (denied or not clear.any()):
             return []
-        if not (status["announced"] or denied or self._episode.matters(found)):
+        # Later, the flight has moved on while nothing was learnt, so errors are no news.
+        early = self._age < tuning.SETTLING_S[0]
+        if not (status["announced"] or denied or clear.any() or (early and self._episode.matters(found))):
             return []
         control = gain = None
-        if found.controls:
-            number = max(found.controls, key=lambda k: abs(change[k]) / (np.sqrt(variance[k]) + tuning.SETTLED_GAIN))
+        if changed := [k for k in found.controls if abs(change[k]) > tuning.SETTLED_GAIN]:
+            number = max(changed, key=lambda k: abs(change[k]) / (np.sqrt(variance[k]) + tuning.SETTLED_GAIN))
             control, gain = int(self._episode.controls[number]), float(before[number] + change[number])
         kind = "contradiction" if denied else "sudden" if status["sudden"] else "gradual"
         finding = Finding(kind, np.flatnonzero(found.shows).tolist(), control, gain, bool(status["announced"]))
@@ -181,6 +185,7 @@ class Tracker:
                     change[head:] = np.where(
                         np.abs(gains + change[head:]) < tuning.LEARNABLE_GAIN, weakest - gains, change[head:]
                     )
+                if self._is_no_gain(found, output) or not self._status["sudden"][0]:
                     self._doubt(found, tuning.RESHAPED_MISFIT)
             total = episode.before[output, own] + change
             work.changes.offsets[output, :head] += total[:head]
@@ -209,7 +214,7 @@ class Tracker:
         if self._episode.excess(found)[output] > tuning.UNEXPLAINED:
             variance += max(scale["recent_noise"] - scale["noise"], 0.0)
         by_gains = ((change[1 + len(spreads) :] * (self._estimator.slopes[output] * spreads)[controls]) ** 2).sum()
-        if self._is_no_gain(found, output):
+        if self._is_no_gain(found, output) or not self._status["sudden"][0]:  # ice grows slowly, and not everywhere
             variance += tuning.RESHAPED_MISFIT**2 * by_gains
         of_output, of_change = tuning.RESHAPED_SHARES
         return float(variance * (variance > max(of_output**2 * scale["variance"], of_change**2 * by_gains)))
