@@ -72,19 +72,18 @@ class Client:
         wait: bool = False,
     ) -> wire.Receipt:
         """Store rows. `seq` numbers the first, which makes a retry safe. `wait` returns once they are learnt."""
-        body = {"x": _plain(x, "x"), "y": _plain(y, "y"), "t": None if t is None else _plain(t, "t")}
+        body = {"x": _packed(x, "x"), "y": _packed(y, "y"), "t": None if t is None else _packed(t, "t")}
         body |= {"stream": stream, "seq": None if seq is None else int(seq)}
         return self._call("POST", f"{model_path(name)}/samples", wire.Receipt, body, wait=wait)
 
     def evaluate(self, name: str, x: ArrayLike) -> Estimate:
-        reply = self._call("POST", f"{model_path(name)}/evaluate", Table, {"x": _plain(x, "x")}, assess=False)
-        value, jacobian, inside = (np.array(reply[key])[()] for key in ("value", "jacobian", "inside"))
-        return Estimate(value, jacobian, reply["version"], inside)
+        reply = self._call("POST", f"{model_path(name)}/evaluate", wire.Estimates, {"x": _packed(x, "x")}, assess=False)
+        return Estimate(reply.value.unpack(), reply.jacobian.unpack(), reply.version, reply.inside.unpack(np.bool_)[()])
 
     def assess(self, name: str, x: ArrayLike) -> Assessment:
-        reply = self._call("POST", f"{model_path(name)}/evaluate", Table, {"x": _plain(x, "x")})
-        std, identified, coverage = (np.array(reply[key])[()] for key in ("jacobian_std", "identified", "coverage"))
-        return Assessment(std, identified, coverage, tuple(reply["unavailable"]))
+        reply = self._call("POST", f"{model_path(name)}/evaluate", wire.Assessed, {"x": _packed(x, "x")})
+        std, identified = reply.jacobian_std.unpack(), reply.identified.unpack(np.bool_)
+        return Assessment(std, identified, reply.coverage.unpack()[()], reply.unavailable)
 
     def events(self, name: str, after: int = 0) -> list[Event]:
         return self._call("GET", f"{model_path(name)}/events", wire.Events, after=after).events
@@ -164,8 +163,8 @@ class Client:
             ) from error
 
 
-def _plain(values: ArrayLike, label: str) -> Any:
-    return as_floats(values, label).tolist()
+def _packed(values: ArrayLike, label: str) -> wire.Array:
+    return wire.Array.of(as_floats(values, label))
 
 
 def _checkpoint_path(name: str, checkpoint: str) -> str:

@@ -48,7 +48,8 @@ class Checkpoints(Mapping[str, Arrays]):
             raise InputError(f"a checkpoint needs a name of 1 to {MAX_NAME_LENGTH} printable characters")
         if name not in self and len(self) >= MAX_CHECKPOINTS:
             raise InputError(f"a model keeps at most {MAX_CHECKPOINTS} checkpoints; forget one first")
-        self._kept = self._kept | {name: (new_checkpoint_id(), {key: array.copy() for key, array in arrays.items()})}
+        older = {other: kept for other, kept in self._kept.items() if other != name}  # so the newest is listed last
+        self._kept = older | {name: (new_checkpoint_id(), {key: array.copy() for key, array in arrays.items()})}
 
     def find(self, name: str) -> Arrays:
         if name not in self:

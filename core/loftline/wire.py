@@ -6,6 +6,7 @@ On the stream, arrays are `bytes`: little-endian float64 in C order, and one byt
 import re
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from msgspec import Meta, Struct
 
 from loftline.errors import InputError
@@ -111,6 +112,39 @@ ANSWER_ARRAYS = "x", "value", "jacobian", "inside", "jacobian_std", "identified"
 
 Request = Hello | Step | Sync
 Response = Problem | Progress | Welcome | Answer
+
+
+class Array(Struct, forbid_unknown_fields=True):
+    """An array in a REST body, as bytes laid out as on the stream. In JSON they are base64."""
+
+    shape: tuple[Annotated[int, Meta(ge=0, lt=1 << 31)], ...]
+    data: memoryview
+
+    @classmethod
+    def of(cls, array: np.ndarray | np.generic) -> "Array":
+        """`array` holds float64 or flags."""
+        return cls(array.shape, np.ravel(array).view(np.uint8).data)
+
+    def unpack(self, kind: type = np.float64) -> np.ndarray:
+        return np.frombuffer(self.data, kind).reshape(self.shape).copy()
+
+
+class Estimates(Struct):
+    """The reply to points that were sent as an `Array`."""
+
+    value: Array
+    jacobian: Array
+    version: int
+    inside: Array
+
+
+class Assessed(Struct):
+    """What that reply adds, unless `assess` is false."""
+
+    jacobian_std: Array
+    identified: Array
+    coverage: Array
+    unavailable: tuple[int, ...]
 
 
 class Status(Struct, kw_only=True):

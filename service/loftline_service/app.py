@@ -44,6 +44,7 @@ def create_app(registry: Registry) -> ASGIApp:
         version="1",
         summary="Online system identification. The websocket stream is described in docs/protocol.md.",
         lifespan=lifespan,
+        docs_url=None,  # FastAPI's viewers come from the internet
         redoc_url=None,
         redirect_slashes=False,
     )

@@ -1,5 +1,6 @@
 """JSON and msgpack. Large arrays go a row at a time, so that no single call keeps the GIL from replies."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -21,11 +22,13 @@ CHUNK = 256  # rows converted in one call
 # The first byte of a msgpack array: with its length in the low four bits, or in the next 16 or 32.
 _ARRAY_32 = 0xDD
 _MSGPACK_ARRAYS = bytes([*range(0x90, 0xA0), 0xDC, _ARRAY_32])
+_MSGPACK_MAPS = bytes([*range(0x80, 0x90), 0xDE, 0xDF])
 
 
 class Codec:
-    def __init__(self, library: Any, media_type: str, list_starts: bytes) -> None:
-        self.media_type, self._library, self._list_starts = media_type, library, list_starts
+    def __init__(self, library: Any, media_type: str, list_starts: bytes, map_starts: bytes) -> None:
+        self.media_type, self._library = media_type, library
+        self._list_starts, self._map_starts = list_starts, map_starts
         self.encode: Callable[[object], bytes] = library.Encoder(enc_hook=self._array).encode
         self._row = library.Decoder(Row).decode
 
@@ -45,6 +48,11 @@ class Codec:
 
     def rows(self, raw: msgspec.Raw, label: str, names: Sequence[str], gaps: bool = False) -> tuple[Floats, bool]:
         """Checked rows, and whether they were written as one bare row. With `gaps`, null is a value not measured."""
+        if self.is_packed(raw):
+            array = _unpacked(self.decode(raw, wire.Array, label), label)
+            rows = as_rows(array, label, names, gaps)
+            _require_rows(len(rows))
+            return rows, array.ndim < 2 and len(rows) == 1
         first = memoryview(raw)[0]
         if first not in self._list_starts:
             return as_rows(self.decode(raw, float, label), label, names, gaps), True
@@ -65,6 +73,10 @@ class Codec:
         rows = as_rows(array, label, names, gaps)
         return rows, array.ndim == 1 and len(rows) == 1
 
+    def is_packed(self, raw: msgspec.Raw) -> bool:
+        """Whether rows came as a `wire.Array`."""
+        return memoryview(raw)[0] in self._map_starts
+
     def is_given(self, raw: msgspec.Raw) -> bool:
         """False for a key that is absent or null."""
         return memoryview(raw) not in (b"", self.encode(None))
@@ -84,8 +96,16 @@ class Codec:
         return [msgspec.Raw(self._library.encode(row.tolist())) for row in array]
 
 
-JSON = Codec(msgspec.json, "application/json", b"[")
-MSGPACK = Codec(msgspec.msgpack, wire.MSGPACK, _MSGPACK_ARRAYS)
+JSON = Codec(msgspec.json, "application/json", b"[", b"{")
+MSGPACK = Codec(msgspec.msgpack, wire.MSGPACK, _MSGPACK_ARRAYS, _MSGPACK_MAPS)
+
+
+def _unpacked(array: wire.Array, label: str) -> Floats:
+    if len(array.shape) > 2:
+        raise InputError(f"{label} has {len(array.shape):,} axes; it must be one row, or rows and columns")
+    if len(array.data) != (size := wire.FLOAT_BYTES * math.prod(array.shape)):
+        raise InputError(f"{label} has {len(array.data):,} bytes; float64 of shape {array.shape} needs {size:,}")
+    return array.unpack()
 
 
 def _require_rows(rows: int) -> None:

@@ -8,6 +8,7 @@ MAX_REPLY_DERIVATIVES = 1 << 22  # Jacobian entries in one REST reply
 MAX_NESTING = 16  # a spec needs four levels
 MAX_BACKLOG_BYTES = 8 << 20  # of one model's samples that are not yet both stored and learnt
 MAX_STREAM_NAMES = 4096  # whose sequence numbers a model remembers; above any number of connections
+MAX_COMMANDS = 100  # the newest, which a model remembers for its live page
 MAX_HTTP_CONNECTIONS = 4096
 BODY_IDLE_SECONDS = 30.0  # a sender that stalls for this long gives up its share of memory
 ROOM_SECONDS = 10.0  # how long a REST batch waits for room in the queue before it is refused

@@ -64,7 +64,7 @@ def test_the_service_answers_as_a_local_model_does(http, model, client, name):
     ("route", "body", "status", "cause"),
     [
         ("samples", '{"x": [[0, 0], [0, NaN]], "y": [[0, 0], [0, 0]]}', 400, "NaN"),
-        ("samples", '{"x": [[0, 0], [0, null]], "y": [[0, 0], [0, 0]]}', 422, "x, row 1"),
+        ("samples", '{"x": [[0, 0], [0, null]], "y": [[0, 0], [0, 0]]}', 422, "x is nan in row 1, column 1 (u)"),
         ("samples", '{"x": [[0, 0], [0, 0]], "y": [[0, 0], [1e200, 0]]}', 422, "row 1, column 0 (y)"),
         ("samples", '{"x": [[0, 0], [0]], "y": [[0, 0], [0, 0]]}', 422, "row 1: each row needs 2 columns"),
         ("samples", '{"x": [[0, 0], [0, 0]], "y": [[0, 0]]}', 422, "y"),
@@ -77,7 +77,18 @@ def test_the_service_answers_as_a_local_model_does(http, model, client, name):
         ("coverage?first=a", None, 422, "`second`"),
         ("samples", "", 400, "not valid"),
         ("evaluate", '{"x": [["0", "1"]]}', 422, "str"),
-        ("evaluate", '{"x": ' + "[" * 100_000 + "]" * 100_000 + "}", 400, "recursion"),
+        (
+            "evaluate",
+            '{"x": {"shape": [1, 2], "data": "AAAAAAAAAAA="}}',
+            422,
+            "8 bytes; float64 of shape (1, 2) needs 16",
+        ),
+        ("evaluate", '{"x": {"shape": [1, 1], "data": "AAAAAAAAAAA="}}', 422, "needs 2 columns (a, u)"),
+        ("evaluate", '{"x": {"shape": [0, 9, 2], "data": ""}}', 422, "3 axes"),
+        ("evaluate", '{"x": {"shape": [-1, 2], "data": ""}}', 422, ">= 0"),
+        ("evaluate", '{"x": {"shape": [2], "data": "not base64"}}', 422, "base64"),
+        ("evaluate", '{"x": {"shape": [0], "data": "", "dtype": "f4"}}', 422, "dtype"),
+        ("samples", '{"x": [[0, 0]], "y": {"data": ""}}', 422, "y: Object missing required field `shape`"),
         ("evaluate", '{"x": [' + "[]," * wire.MAX_BATCH_ROWS + "[]]}", 413, "250,000"),
         ("checkpoints/never/rollback", "", 422, "never"),
         ("jacobian?a=0", None, 422, "u is missing"),
@@ -98,10 +109,38 @@ def test_a_bad_request_names_its_cause_and_changes_nothing(http, model, route, b
     assert http.get(model).json() == before
 
 
+def test_deep_nesting_is_refused(http, model):
+    reply = http.post(f"{model}/evaluate", content='{"x": ' + "[" * 100_000 + "]" * 100_000 + "}")
+    # From Python 3.14 the stack's size bounds the parser's depth, so it may get as far as the row.
+    assert {400: "recursion", 422: "one row for each sample"}[reply.status_code] in reply.json()["detail"]
+
+
+def test_arrays_as_bytes_are_checked_as_lists_are(model, client, name):
+    x, y, t = samples(6)
+    for rows, cause in [
+        ((x.reshape(4, 3), y, t), r"x has shape \(4, 3\); it needs 2 columns"),
+        ((np.where(t[:, None] > 0.025, np.nan, x), y, t), r"x is nan in row 3, column 0 \(a\)"),
+        ((x, np.full_like(y, np.inf), t), "y is inf in row 0"),
+        ((x, y, t[1:]), "x has 6 rows and t has 5"),
+        ((np.zeros((wire.MAX_BATCH_ROWS + 1, 2)), y, t), "the limit is 250,000"),
+    ]:
+        with pytest.raises(Rejected, match=cause):
+            client.learn(name, *rows)
+    y[2, 1] = np.nan
+    assert client.learn(name, x.astype(">f4"), np.asfortranarray(y), t, wait=True).samples == 6
+    assert client.evaluate(name, np.empty((0, 2))).jacobian.shape == (0, 2, 2)
+    one, many = client.evaluate(name, x[3]), client.evaluate(name, x[::3])
+    assert one.inside is np.True_ and many.value.flags.carray and np.ndim(client.assess(name, x[3]).coverage) == 0
+    np.testing.assert_allclose(one.jacobian, many.jacobian[1])
+
+
+def test_a_lag_may_be_left_to_be_learnt(client, name):
+    spec = {"inputs": {"u": {"range": [0, 1], "control": True, "lag": "auto"}}, "outputs": {"y": "u"}}
+    assert client.create(name, spec).health.timing["u"].lag.std > 0
+
+
 def test_a_bad_spec_is_refused(http, name):
     huge = {"inputs": {k: {"range": [0, 1], "cells": 99} for k in "abcdefg"}, "outputs": {"y": "s(a,b,c,d,e,f,g)"}}
-    unknown_lag = {"inputs": {"u": {"range": [0, 1], "lag": "auto"}}, "outputs": {"y": "u"}}
-    assert "loftline fit" in http.put(f"/v1/models/{name}", json=unknown_lag).json()["detail"]
     twice = json.dumps(SPEC).replace('"z"', '"y"')
     for body, cause in [(json.dumps(huge), "limit"), (twice, "twice"), ('{"a":' * 20 + "1" + "}" * 20, "nested")]:
         reply = http.put(f"/v1/models/{name}", content=body)

@@ -1,6 +1,7 @@
 """The event loop's side of a model: number what arrives, and hand it to the journal and the learner."""
 
 import asyncio
+import struct
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -139,7 +140,9 @@ class Hosted:
 
     async def command(self, kind: Command, checkpoint: str = "") -> None:
         self._require_open()
-        await self._submit(Entry(Record(kind=kind, name=checkpoint)), wait=True)
+        record = Record(kind=kind, name=checkpoint, t=bytearray(struct.pack("<d", time.time())))
+        self._queued_bytes += record.nbytes
+        await self._submit(Entry(record), wait=True)
 
     async def exclusively(self, job: Callable[[], None]) -> None:
         """Run a job on a worker, once all that came before it is stored and learnt."""

@@ -79,7 +79,7 @@ class Learner:
         elif entry.record is not None and entry.record.rows:
             return self._learn(entry, entry.record)
         elif entry.record is not None:
-            entry.record.command(self.model)
+            self.bookmark.carry_out(entry.record, self.model, self.trace.time)
             self.nbytes = self.model.nbytes
         return True
 

@@ -17,9 +17,9 @@ HEADERS = {
 
 
 def page_routes() -> list[Route]:
-    """`/`, and one route for each file under `/page/`."""
+    """`/`, `/docs`, and one route for each file under `/page/`."""
     files = {f"/page/{file.relative_to(FOLDER).as_posix()}": file for file in FOLDER.rglob("*")}
-    files["/"] = files.pop("/page/index.html")
+    files["/"], files["/docs"] = files.pop("/page/index.html"), files.pop("/page/docs.html")
     return [
         Route(path, Response(file.read_bytes(), 200, HEADERS, MEDIA_TYPES[file.suffix]), methods=["GET"])
         for path, file in files.items()

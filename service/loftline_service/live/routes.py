@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated
 
@@ -14,9 +15,12 @@ from loftline import wire
 from loftline.arrays import Floats, as_rows
 from loftline.errors import InputError
 from loftline.publish import Version
+from loftline.results import Event
 from loftline_service.bodies import respond
 from loftline_service.guard import MAY_WRITE
+from loftline_service.live.unidentified import Unidentified, explain
 from loftline_service.routes.table import MODEL, Route, hosted_of, options, registry_of
+from loftline_service.storage.records import Commanded
 
 MOST_NUMBERS = 1 << 14  # in one reply, since encoding holds the GIL; a longer history takes several
 RESOLUTION = 40  # points along each axis of a slice: about ten pixels apart on the page
@@ -26,6 +30,7 @@ Packed = Annotated[bytes, msgspec.Meta(description="Little-endian float64; in JS
 class LiveQuery(msgspec.Struct):
     flight: str = ""
     after: wire.Count = 0
+    stamp: str = ""
 
 
 class SliceQuery(msgspec.Struct):
@@ -34,10 +39,20 @@ class SliceQuery(msgspec.Struct):
     at: str
     second: str = ""
     derivative: str = ""
+    window: str = ""
+
+
+class Log(msgspec.Struct, frozen=True):
+    """What has happened to a model, oldest first."""
+
+    events: tuple[Event, ...]
+    commands: tuple[Commanded, ...]
+    checkpoints: tuple[Commanded, ...]  # the command that made each, where that is known
+    gaps: tuple[tuple[float, float], ...]  # in this flight's time
 
 
 class Live(msgspec.Struct, kw_only=True):
-    """A model's status and history. Give `flight` and `after` back to get only newer points."""
+    """A model's status and history. Give `flight`, `after` and `stamp` back to get only what is new."""
 
     status: wire.Status
     clock: float  # s, from any origin: when the status was taken
@@ -46,6 +61,10 @@ class Live(msgspec.Struct, kw_only=True):
     position: list[float] | None
     derivatives: list[tuple[int, int]]  # (output, input)
     now: Packed  # the newest version at `position`: a point without its time and measurements
+    time: float | None  # of `position`
+    unidentified: list[Unidentified]  # of `derivatives`, at `position`
+    stamp: str
+    log: Log | None  # null while `stamp` is the one given
     flight: str
     after: int
     more: bool
@@ -56,7 +75,7 @@ class Live(msgspec.Struct, kw_only=True):
 
 
 class Slice(msgspec.Struct):
-    """Over the ranges of two inputs, in `resolution` even steps each; the first input varies fastest."""
+    """Over a window of one or two inputs, in `resolution` even steps each; the first input varies fastest."""
 
     version: int
     resolution: int
@@ -76,10 +95,15 @@ async def live(request: Request) -> Response:
     def answer() -> Response:
         most = MOST_NUMBERS // trace.width
         flight, after, points = trace.read(chosen.flight, chosen.after, most)
-        position, arrival, now = trace.position, trace.learnt_arrival, b""
+        position, arrival, now, unidentified = trace.position, trace.learnt_arrival, b"", []
+        model, bookmark = hosted.learner.model, hosted.learner.bookmark
         if position is not None:
             with suppress(InputError):
-                now = _packed(np.concatenate(trace.served(hosted.learner.model.version, position[None]), axis=1))
+                version = model.version
+                now = _packed(np.concatenate(trace.served(version, position[None]), axis=1))
+                unidentified = explain(version, position, trace.recent_inputs(), trace.derivatives)
+        log = Log(model.events, bookmark.commands, tuple(bookmark.checkpoints.values()), trace.gaps)
+        stamp = f"{hash((flight, log)):x}"
         reply = Live(
             status=status,
             clock=clock,
@@ -88,6 +112,10 @@ async def live(request: Request) -> Response:
             position=None if position is None else position.tolist(),
             derivatives=trace.derivatives,
             now=now,
+            time=trace.time,
+            unidentified=unidentified,
+            stamp=stamp,
+            log=None if stamp == chosen.stamp else log,
             flight=flight,
             after=after,
             more=len(points) == most,
@@ -102,7 +130,10 @@ async def live(request: Request) -> Response:
 
 
 async def model_slice(request: Request) -> Response:
-    """An output, or its `derivative` by an input, over one or two inputs. `at` is every input, comma-separated."""
+    """An output, or its `derivative` by an input, over one or two inputs. `at` is every input, comma-separated.
+
+    `window` is the low and high end of `first`, and then of `second`; it defaults to their ranges.
+    """
     version, chosen = hosted_of(request).learner.model.version, options(request, SliceQuery)
     return await asyncio.to_thread(lambda: respond(request, _slice(version, chosen)))
 
@@ -114,18 +145,26 @@ def _slice(version: Version, chosen: SliceQuery) -> Slice:
     axes = [_index(name, spec.input_names, "input") for name in names]
     if len(set(axes)) < len(axes):
         raise InputError(f"a slice needs two different inputs, not {chosen.first!r} twice")
-    try:
-        at = [[float(text) for text in chosen.at.split(",")]]
-    except ValueError as error:
-        raise InputError(f"at must be numbers with commas between them, not {chosen.at!r:.80}") from error
-    rows = as_rows(at, "at", spec.input_names).repeat(RESOLUTION ** len(axes), axis=0)
-    steps = (np.linspace(spec.inputs[k].low, spec.inputs[k].high, RESOLUTION) for k in axes)
+    rows = _numbers(chosen.at, "at", spec.input_names).repeat(RESOLUTION ** len(axes), axis=0)
+    window = np.array([(spec.inputs[k].low, spec.inputs[k].high) for k in axes])
+    if chosen.window:
+        ends = [f"{end} {name}" for name in reversed(names) for end in ("low", "high")]
+        window = _numbers(chosen.window, "window", ends).reshape(-1, 2)[::-1]
+    steps = (np.linspace(low, high, RESOLUTION) for low, high in window)
     rows[:, axes] = np.stack(np.meshgrid(*steps, indexing="ij"), -1).reshape(-1, len(axes))
     estimate = version.evaluate(rows)
     values = estimate.value[:, output]
     if chosen.derivative:
         values = estimate.jacobian[:, output, _index(chosen.derivative, spec.input_names, "input")]
     return Slice(version.number, RESOLUTION, _packed(values), _packed(version.coverage.at(rows)))
+
+
+def _numbers(text: str, label: str, names: Sequence[str]) -> Floats:
+    try:
+        numbers = [[float(part) for part in text.split(",")]]
+    except ValueError as error:
+        raise InputError(f"{label} must be numbers with commas between them, not {text!r:.80}") from error
+    return as_rows(numbers, label, names)
 
 
 def _index(name: str, names: tuple[str, ...], kind: str) -> int:

@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+from collections import deque
 from contextlib import suppress
 
 import numpy as np
@@ -12,14 +13,18 @@ from loftline.errors import InputError
 from loftline.model import Model
 from loftline.publish import Version
 from loftline.spec import Spec
+from loftline_service.live.points import Points
 
 SPACING = 0.05  # s between points: about two pixels of a 20 s plot
 UNTIMED_SPACING = 5  # samples between points, for rows sent without a time
-MOST_POINTS = 3600  # three minutes
+MOST_POINTS = 3600  # the newest half, a minute and a half, are never thinned
 MOST_BYTES = 1 << 20  # so a wide model keeps fewer points
 MOST_POINTS_A_BATCH = 32  # keeps this far cheaper than learning, however far apart the rows are
 MOST_LINES = 8  # derivatives of one output: more colours cannot be told apart
 SILENCE = 0.5  # s without rows from the followed stream, after which another is followed
+GAP_SECONDS, GAP_STEPS = 0.5, 5  # a step in time longer than both, the second in earlier steps, is drawn as a gap
+MOST_GAPS = 200  # the newest
+RECENT_ROWS = 400  # of inputs, one for each point: 20 s in which to see how they have moved
 REWIND = 1.0  # s: a larger step back in time is a new flight, and a smaller one is jitter
 
 
@@ -37,6 +42,8 @@ class Trace:
 
     timed: bool
     first_sample: int  # the model's count of samples when this flight began
+    gaps: tuple[tuple[float, float], ...]  # the times on either side of each
+    time: float | None  # of the newest row
     _last: float  # the newest point's time
 
     def __init__(self, spec: Spec) -> None:
@@ -47,7 +54,8 @@ class Trace:
         self.learnt_arrival: float | None = None  # when the newest batch that was learnt from began to arrive
         self._spec, self._lock = spec, threading.Lock()
         self._places = np.array([output * len(spec.inputs) + k for output, k in self.derivatives], np.int64)
-        self._ring = np.empty((self.capacity, self.width))
+        self._points = Points(self.capacity, self.width)
+        self._recent: deque[Floats] = deque(maxlen=RECENT_ROWS)
         self._stream: str | None = None
         self._heard = -np.inf
         self._start_flight(timed=True, first_sample=0)
@@ -75,15 +83,23 @@ class Trace:
         times = (model.samples + np.arange(1.0, len(x) + 1) if t is None else t).tolist()
         if chosen := self._thin(times, timed, model.samples):
             with suppress(InputError):  # the model overflows at a wild row, which is the learner's to deal with
-                served = self.served(model.version, x[chosen])
-                self._append(np.concatenate([[[times[row]] for row in chosen], y[chosen], *served], axis=1))
+                rows = x[chosen]
+                points = np.concatenate(
+                    [[[times[row]] for row in chosen], y[chosen], *self.served(model.version, rows)], 1
+                )
+                with self._lock:
+                    self._points.extend(points)
+                    self._recent.extend(rows)
 
     def read(self, flight: str, after: int, most: int) -> tuple[str, int, Floats]:
         """The present flight, a cursor, and up to `most` of its points from the cursor that an earlier call gave."""
         with self._lock:
-            start = max(min(after, self._count) if flight == self._flight else 0, self._count - self.capacity)
-            end = min(start + most, self._count)
-            return self._flight, end, self._ring.take(np.arange(start, end), 0, mode="wrap")
+            return self._flight, *self._points.read(after if flight == self._flight else 0, most)
+
+    def recent_inputs(self) -> Floats:
+        with self._lock:
+            rows = list(self._recent)
+        return np.reshape(rows, (-1, len(self._spec.inputs)))
 
     def _thin(self, times: list[float], timed: bool, samples: int) -> list[int]:
         spacing, chosen = SPACING if timed else UNTIMED_SPACING, list[int]()
@@ -91,6 +107,11 @@ class Trace:
             if timed != self.timed or time < self._last - REWIND:
                 self._start_flight(timed, samples + row)
                 chosen.clear()
+            if self.time is not None and time > self.time:
+                if timed and time - self.time > max(GAP_SECONDS, GAP_STEPS * self._step):
+                    self.gaps = (*self.gaps, (self.time, time))[-MOST_GAPS:]
+                self._step = time - self.time
+            self.time = time
             if time // spacing > self._last // spacing:
                 chosen.append(row)
                 self._last = time
@@ -98,11 +119,7 @@ class Trace:
 
     def _start_flight(self, timed: bool, first_sample: int) -> None:
         with self._lock:
-            self._flight, self._count, self._last = secrets.token_hex(4), 0, -2 * MAX_MAGNITUDE
+            self._flight, self._last = secrets.token_hex(4), -2 * MAX_MAGNITUDE
             self.timed, self.first_sample = timed, first_sample
-
-    def _append(self, points: Floats) -> None:
-        with self._lock:
-            for point in points:
-                self._ring[self._count % self.capacity] = point
-                self._count += 1
+            self.gaps, self.time, self._step = (), None, np.inf
+            self._points.clear()

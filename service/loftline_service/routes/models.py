@@ -150,10 +150,14 @@ async def upload(request: Request) -> Response:
     return await model_status(request)
 
 
+EXAMPLE = {
+    "inputs": {"alpha": {"range": [0, 0.4]}, "de": {"range": [-0.4, 0.4], "control": True}},
+    "outputs": {"Cm": "s(alpha) + de"},
+}
 CHECKPOINT = MODEL + "/checkpoints/{checkpoint}"
 ROUTES = [
     Route("GET", "/v1/models", list_models, wire.Listing),
-    Route("PUT", MODEL, create_model, wire.Status, body=dict[str, Any]),
+    Route("PUT", MODEL, create_model, wire.Status, body=dict[str, Any], example=EXAMPLE),
     Route("GET", MODEL, model_status, wire.Status),
     Route("DELETE", MODEL, delete_model, status=204),
     Route("GET", MODEL + "/spec", model_spec, dict[str, Any]),

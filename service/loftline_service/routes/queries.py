@@ -52,15 +52,18 @@ class _RawPoints(Points):
 
 
 class Estimates(msgspec.Struct):
-    """All from one version. The leading axis is that of `x`; in JSON, an infinite `jacobian_std` is null."""
+    """All from one version. The leading axis is that of `x`; in JSON, an infinite `jacobian_std` is null.
 
-    value: list[Any]
-    jacobian: list[Any]
+    Arrays are bytes if `x` was.
+    """
+
+    value: list[Any] | wire.Array
+    jacobian: list[Any] | wire.Array
     version: int
-    inside: list[bool] | bool
-    jacobian_std: list[Any] = []
-    identified: list[Any] = []
-    coverage: list[float] | float = []
+    inside: list[bool] | bool | wire.Array
+    jacobian_std: list[Any] | wire.Array = []
+    identified: list[Any] | wire.Array = []
+    coverage: list[float] | float | wire.Array = []
     unavailable: list[int] = []
 
 
@@ -73,12 +76,20 @@ async def evaluate(request: Request) -> Response:
     """Values and Jacobians at rows of inputs, and how far they can be trusted unless `assess` is false."""
     hosted, codec, assess = hosted_of(request), body_codec(request), options(request, EvaluateQuery).assess
     body, spec = await read_body(request), hosted.spec
-    x, bare = await by_size(body, lambda: codec.rows(codec.decode(body, _RawPoints).x, "x", spec.input_names))
+
+    def read() -> tuple[Floats, bool, bool]:
+        raw = codec.decode(body, _RawPoints).x
+        return *codec.rows(raw, "x", spec.input_names), codec.is_packed(raw)
+
+    x, bare, packed = await by_size(body, read)
     if len(x) > (most := limits.MAX_REPLY_DERIVATIVES // (len(spec.inputs) * len(spec.outputs))):
         raise Refusal(413, f"x has {len(x):,} rows; for this model the limit is {most:,}")
 
     def answer() -> Response:
-        return respond(request, _estimates(hosted.learner.model.version, x[0] if bare else x, assess))
+        found = _estimates(hosted.learner.model.version, x[0] if bare else x, assess)
+        if packed:
+            found |= {key: wire.Array.of(part) for key, part in found.items() if key in wire.ANSWER_ARRAYS}
+        return respond(request, found)
 
     return answer() if len(x) <= INLINE_ROWS else await asyncio.to_thread(answer)
 
@@ -133,8 +144,10 @@ async def frontier(request: Request) -> Response:
 
 
 ROUTES = [
-    Route("GET", MODEL + "/jacobian", jacobian, Estimates),
-    Route("POST", MODEL + "/evaluate", evaluate, Estimates, body=Points, query=EvaluateQuery),
+    Route("GET", MODEL + "/jacobian", jacobian, Estimates, free_query="inputs"),
+    Route(
+        "POST", MODEL + "/evaluate", evaluate, Estimates, body=Points, query=EvaluateQuery, example={"x": [[0.1, 0]]}
+    ),
     Route("GET", MODEL + "/events", events, wire.Events, query=EventsQuery),
     Route("GET", MODEL + "/coverage", coverage_map, dict[str, Any], query=MapQuery),
     Route("GET", MODEL + "/frontier", frontier, dict[str, Any], query=FrontierQuery),

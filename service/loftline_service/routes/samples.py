@@ -16,11 +16,14 @@ class SamplesQuery(msgspec.Struct):
 
 
 class Samples(msgspec.Struct, forbid_unknown_fields=True):
-    """Rows in the spec's column order, or one bare row. A y that was not measured is null. `seq` numbers the first row, and makes a retry safe."""
+    """Rows in the spec's column order, or one bare row. A y that was not measured is null.
+
+    `seq` numbers the first row, and makes a retry safe.
+    """
 
     x: Rows
-    y: list[list[float | None] | float | None]
-    t: list[float] | float | None = None
+    y: list[list[float | None] | float | None] | wire.Array
+    t: list[float] | float | wire.Array | None = None
     stream: wire.StreamName = ""
     seq: wire.Seq | None = None
 
@@ -52,4 +55,5 @@ async def add_samples(request: Request) -> Response:
     return respond(request, wire.Receipt(new, len(checked[0]) - new, hosted.samples, version))
 
 
-ROUTES = [Route("POST", MODEL + "/samples", add_samples, wire.Receipt, body=Samples, query=SamplesQuery)]
+EXAMPLE = {"x": [[0.1, 0], [0.1, 0.2]], "y": [[0], [-0.1]]}
+ROUTES = [Route("POST", MODEL + "/samples", add_samples, wire.Receipt, Samples, SamplesQuery, example=EXAMPLE)]

@@ -17,7 +17,7 @@ from loftline_service.hosting.registry import Registry
 from loftline_service.problems import Document
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
-Rows = list[list[float] | float]  # many rows, or one bare row
+Rows = list[list[float] | float] | wire.Array  # many rows, or one bare row
 Query = TypeVar("Query", bound=msgspec.Struct)
 
 MODEL = "/v1/models/{name}"
@@ -40,6 +40,8 @@ class Route(msgspec.Struct):
     body: Any = None
     query: type[msgspec.Struct] | None = None
     status: int = 200
+    example: Any = None  # of the body
+    free_query: str = ""  # the name, in the description, of numbers whose keys depend on the model
 
 
 def install(app: FastAPI, routes: list[Route]) -> None:
@@ -89,8 +91,13 @@ def _operation(route: Route, schemas: dict[str, Any]) -> dict[str, Any]:
         "responses": {str(route.status): success, "4XX": problem, "5XX": problem},
         "security": [{"token": []}, {}],
     }
+    if route.free_query:
+        free = {"name": route.free_query, "in": "query", "required": True, "style": "form", "explode": True}
+        operation["parameters"].append(free | {"schema": schema(dict[str, float])})
     if route.body:
         operation["requestBody"] = {"required": True, "content": content(route.body)}
+    if route.example:
+        operation["requestBody"]["content"][JSON.media_type]["example"] = route.example
     return operation
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from loftline import wire
 from loftline.arrays import Floats
 from loftline.model import Model
-from loftline_service.limits import MAX_STREAM_NAMES
+from loftline_service.limits import MAX_COMMANDS, MAX_STREAM_NAMES
 
 Command = Literal["freeze", "resume", "reset", "checkpoint", "rollback", "forget_checkpoint"]
 
@@ -23,7 +23,7 @@ class Record(msgspec.Struct, gc=False):
     rows: int = 0
     x: bytearray = bytearray()
     y: bytearray = bytearray()
-    t: bytearray = bytearray()  # empty if the rows have no times
+    t: bytearray = bytearray()  # empty if the rows have no times; for a command, the Unix time that it came
 
     @property
     def nbytes(self) -> int:
@@ -33,8 +33,15 @@ class Record(msgspec.Struct, gc=False):
         x, y = (np.frombuffer(data).reshape(self.rows, -1)[part] for data in (self.x, self.y))
         return x, y, np.frombuffer(self.t)[part] if self.t else None
 
-    def command(self, model: Model) -> None:
-        getattr(model, self.kind)(*([self.name] if self.name else []))
+
+class Commanded(msgspec.Struct, frozen=True):
+    """A command that was carried out."""
+
+    kind: str
+    checkpoint: str
+    sample: int  # how many samples the model had seen
+    unix_time: float | None
+    t: float | None  # on the live page's time axis
 
 
 class Bookmark(msgspec.Struct):
@@ -46,6 +53,18 @@ class Bookmark(msgspec.Struct):
     samples: wire.Count
     streams: dict[wire.StreamName, wire.Count]  # each one's last sequence number, least recently used first
     skipped: wire.Count = 0  # rows that the learner failed on twice
+    # Both are replaced whole, since other threads read them.
+    commands: tuple[Commanded, ...] = ()
+    checkpoints: dict[str, Commanded] = {}  # the command that made each
+
+    def carry_out(self, record: Record, model: Model, t: float | None = None) -> None:
+        """Apply a command, and remember it unless it is refused."""
+        getattr(model, record.kind)(*([record.name] if record.name else []))
+        unix_time = np.frombuffer(record.t).item() if record.t else None
+        done = Commanded(record.kind, record.name, model.samples, unix_time, t)
+        made = self.checkpoints | ({record.name: done} if record.kind == "checkpoint" else {})
+        self.checkpoints = {name: made[name] for name in model.checkpoints if name in made}
+        self.commands = (*self.commands, done)[-MAX_COMMANDS:]
 
     def advance(self, record: Record) -> None:
         self.position = record.position

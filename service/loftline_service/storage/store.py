@@ -98,7 +98,7 @@ class Store:
                 model.learn(*record.arrays(), stream=record.name, check_pace=False)
             else:
                 with suppress(InputError):  # as it was refused the first time
-                    record.command(model)
+                    bookmark.carry_out(record, model)
         except Exception as error:
             if isinstance(error, MemoryError) or not may_skip:
                 raise

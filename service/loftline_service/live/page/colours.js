@@ -9,16 +9,16 @@ const STOPS = [
   [122, 209, 81],
   [253, 231, 37],
 ];
-const ROUNDING = 1e-9; // of the largest value
+const FLAT = 1e-3; // of the largest value: a smaller range does not show in three digits
 
 export const clamp = (share) => Math.min(Math.max(share, 0), 1);
 export const mix = (from, to, share) => from.map((part, k) => part + share * (to[k] - part));
 
-/** Where each value lies in a range. A range that is mere rounding is not stretched into a pattern. */
-export function sharesOf(values, [least, most]) {
-  const flat = most - least <= ROUNDING * Math.abs(most);
-  return Array.from(values, (value) => (flat ? 0.5 : clamp((value - least) / (most - least))));
-}
+export const isFlat = ([least, most]) => most - least <= FLAT * Math.abs(most);
+
+/** Where each value lies in a range. A flat range is not stretched into a pattern. */
+export const sharesOf = (values, [least, most]) =>
+  Array.from(values, (value) => (isFlat([least, most]) ? 0.5 : clamp((value - least) / (most - least))));
 
 export function colour(share) {
   const place = clamp(share) * (STOPS.length - 1);

@@ -1,127 +1,71 @@
-// Values over two inputs as colours, greyed where the aircraft has not flown, with its position on top.
+// Values over two inputs as colours, grey where the aircraft has not flown, with its position on top.
 
-import { clamp, colour, mix, sharesOf } from "./colours.js";
+import { colour, isFlat, mix, sharesOf } from "./colours.js";
 import { byId, element, figure, show } from "./dom.js";
-import { axis, extent, fitting, plotIn } from "./plots.js";
+import { FLOWN, UNFLOWN } from "./flown.js";
+import { axis, drawRing, extent, fitting, labelOf, plotIn, pointerShares } from "./plots.js";
 
 const GREY = [220, 223, 228];
-const POSITION = "#e8382d";
-const RELIEF = 24; // levels of grey in which an unflown place still shows its shape
-const HATCH_PIXELS = 7;
+const OUTLINE = [23, 32, 51]; // of what was flown at the sliders' values
+const WHITE = [255, 255, 255];
+const PALE = 0.4; // the share of white in what was flown only at other values
+const PIXELS = 200; // a side of the picture
 const SCALE_STEPS = 64; // in the bar that explains the colours
-export const POOR = 0.1; // coverage below which a place counts as not flown
-const FLOWN = 0.3; // and from which it has its full colour
-
-const unflown = (coverage) => clamp((FLOWN - coverage) / (FLOWN - POOR));
 
 function paint(canvas, width, colours) {
   Object.assign(canvas, { width, height: colours.length / width });
-  const pixels = Uint8ClampedArray.from(colours.flatMap((rgb) => [...rgb, 255].slice(0, 4)));
+  const pixels = new Uint8ClampedArray(4 * colours.length).fill(255);
+  colours.forEach((rgb, place) => pixels.set(rgb, 4 * place));
   canvas.getContext("2d").putImageData(new ImageData(pixels, width), 0, 0);
 }
 
-/** The outer pixels' centres land on the edges, which are the ends of the ranges. */
-function stretch(ctx, image, width, height) {
-  const [x, y] = [image.width, image.height].map((pixels) => (pixels > 1 ? [0.5, pixels - 1] : [0, 1]));
-  ctx.drawImage(image, x[0], y[0], x[1], y[1], 0, 0, width, height);
-}
-
-const label = ({ name, unit }) => (unit ? `${name} (${unit})` : name);
-
 export class Heatmap {
-  /** With no `second` input, the map is a strip. `point(shares)` is told where the pointer is, or null. */
-  constructor(first, second, point) {
-    const ranges = [first, second].map((input) => (input ? [input.knots[0], input.knots.at(-1)] : [0, 1]));
-    [this.image, this.mask, this.layer] = [0, 1, 2].map(() => element("canvas"));
-    const scale = Array.from({ length: SCALE_STEPS }, (_, k) => colour(k / (SCALE_STEPS - 1)));
-    paint(byId("colours"), SCALE_STEPS, scale);
-    const shares = ({ cursor, over }) =>
-      [cursor.left / over.clientWidth, 1 - cursor.top / over.clientHeight].map(clamp);
+  /** `point(shares)` is told where the pointer is, or null. */
+  constructor([first, second], point) {
+    this.window = [first, second].map(({ knots }) => [knots[0], knots.at(-1)]);
+    this.image = element("canvas");
     this.plot = plotIn(byId("slice"), {
       series: [{}, { paths: () => null, points: { show: false } }],
-      padding: [8, 12, 0, second ? 0 : 12],
+      padding: [8, 12, 0, 0],
       cursor: { y: true },
-      scales: { x: { time: false, range: ranges[0] }, y: { range: ranges[1] } },
+      scales: { x: { time: false, range: () => this.window[0] }, y: { range: () => this.window[1] } },
       axes: [
-        axis({ label: label(first), size: 20, labelSize: 18, grid: { show: false } }),
-        axis({
-          show: Boolean(second),
-          label: second && label(second),
-          size: fitting(42),
-          labelSize: 16,
-          grid: { show: false },
-        }),
+        axis({ label: labelOf(first), size: 20, labelSize: 18, grid: { show: false } }),
+        axis({ label: labelOf(second), size: fitting(42), labelSize: 16, grid: { show: false } }),
       ],
-      hooks: {
-        draw: [(plot) => this.draw(plot)],
-        setCursor: [(plot) => point(plot.cursor.left >= 0 ? shares(plot) : null)],
-      },
+      hooks: { draw: [(plot) => this.draw(plot)], setCursor: [(plot) => point(pointerShares(plot))] },
     });
-    this.plot.setData(ranges);
+    this.plot.setData(this.window);
   }
 
   /** The colours span the flown values, so that a wild extrapolation cannot flatten them. */
-  setValues({ values, here, anywhere, resolution }) {
-    const flown = values.filter((_, k) => anywhere[k] >= POOR);
-    const [least, most] = extent(flown.length ? flown : values);
-    const colours = sharesOf(values, [least, most]).map(colour);
-    const greys = sharesOf(values, extent(values)).map((share) => GREY.map((part) => part + RELIEF * (share - 0.5)));
-    paint(
-      this.image,
-      resolution,
-      greys.map((grey, k) => mix(colours[k], grey, unflown(anywhere[k]))),
+  setGrid(grid) {
+    const places = Array.from({ length: PIXELS ** 2 }, (_, place) =>
+      [place % PIXELS, Math.floor(place / PIXELS)].map((step) => (step + 0.5) / PIXELS),
     );
-    paint(
-      this.mask,
-      resolution,
-      greys.map((grey, k) => [...grey, 255 * (unflown(here[k]) - unflown(anywhere[k]))]),
-    );
-    show(byId("least"), figure(least));
-    show(byId("most"), figure(most));
-    this.plot.redraw(false);
-  }
-
-  setPosition(position) {
-    if (String(position) === String(this.position)) return;
-    this.position = position;
-    this.plot.redraw(false);
-  }
-
-  /** Grey lines, wherever the mask is opaque. */
-  hatching(width, height) {
-    const ctx = Object.assign(this.layer, { width, height }).getContext("2d");
-    ctx.lineWidth = 1.25 * uPlot.pxRatio;
-    for (let x = -height; x < width; x += HATCH_PIXELS * uPlot.pxRatio) {
-      ctx.moveTo(x, 0);
-      ctx.lineTo(x + height, height);
-    }
-    ctx.stroke();
-    ctx.globalCompositeOperation = "source-in";
-    stretch(ctx, this.mask, width, height);
-    return this.layer;
+    const [values, states] = [places.map((at) => grid.valueAt(at)), places.map((at) => grid.stateAt(at))];
+    const flown = values.filter((_, place) => states[place] !== UNFLOWN);
+    const range = extent(flown.length ? flown : values);
+    const neighbours = (place) => [place - 1, place + 1, place - PIXELS, place + PIXELS];
+    const pixel = (share, place) => {
+      if (states[place] !== FLOWN) return states[place] === UNFLOWN ? GREY : mix(colour(share), WHITE, PALE);
+      return neighbours(place).some((next) => states[next] < FLOWN) ? OUTLINE : colour(share);
+    };
+    paint(this.image, PIXELS, sharesOf(values, range).map(pixel));
+    const steps = Array.from({ length: SCALE_STEPS }, (_, step) => (isFlat(range) ? 0.5 : step / (SCALE_STEPS - 1)));
+    paint(byId("colours"), SCALE_STEPS, steps.map(colour));
+    show(byId("least"), figure(range[0]));
+    show(byId("most"), isFlat(range) ? "throughout" : figure(range[1], figure(range[0]) === figure(range[1]) ? 5 : 3));
+    this.window = grid.window;
+    this.plot.setData(this.window);
   }
 
   draw(plot) {
-    const {
-      ctx,
-      bbox: { left, top, width, height },
-    } = plot;
+    const { ctx, bbox } = plot;
     ctx.save();
-    ctx.transform(1, 0, 0, -1, left, top + height);
-    stretch(ctx, this.image, width, height);
-    if (width >= 1 && height >= 1) ctx.drawImage(this.hatching(width, height), 0, 0);
-    if (this.position) {
-      const inside = this.position.every((share) => share === clamp(share));
-      ctx.beginPath();
-      ctx.arc(width * clamp(this.position[0]), height * clamp(this.position[1]), 5.5 * uPlot.pxRatio, 0, 2 * Math.PI);
-      Object.assign(ctx, {
-        fillStyle: inside ? POSITION : "#fff",
-        strokeStyle: inside ? "#fff" : POSITION,
-        lineWidth: 2 * uPlot.pxRatio,
-      });
-      ctx.fill();
-      ctx.stroke();
-    }
+    ctx.transform(1, 0, 0, -1, bbox.left, bbox.top + bbox.height);
+    ctx.drawImage(this.image, 0, 0, bbox.width, bbox.height);
     ctx.restore();
+    if (this.position) drawRing(plot, this.position);
   }
 }

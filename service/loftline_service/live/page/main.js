@@ -1,8 +1,10 @@
 // The one polling loop: the list of models, the chosen model, and what to show when neither can be had.
 
 import { Refusal, get, modelPath, token } from "./api.js";
-import { byId, element, show, tell } from "./dom.js";
+import { byId, show, tell } from "./dom.js";
 import { ModelView } from "./model.js";
+import { showModels } from "./picker.js";
+import { toast } from "./toast.js";
 
 const POLL_MS = 250;
 const RETRY_MS = 1000;
@@ -13,6 +15,7 @@ let view = null;
 let listing = null;
 let listedAt = -Infinity;
 let heardAt = null;
+let opened = null; // the status of the last model shown
 let wake = () => {};
 
 const chosenName = () => location.hash.slice(1);
@@ -40,19 +43,6 @@ function showConnection(text, tone, trouble) {
   byId("sign-out").hidden = !token.get();
 }
 
-function showModels(names) {
-  const nav = byId("models");
-  const shown = JSON.stringify([names, chosenName()]);
-  if (nav.dataset.shown === shown) return;
-  nav.dataset.shown = shown;
-  nav.replaceChildren(
-    ...names.map((name) =>
-      element("a", { href: `#${name}`, ariaCurrent: name === chosenName() ? "page" : null }, name),
-    ),
-  );
-  nav.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
-}
-
 async function refresh() {
   if (!view || performance.now() - listedAt > LIST_MS) {
     listing = await get("");
@@ -63,15 +53,22 @@ async function refresh() {
   const name = chosenName();
   const status = listing.models.find((model) => model.name === name);
   document.title = name ? `${name} · Loftline` : "Loftline";
-  showModels(names);
+  showModels(names, name);
   if (!name) return showNotice("No models yet", `To watch one learn, run: loftline demo --url ${location.origin}`);
   if (Object.hasOwn(listing.damaged, name)) return showNotice(`${name} could not be loaded`, listing.damaged[name]);
+  if (!status && opened?.name === name)
+    return showNotice(
+      `${name} was deleted`,
+      "It was deleted while this page showed it. It will appear if it is made again.",
+    );
   if (!status)
     return showNotice("No such model", `This service has no model named ${name}. It will appear once it is made.`);
   if (view?.name !== name || view.identity !== status.identity) {
     const spec = await get(`${modelPath(name)}/spec`);
     closeView();
     showOnly("model");
+    if (opened?.name === name && opened.identity !== status.identity) toast(`${name} was replaced by another model.`);
+    opened = status;
     view = new ModelView(status, spec, () => wake());
   }
   if (!(await view.refresh())) closeView();
@@ -81,7 +78,7 @@ function explain(error) {
   if (error.status === 401) {
     byId("refused").hidden = !token.get();
     token.forget();
-    showModels([]);
+    showModels([], "");
     showOnly("sign-in");
     showConnection("Signed out", "");
     return byId("token").focus();

@@ -1,24 +1,20 @@
-// One model's page: its figures and detected changes, and the parts that draw and command it.
+// One model's page: its figures, and the parts that draw and command it.
 
 import { Actions } from "./actions.js";
 import { get, modelPath } from "./api.js";
-import { byId, count, element, figure, show, tell } from "./dom.js";
+import { byId, count, duration, figure, show, tell } from "./dom.js";
+import { Health } from "./health.js";
 import { History } from "./history.js";
+import { EventLog } from "./log.js";
 import { Slice } from "./slice.js";
 import { Timeline } from "./timeline.js";
 
 const RATE_SECONDS = 3; // the sample rate is a mean over this long
-const LISTED_EVENTS = 50;
+const BEHIND_SECONDS = 0.5; // of flight not yet learnt, from which the page warns
 
-function duration(seconds) {
-  if (seconds === null) return "–";
-  if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
-  if (seconds < 120) return `${Math.round(seconds)} s`;
-  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;
-}
-
-function stateOf({ fault, frozen }, learning) {
+function stateOf({ fault, frozen, behind }, learning) {
   if (fault) return ["Refusing samples", "bad"];
+  if (behind >= BEHIND_SECONDS) return ["Behind the flight", "warn"];
   if (frozen) return ["Frozen", "warn"];
   return learning ? ["Learning", "good"] : ["Idle", ""];
 }
@@ -30,6 +26,8 @@ export class ModelView {
     byId("model").classList.add("loading");
     show(byId("name"), name);
     this.history = new History(spec.outputs.length);
+    this.log = new EventLog();
+    this.health = new Health(spec);
     this.actions = new Actions(name, hurry);
   }
 
@@ -37,13 +35,14 @@ export class ModelView {
   async refresh() {
     const live = await this.fetchHistory();
     if (!live) return false;
-    if (live.status.events !== this.lastEvent || live.flight !== this.flight) await this.fetchEvents(live);
+    this.log.update(live, this.history);
+    this.health.update(live, this.log.events);
     byId("model").classList.remove("loading");
     this.timeline ??= new Timeline(this.spec, live.derivatives);
     this.slice ??= new Slice(this.path, this.spec, live.derivatives, this.hurry);
     this.showFacts(live);
-    this.actions.update(live);
-    this.timeline.update(this.history, live, this.marks);
+    this.actions.update(live, this.log.checkpoints);
+    this.timeline.update(this.history, live, this.log);
     await this.slice.update(live);
     return true;
   }
@@ -53,28 +52,9 @@ export class ModelView {
       const live = await get(`${this.path}/live`, this.history.cursor);
       if (live.status.identity !== this.identity) return null;
       this.history.extend(live);
-      if (!live.more) return live;
+      Object.assign(this.log, live.log);
+      if (!live.more && this.history.cursor.flight) return live;
     }
-  }
-
-  async fetchEvents({ flight, status, timed, first_sample }) {
-    const { events } = await get(`${this.path}/events`);
-    Object.assign(this, { flight, lastEvent: status.events });
-    const present = (event) => event.sample > first_sample && this.history.length > 0;
-    this.marks = events.filter(present).map((event) => ({ ...event, t: timed ? event.t : event.sample }));
-    const items = events
-      .slice(-LISTED_EVENTS)
-      .reverse()
-      .map((event) => {
-        const when = timed && present(event) ? `${event.t.toFixed(2)} s` : `Sample ${count(event.sample)}`;
-        const what = ` ${event.kind} change in ${event.outputs.join(", ")}`;
-        return element("li", { className: present(event) ? "" : "earlier" }, element("b", {}, when), what);
-      });
-    byId("events").replaceChildren(...items);
-    show(
-      byId("event-count"),
-      events.length > items.length ? `the last ${items.length} of ${count(status.events)}` : "",
-    );
   }
 
   showFacts({ status, age, clock: now }) {
@@ -86,6 +66,7 @@ export class ModelView {
     show(byId("state"), state, `badge ${tone}`);
     show(byId("rate"), Number.isFinite(rate) ? `${figure(rate, 2)} Hz` : "–");
     show(byId("age"), duration(age));
+    show(byId("behind"), duration(status.behind), status.behind >= BEHIND_SECONDS ? "warn" : "");
     show(byId("samples"), count(status.samples));
     show(byId("version"), count(status.version));
     show(

@@ -1,15 +1,18 @@
-// The choice of a slice: a quantity, two inputs for its axes, and a slider for each of the others.
+// The choice of a slice: a quantity, one or two inputs for its axes, and a slider for each of the others.
 
 import { Refusal, get, unpack } from "./api.js";
-import { byId, element, figure, show, withUnit } from "./dom.js";
-import { Heatmap, POOR } from "./heatmap.js";
+import { Curve } from "./curve.js";
+import { byId, figure, show } from "./dom.js";
+import { Grid, Shadow, WORDS, shareIn } from "./flown.js";
+import { Heatmap } from "./heatmap.js";
+import { Slider } from "./slider.js";
 
 const SLICE_MS = 1000; // between fetches, unless the user has changed the choice
 const SHADOW_MS = 5000; // the coverage of the two axes alone costs the service more, and changes slowly
+const SHADOW_STEPS = 64; // along each axis
 
 const options = (entries, text = (name) => name) => entries.map(({ name }, k) => new Option(text(name), k));
-const shareOf = ({ knots }, value) => (value - knots[0]) / (knots.at(-1) - knots[0]);
-const valueAt = ({ knots }, share) => knots[0] + share * (knots.at(-1) - knots[0]);
+const rangeOf = ({ knots }) => [knots[0], knots.at(-1)];
 
 export class Slice {
   constructor(path, spec, derivatives, hurry) {
@@ -17,7 +20,8 @@ export class Slice {
     byId("quantity").append(...options(spec.outputs));
     byId("derivative").append(new Option("value", ""), ...options(spec.inputs, (name) => `∂/∂${name}`));
     for (const id of ["first", "second"]) byId(id).append(...options(spec.inputs));
-    byId("second").selectedIndex = spec.inputs.length > 1 ? 1 : -1;
+    byId("second").append(new Option("none", ""));
+    byId("second").selectedIndex = 1;
     byId("second").parentElement.hidden = spec.inputs.length < 2;
     const control = derivatives.find(([, input]) => spec.inputs[input].control);
     if (control && spec.inputs.length > 2) {
@@ -30,10 +34,12 @@ export class Slice {
       this.fetchedAt = -Infinity;
       hurry();
     };
-    for (const id of ["quantity", "derivative", "follow"]) byId(id).addEventListener("change", this.changed);
+    for (const id of ["quantity", "derivative", "follow", "zoom"]) byId(id).addEventListener("change", this.changed);
     ["first", "second"].forEach((id, k, ids) =>
       byId(id).addEventListener("change", () => {
-        if (byId(id).value === byId(ids[1 - k]).value) byId(ids[1 - k]).value = this.axes[k]; // swap them
+        // The same input on both swaps them, unless that would leave the first with none.
+        const other = byId(ids[1 - k]);
+        if (byId(id).value === other.value) other.value = this.axes[k] ?? (this.axes[0] + 1) % spec.inputs.length;
         this.layOut();
         this.changed();
       }),
@@ -44,70 +50,85 @@ export class Slice {
   layOut() {
     const { inputs } = this.spec;
     this.close();
-    this.axes = [byId("first").selectedIndex, byId("second").selectedIndex].filter((input) => input >= 0);
+    this.axes = ["first", "second"]
+      .map((id) => byId(id).value)
+      .filter(Boolean)
+      .map(Number);
     this.grid = this.asked = this.shadow = null;
-    this.map = new Heatmap(inputs[this.axes[0]], inputs[this.axes[1]], (shares) => this.showValue(shares));
+    const Picture = this.axes.length > 1 ? Heatmap : Curve;
+    this.picture = new Picture(
+      this.axes.map((input) => inputs[input]),
+      (shares) => this.showValue(shares),
+    );
     this.sliders = [...inputs.keys()]
       .filter((input) => !this.axes.includes(input))
       .map((input) => {
-        const slider = element("input", { type: "range", min: 0, max: 1, step: 0.005, ariaLabel: inputs[input].name });
-        slider.addEventListener("input", () => {
+        const slider = new Slider(inputs[input], (value) => {
           byId("follow").checked = false;
-          this.at[input] = valueAt(inputs[input], slider.valueAsNumber);
-          this.showSliders();
+          slider.set((this.at[input] = value));
           this.fetchedAt = -Infinity; // not hurried: a drag would send a request for every pixel
         });
-        return { input, slider, output: element("output") };
+        return { input, slider };
       });
-    const row = ({ input, slider, output }) =>
-      element("label", {}, element("span", {}, inputs[input].name), slider, output);
-    byId("sliders").replaceChildren(...this.sliders.map(row));
+    byId("sliders").replaceChildren(...this.sliders.map(({ slider }) => slider.row));
     byId("follow").parentElement.hidden = byId("elsewhere").hidden = !this.sliders.length;
+    byId("scale").hidden = this.axes.length < 2;
     this.showSliders();
   }
 
   showSliders() {
-    for (const { input, slider, output } of this.sliders) {
-      slider.value = shareOf(this.spec.inputs[input], this.at[input]);
-      show(output, (slider.ariaValueText = withUnit(figure(this.at[input]), this.spec.inputs[input].unit)));
-    }
+    for (const { input, slider } of this.sliders) slider.set(this.at[input]);
   }
 
   async update({ position, status }) {
-    const [across, up = 0.5] = position
-      ? this.axes.map((input) => shareOf(this.spec.inputs[input], position[input]))
-      : [];
-    this.map.setPosition(position && [across, up]);
-    if (performance.now() - this.fetchedAt < SLICE_MS) return;
-    if (position && byId("follow").checked) this.at = [...position];
-    this.showSliders();
-    const query = this.query();
-    const asked = JSON.stringify([query, status.version]);
-    const renew =
-      this.sliders.length && this.shadow?.version !== status.version && !(performance.now() < this.shadow?.until);
-    if (asked === this.asked && !renew) return;
-    this.fetchedAt = performance.now();
-    const map = this.map;
-    try {
-      const { values, coverage, resolution } = await get(`${this.path}/slice`, query);
-      const shadow = renew ? await this.fetchShadow(query, resolution, status.version) : this.shadow;
-      if (map !== this.map) return; // the axes were changed meanwhile
-      const here = unpack(coverage);
-      const anywhere = here.map((share, place) => Math.max(share, shadow?.coverage[place] ?? 0));
-      Object.assign(this, { asked, shadow, grid: { values: unpack(values), here, anywhere, resolution } });
-      map.setValues(this.grid);
-      this.showValue(this.pointer);
-    } catch (error) {
-      if (!(error instanceof Refusal && error.status === 422)) throw error;
-      this.layOut();
-      show(byId("slice-note"), error.message);
+    if (performance.now() - this.fetchedAt >= SLICE_MS) {
+      if (position && byId("follow").checked) this.at = [...position];
+      this.showSliders();
+      try {
+        await this.fetch(status.version);
+      } catch (error) {
+        if (!(error instanceof Refusal && error.status === 422)) throw error;
+        this.layOut();
+        show(byId("slice-note"), error.message);
+      }
     }
+    const shares = position && this.grid?.window.map((range, axis) => shareIn(range, position[this.axes[axis]]));
+    if (String(shares) === String(this.picture.position)) return;
+    this.picture.position = shares;
+    this.picture.plot.redraw(false);
   }
 
-  /** Where the two axes have been flown, whatever the other inputs were, in the slice's own order. */
-  async fetchShadow({ first, second }, resolution, version) {
-    const { coverage } = await get(`${this.path}/coverage`, { first: second, second: first, resolution });
-    return { coverage: coverage.flat(), version, until: performance.now() + SHADOW_MS };
+  async fetch(version) {
+    const { picture } = this;
+    const [query, zoom] = [this.query(), byId("zoom").checked];
+    const asked = JSON.stringify([query, zoom, version]);
+    const renew = this.shadow?.version !== version && !(performance.now() < this.shadow?.until);
+    if (asked === this.asked && !renew) return;
+    this.fetchedAt = performance.now();
+    const shadow = renew ? await this.fetchShadow(query, version) : this.shadow;
+    const window = zoom ? shadow.window() : shadow.ranges;
+    const { values, coverage, resolution } = await get(`${this.path}/slice`, { ...query, window: window.flat() });
+    if (picture !== this.picture) return; // the axes were changed meanwhile
+    const grid = new Grid(unpack(values), unpack(coverage), resolution, window, this.sliders.length ? shadow : null);
+    Object.assign(this, { asked, shadow, grid });
+    picture.setGrid(grid);
+    this.showValue(this.pointer);
+  }
+
+  async fetchShadow(query, version) {
+    const ranges = this.axes.map((input) => rangeOf(this.spec.inputs[input]));
+    const other = query.second ?? this.spec.inputs.find(({ name }) => name !== query.first)?.name;
+    let shadow;
+    if (other) {
+      const pair = { first: other, second: query.first, resolution: SHADOW_STEPS };
+      const { coverage } = await get(`${this.path}/coverage`, pair);
+      const mostAt = (_, step) => Math.max(...coverage.map((row) => row[step]));
+      shadow = new Shadow(query.second ? coverage.flat() : coverage[0].map(mostAt), SHADOW_STEPS, ranges);
+    } else {
+      const { coverage, resolution } = await get(`${this.path}/slice`, query);
+      shadow = new Shadow(unpack(coverage), resolution, ranges);
+    }
+    return Object.assign(shadow, { version, until: performance.now() + SHADOW_MS });
   }
 
   query() {
@@ -120,22 +141,15 @@ export class Slice {
   showValue(shares) {
     this.pointer = shares;
     if (!this.grid) return;
-    const { values, here, anywhere, resolution } = this.grid;
-    if (!shares)
-      return show(byId("slice-note"), anywhere.some((share) => share >= POOR) ? "" : "Nothing has been flown yet.");
-    const steps = this.axes.map((_, k) => Math.round(shares[k] * (resolution - 1)));
-    const place = steps[0] + resolution * (steps[1] ?? 0);
-    const where = this.axes.map(
-      (k, axis) =>
-        `${this.spec.inputs[k].name} ${figure(valueAt(this.spec.inputs[k], steps[axis] / (resolution - 1)))}`,
-    );
-    show(
-      byId("slice-note"),
-      `${figure(values[place])} at ${where.join(", ")}${here[place] < POOR ? " (not flown)" : ""}`,
-    );
+    if (!shares) return show(byId("slice-note"), "Point at the slice, or tap it, to read its values.");
+    const { grid } = this;
+    const where = grid
+      .pointAt(shares)
+      .map((value, axis) => `${this.spec.inputs[this.axes[axis]].name} ${figure(value)}`);
+    show(byId("slice-note"), `${figure(grid.valueAt(shares))} at ${where.join(", ")} (${WORDS[grid.stateAt(shares)]})`);
   }
 
   close() {
-    this.map?.plot.destroy();
+    this.picture?.plot.destroy();
   }
 }

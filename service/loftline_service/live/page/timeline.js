@@ -2,17 +2,23 @@
 
 import { unpack } from "./api.js";
 import { Chart } from "./chart.js";
-import { byId, element, figure, show } from "./dom.js";
+import { SIGMAS, byId, dateOf, element, figure, plusMinus, show } from "./dom.js";
 import { extent, padded } from "./plots.js";
 
 const COLOURS = ["#1d5fd1", "#d9730d", "#0b8a5c", "#a23fb5", "#0e9bb5", "#8a6d1d", "#d6457c", "#4b5563"];
 const MEASURED = "#aeb7c6";
 const PREDICTED = "#172033";
-const SIGMAS = 2; // each way, in a derivative's band
+const UNIX_TIMES = [1e9, 4e9]; // s: a `t` in between is taken for a date
 const GROWTH = 10; // s or samples: the time axis grows by this much at a time, so that it mostly stands still
 const FIRST_SHOWN = 3; // outputs
 
+export const titleOf = ({ name, differentiate }) => (differentiate ? `${name}′` : name);
 const rangeOf = (columns) => padded(...extent(columns.flat().filter(Number.isFinite)));
+
+function axisName(timed, origin) {
+  if (!origin) return timed ? "Time (s)" : "Sample";
+  return `Seconds since t = ${origin}${origin > UNIX_TIMES[0] && origin < UNIX_TIMES[1] ? ` (${dateOf(origin)})` : ""}`;
+}
 
 class OutputRow {
   constructor(spec, output, derivatives) {
@@ -22,11 +28,11 @@ class OutputRow {
     const colours = pairs.map(({ input }, k) => COLOURS[order.length <= COLOURS.length ? order.indexOf(input) : k]);
     Object.assign(this, { name, output, places: pairs.map(({ place }) => place) });
     this.box = byId("history").appendChild(element("div", { className: "pair" }));
-    const title = differentiate ? `${name}′` : name;
+    const title = titleOf(spec.outputs[output]);
     this.slopes = new Chart(
       this.box,
-      "",
-      pairs.map(({ input }, k) => [`∂${title}/∂${spec.inputs[input].name}`, colours[k]]),
+      `Derivatives of ${title}`,
+      pairs.map(({ input }, k) => [spec.inputs[input].name, colours[k]]),
       colours.flatMap((stroke) => [
         { width: 0 },
         { width: 0 },
@@ -49,13 +55,13 @@ class OutputRow {
     );
   }
 
-  update(past, now, x, events) {
-    const marks = events.filter((event) => event.outputs.includes(this.name)).map((event) => event.t);
+  update(past, x, entries, when) {
+    const marks = entries.filter(({ outputs }) => outputs?.includes(this.name) ?? true);
     const lines = this.places.map((place) => {
       const [slope, std, sure] = [past.slope[place], past.std[place], past.identified[place]];
       return {
-        upper: slope.map((value, row) => value + SIGMAS * std[row]),
-        lower: slope.map((value, row) => value - SIGMAS * std[row]),
+        upper: slope.map((value, row) => (value === null ? null : value + SIGMAS * std[row])),
+        lower: slope.map((value, row) => (value === null ? null : value - SIGMAS * std[row])),
         doubtful: slope.map((value, row) => (sure[row] && sure[row - 1] !== 0 && sure[row + 1] !== 0 ? null : value)),
         sure: slope.map((value, row) => (sure[row] ? value : null)),
         slope,
@@ -66,21 +72,19 @@ class OutputRow {
       [upper, lower].map((edge) => edge.filter((_, row) => sure[row] !== null)),
     );
     const y = rangeOf([[0], ...lines.map(({ slope }) => slope.slice(slope.length >> 1)), ...bounds]);
-    const cut = (edge) => edge.map((value) => Math.min(Math.max(value, y[0]), y[1]));
-    const describe = (slope, std, sure) =>
-      slope === undefined ? "–" : `${figure(slope)} ± ${figure(SIGMAS * std, 2)}${sure ? "" : " ?"}`;
+    const cut = (edge) => edge.map((value) => (value === null ? null : Math.min(Math.max(value, y[0]), y[1])));
+    const describe = (slope, std, sure) => (slope == null ? "–" : `${plusMinus(slope, std)}${sure ? "" : " ?"}`);
     const read = (row) =>
       this.places.map((place) =>
-        describe(
-          ...["slope", "std", "identified"].map((key) => (row === null ? now[key][place] : past[key][place][row])),
-        ),
+        describe(...["slope", "std", "identified"].map((key) => past[key][place].at(row ?? -1))),
       );
     const columns = lines.flatMap((line) => [cut(line.upper), cut(line.lower), line.doubtful, line.sure]);
-    this.slopes.update([past.t, ...columns], { x, y, marks, read });
+    const newest = lines.map(({ slope }) => slope.at(-1));
+    this.slopes.update([past.t, ...columns], { x, y, marks, when, read, newest });
 
     const pair = [past.measured[this.output], past.predicted[this.output]];
-    const readPair = (row) => pair.map((column) => figure(column.at(row ?? -1)));
-    this.fit.update([past.t, ...pair], { x, y: rangeOf(pair), marks, read: readPair });
+    const readPair = (row) => pair.map((column) => figure(column.at(row ?? -2))); // the last row has no measurement
+    this.fit.update([past.t, ...pair], { x, y: rangeOf(pair), marks, when, read: readPair, newest: [] });
   }
 
   close() {
@@ -109,24 +113,24 @@ export class Timeline {
     if (this.history) this.draw();
   }
 
-  update(history, live, events) {
-    const shown = JSON.stringify([history.cursor, live.now, live.status.events]);
+  update(history, live, log) {
+    const shown = JSON.stringify([history.cursor, live.now]);
     if (shown === this.shown) return;
-    Object.assign(this, { history, live, events, shown });
+    Object.assign(this, { history, live, log, shown });
     this.draw();
   }
 
   draw() {
-    const { history, live } = this;
+    const { history, live, log } = this;
     const span = live.timed ? Number(byId("span").value) : Infinity;
-    const past = history.last(span);
+    const past = history.last(span, log.gaps, live.time, [...unpack(live.now)]);
     const [start = 0, end = 0] = [past.t[0], past.t.at(-1)];
     const x = [start, start + Math.min(span, Math.max(1, Math.ceil((end - start) / GROWTH)) * GROWTH)];
-    const now = history.served([...unpack(live.now)]);
+    const when = (t) => (live.timed ? `${t.toFixed(2)} s` : `sample ${Math.round(t)}`);
     byId("span").hidden = !live.timed;
-    const caption = `${live.timed ? "Time (s)" : "Sample"}. Red lines mark detected changes.`;
+    const caption = `${axisName(live.timed, history.origin)}. Dots are the newest version, red lines changes, and blue lines commands.`;
     show(byId("time-axis"), history.length ? caption : "No samples have arrived since the service loaded this model.");
-    for (const row of this.rows) row.update(past, now, x, this.events);
+    for (const row of this.rows) row.update(past, x, log.marks, when);
   }
 
   close() {
