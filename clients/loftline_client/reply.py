@@ -17,8 +17,8 @@ class Reply:
     """The model at some points, all from one version. The leading axis, if any, is that of the `x` asked about.
 
     `value` is (..., outputs) and `jacobian` is (..., outputs, inputs). `age` is the time in seconds from asking the
-    service to getting this object, and `behind` the flight time that the model has yet to learn. `unavailable` lists the
-    inputs whose actuators have failed. The other fields are unpacked when they are first read.
+    service to getting this object, and `behind` the flight time that the model has yet to learn. `unavailable` lists
+    the inputs whose actuators have failed. The other fields are unpacked when they are first read.
     """
 
     def __init__(self, answer: wire.Answer, shape: tuple[int, ...], asked: float) -> None:

@@ -1,6 +1,7 @@
-"""The page in a real Chromium."""
+"""The page in a real Chromium: health, commands, models and tokens."""
 
 import re
+import threading
 
 import numpy as np
 import pytest
@@ -8,100 +9,134 @@ from playwright.sync_api import expect
 
 import loftline
 from loftline_client import Client
-from tests.serving import SPEC, eventually, samples, threaded_server
+from tests.live.looking import button, by_mouse_and_touch, choose_model, derivative, heights_of, number
+from tests.serving import PATIENCE, SPEC, eventually, samples, threaded_server
 
-COLOUR_AT = """([across, up]) => {
-    const [canvas, over] = ["canvas", ".u-over"].map((part) => document.querySelector(`#slice ${part}`));
-    const [x, y] = [over.offsetLeft + across * over.clientWidth, over.offsetTop + (1 - up) * over.clientHeight];
-    return [...canvas.getContext("2d").getImageData(x, y, 1, 1).data].slice(0, 3);
-}"""
+BLUE = 29, 95, 209
+PLACES = "() => [...document.querySelectorAll('.plot, #slice')].map((box) => box.getBoundingClientRect().y + scrollY)"
 
 
-def number(locator):
-    """NaN while there is none yet."""
-    found = re.match(r"-?\d\S*", locator.inner_text().replace("\N{MINUS SIGN}", "-"))
-    return float(found[0]) if found else np.nan
-
-
-def button(page, label):
-    return page.get_by_role("button", name=label, exact=True).filter(visible=True).last
-
-
-def test_it_follows_a_reversal_and_commands_the_model(page, service, client, name, tmp_path):
+@by_mouse_and_touch
+def test_it_leads_with_a_reversal_and_commands_the_model(page, service, client, name, tmp_path):
     client.create(name, SPEC)
-    client.learn(name, *samples(1500), wait=True)
     page.goto(f"{service}/#{name}")
-    effectiveness = page.locator(".key", has_text="∂y/∂u").locator("b")
-    expect(effectiveness).to_contain_text("±")
-    assert number(effectiveness) == pytest.approx(2, abs=0.02)
-    expect(page.locator("#samples")).to_have_text("1,500")
-    expect(page.locator("#backend")).to_have_text(client.status(name).backend)
+    expect(page.locator(".control")).to_contain_text("unknown")
     expect(button(page, "Roll back")).to_be_disabled()
+    places = page.evaluate(PLACES)
+    client.learn(name, *samples(1500), wait=True)
+    expect(page.locator(".control")).to_contain_text(re.compile(r"1\.00 ± 0\.0\dnominaldelay -?\d+ ± \d+ ms"))
+    assert number(derivative(page, "y")) == pytest.approx(2, abs=0.02)
+    expect(page.locator("#samples")).to_have_text("1,500")
 
-    button(page, "Checkpoint").click()
-    page.get_by_label("Checkpoint name").fill("healthy")
-    page.keyboard.press("Enter")
-    expect(page.locator("#outcome")).to_have_text("Kept as healthy.")
-    client.learn(name, *samples(500, seed=1, gain=-2, start=15), wait=True)
-    expect(page.locator("#events li").last).to_have_text(re.compile(r"15\.\d\d s sudden change in y"))
-    eventually(lambda: number(effectiveness) < -1.8)
+    for checkpoint in ("good", "trial"):
+        client.checkpoint(name, checkpoint)
+    page.press_on(button(page, "Checkpoint"))
+    page.get_by_label("Checkpoint name").fill("good")
+    page.press_on(button(page, "Keep"))
+    expect(page.locator("#outcome")).to_have_text(f"{name}: kept as good.")
+    x, y, t = samples(500, seed=1, gain=-2, start=15)
+    client.learn(name, x, y + np.c_[0 * t, 2 * x[:, 1]], t, wait=True)
+    change = page.locator("#events .change")
+    expect(change).to_have_text(re.compile(r"15\.\d\d s u reversed, at (9|10)\d% of its effect: sudden change in y"))
+    expect(page.locator(".control .badge")).to_have_text("reversed")
+    assert number(page.locator(".control output")) == pytest.approx(-1, abs=0.05)
+    expect(change).to_be_in_viewport()
+    assert page.evaluate(PLACES) == places
 
-    button(page, "Freeze").click()
+    box = button(page, "Freeze").bounding_box()
+    for _ in range(2):
+        (page.touchscreen.tap if page.touch else page.mouse.click)(box["x"] + 10, box["y"] + 10)
+    expect(button(page, "Resume")).to_be_enabled()
     expect(page.locator("#state")).to_have_text("Frozen")
-    button(page, "Resume").click()
-    expect(button(page, "Freeze")).to_be_visible()
-    assert not client.status(name).frozen
+    page.press_on(button(page, "Resume"))
 
-    version = client.status(name).version
-    for answer in ("Cancel", "Roll back"):
-        assert client.status(name).version == version
-        page.locator("#rollback").click()
-        page.locator("dialog[open]").get_by_role("button", name=answer).click()
-    eventually(lambda: number(effectiveness) > 1.98)
+    page.press_on(page.locator("#rollback"))
+    expect(page.locator("#checkpoints option")).to_have_text(
+        [re.compile(rf"{key}: .*\d:\d\d:\d\d.*, sample 1,500") for key in ("good", "trial")]
+    )
+    page.press_on(button(page, "Roll back"))
+    eventually(lambda: number(derivative(page, "y")) > 1.98)
+    page.reload()  # as another browser, it knows only what the service tells it
+    expect(page.locator("#events .command")).to_contain_text(
+        ["19.99 s Rolled back to good", "Resumed", "Frozen", "Kept as good"]
+    )
+    eventually(lambda: len(heights_of(BLUE, page.locator(".plot").nth(1), 0.9995)) > 50)
+    page.press_on(page.locator("#rollback"))
+    page.get_by_label("Checkpoint", exact=True).select_option("trial")
+    page.press_on(button(page, "Forget this checkpoint"))
+    expect(page.locator("#events li").first).to_contain_text("Forgot trial")
+    assert client.status(name).checkpoints == ("good",)
 
     with page.expect_download() as download:
-        button(page, "Download").click()
+        page.press_on(button(page, "Download"))
     download.value.save_as(file := tmp_path / download.value.suggested_filename)
     assert file.name == f"{name}.loftline" and loftline.load(file).samples == 2000
     assert all(url.startswith((service, f"blob:{service}")) for url in page.requests)
 
-    client.delete(name)
-    expect(page.get_by_text("No such model")).to_be_visible()
-    client.create(name, {"inputs": {"only": {"range": [0, 1]}}, "outputs": {"w": "s(only)"}})
-    client.learn(name, np.linspace(0, 1, 200), np.linspace(0, 3, 200), wait=True)
-    eventually(lambda: number(page.locator(".key", has_text="∂w/∂only").locator("b")) == pytest.approx(3, abs=0.1))
-    expect(page.locator("#time-axis")).to_contain_text("Sample.")
 
-
-def test_the_slice_on_a_phone_with_names_that_look_like_markup(page, service, client, name):
-    markup = "<img src=x onerror=alert(1)>&amp;" + "W" * 30
-    inputs = {key: {"range": [-1, 1], "unit": "<b id=bold>"} for key in ("a", "b", "c")}
-    client.create(name, {"inputs": inputs, "outputs": [{"name": markup, "formula": "a + b + a*c", "unit": "<i>"}]})
-    x = np.random.default_rng(0).uniform([-1, -1, 0], [0, 0, 1], (600, 3))
-    x[-1] = -0.8, -0.2, 0.5
-    client.learn(name, x, x[:, 0] + x[:, 1] + x[:, 0] * x[:, 2], wait=True)
-    page.set_viewport_size({"width": 360, "height": 740})
+def test_it_names_a_jam_and_says_why_a_derivative_is_not_identified(page, service, client, name):
+    inputs = {"u": {"control": True, "command": "asked"}, "asked": {}, "trim": {"control": True}}
+    inputs = {key: entry | {"range": [-1, 1]} for key, entry in inputs.items()}
+    client.create(name, {"inputs": inputs, "outputs": {"y": "u + trim"}})
+    t = np.arange(1500) / 100
+    asked, u = (0.3 * np.sin(3 * at) + 0.2 * np.sin(7 * at) for at in (t, np.minimum(t - 0.03, 10)))
+    client.learn(name, np.c_[u, asked, 0 * t], np.random.default_rng(0).normal(2 * u, 0.01), t, wait=True)
     page.goto(f"{service}/#{name}")
-
-    expect(page.locator("#most")).not_to_be_empty()
-    flown, unflown, position = (page.evaluate(COLOUR_AT, place) for place in ([0.3, 0.2], [0.3, 0.9], [0.1, 0.4]))
-    assert np.ptp(flown) > 40 and np.ptp(unflown) < 15 and position == [232, 56, 45]
-    expect(page.locator("#sliders output")).to_have_text("0.5 <b id=bold>")
-    expect(page.locator("figcaption").last).to_contain_text(f"{markup} (<i>)")
-    assert page.locator("main img, #bold").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
-
-    page.get_by_label("Derivative").select_option(label="∂/∂a")
-    eventually(lambda: number(page.locator("#least")) == pytest.approx(1.5, abs=0.05))
-    page.get_by_role("slider").fill("0.05")
-    eventually(lambda: number(page.locator("#least")) == pytest.approx(0.1, abs=0.05))
-    expect(page.get_by_label("Follow")).not_to_be_checked()
-    page.locator("#slice .u-over").hover(position={"x": 60, "y": 180})
-    expect(page.locator("#slice-note")).to_contain_text("(not flown)")
-    page.get_by_label("Horizontal input").select_option(label="b")
-    expect(page.get_by_label("Vertical input")).to_have_value("0")
+    expect(page.locator(".control .badge")).to_have_text(["jammed", "unknown"])
+    expect(page.locator("#events")).to_contain_text(re.compile(r"10\.\d\d s u has jammed"))
+    expect(page.locator("#unidentified")).to_contain_text("∂y/∂trim trim has hardly moved. Excite it")
 
 
+@by_mouse_and_touch
+def test_many_models_one_that_is_behind_a_late_refusal_and_a_deletion(page, tmp_path):
+    with threaded_server(tmp_path) as server, Client(server.url) as client:
+        for k in range(30):
+            client.create(f"{k:02d}-" + "w" * 61, {"inputs": {"a": {"range": [0, 1]}}, "outputs": {"y": "a"}})
+        client.create("slow", SPEC)
+        client.learn("slow", *samples(300), wait=True)
+        client.checkpoint("slow", "gone")
+        page.goto(server.url)
+        choose_model(page, "slow")
+        page.press_on(page.locator("#rollback:enabled"))
+        client.forget_checkpoint("slow", "gone")
+
+        model, released = server.registry.get("slow").learner.model, threading.Event()
+        learn = model.learn
+        model.learn = lambda *rows, **options: released.wait(PATIENCE) and learn(*rows, **options)
+        client.learn("slow", *samples(500, start=3))
+        expect(page.locator("#state")).to_have_text("Behind the flight")
+        expect(page.locator("#behind")).to_have_text("5 s")
+        page.press_on(button(page, "Roll back"))
+        expect(page.locator("#rollback")).to_have_attribute("aria-busy", "true")
+        choose_model(page, "27-")
+        expect(page.locator("#name")).to_contain_text("27-")
+        assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+        released.set()
+        expect(page.locator("#outcome")).to_contain_text("slow: refused, because there is no checkpoint 'gone'")
+        client.delete(page.locator("#name").inner_text())
+        expect(page.locator("#empty-title")).to_contain_text("was deleted")
+
+
+@by_mouse_and_touch
+def test_the_api_can_be_read_and_tried_with_no_network(page, service, client, name):
+    def send(route, **fields):
+        card = page.locator("#routes > details", has=page.get_by_text(route, exact=True))
+        page.press_on(card.locator("summary").first)
+        for key, value in fields.items():
+            card.get_by_label(key, exact=True).fill(value)
+        page.press_on(card.get_by_role("button"))
+        expect(card.get_by_role("status")).to_contain_text("200 OK")
+        return card
+
+    page.goto(f"{service}/docs")
+    page.get_by_label("Model").fill(name)
+    send("PUT /v1/models/{name}")
+    expect(send("POST /v1/models/{name}/samples", wait="true")).to_contain_text("duplicates: integer")
+    expect(send("GET /v1/models/{name}/jacobian", alpha="0.1", de="0")).to_contain_text('"jacobian": [')
+    assert client.status(name).learnt == 2 and all(url.startswith(service) for url in page.requests)
+
+
+@pytest.mark.parametrize("page", ["touch"], indirect=True)
 def test_tokens_and_a_service_that_goes_and_comes_back(page, tmp_path):
     tokens = {"token": "writer-0123456789abcdef", "read_token": "reader-0123456789abcdef"}
 
@@ -118,9 +153,10 @@ def test_tokens_and_a_service_that_goes_and_comes_back(page, tmp_path):
         for name in ("first", "second"):
             client.create(name, SPEC)
         client.learn("second", *samples(100), wait=True)
-        page.get_by_role("link", name="second").click()
+        choose_model(page, "second")
         expect(page.locator("#samples")).to_have_text("100")
         expect(button(page, "Freeze")).to_be_disabled()
+        expect(page.get_by_text("This token is read-only")).to_be_visible()
         with page.expect_download():
             button(page, "Download").click()
         button(page, "Sign out").click()

@@ -8,8 +8,10 @@ import pytest
 
 from loftline import Model
 from loftline.conditioning import Conditioner
+from loftline_client import Client, Rejected
 from loftline_service.live.trace import Trace
-from tests.serving import SPEC, samples
+from loftline_service.live.unidentified import explain
+from tests.serving import SPEC, samples, threaded_server
 
 
 def unpack(text):
@@ -66,7 +68,7 @@ def test_measurements_are_the_conditioned_ones_of_one_stream():
     assert trace.read("", 0, 1000)[2][-1, 0] > 1000
 
 
-def test_the_history_is_bounded_and_survives_wild_rows():
+def test_the_history_is_the_whole_flight_thinned_and_survives_wild_rows():
     model = Model(SPEC | {"outputs": {"y": "a*a*a*a*s(u)", "z": "a"}})
     model.learn(*samples(300))
     trace, (x, y, _) = Trace(model.spec), samples(30)
@@ -74,7 +76,42 @@ def test_the_history_is_bounded_and_survives_wild_rows():
         trace.add(model, x, y, start + np.arange(30.0), "", 0.0)
     assert trace.first_sample == 300
     trace.add(model, np.full((1, 2), 1e100), y[:1], np.array([6000.0]), "", 0.0)
-    np.testing.assert_array_equal(trace.read("", 0, 10**6)[2][:, 0], np.arange(6000 - trace.capacity, 6000))
+    times = trace.read("", 0, 10**6)[2][:, 0]
+    assert len(times) <= trace.capacity and times[0] == 0 and set(np.diff(times)) <= {1, 2, 4, 8} and not trace.gaps
+    np.testing.assert_array_equal(times[-trace.capacity // 2 :], np.arange(6000 - trace.capacity // 2, 6000))
+
+
+@pytest.mark.parametrize(
+    ("rows", "noise", "bend", "cause"),
+    [
+        (3, 0.01, lambda x: x, "Too few samples"),
+        (600, 0.01, lambda x: x * [1, 0], "u has hardly moved"),
+        (600, 0.01, lambda x: x[:, [0, 0]], "u moves together with a"),
+        (600, 8.0, lambda x: x, "standard deviation is over"),
+    ],
+)
+def test_a_derivative_that_is_not_identified_has_its_cause(rows, noise, bend, cause):
+    model, x = Model(SPEC | {"outputs": {"y": "a + u"}}), bend(samples(rows)[0])
+    model.learn(x, np.random.default_rng(1).normal(x.sum(axis=1), noise))
+    (found,) = explain(model.version, x.mean(axis=0), x, [(0, 1)])
+    assert cause in found.cause
+
+
+def test_commands_and_their_times_outlive_a_restart_and_refused_ones_are_not_listed(tmp_path):
+    def log(server):
+        return httpx.get(f"{server.url}/v1/models/m/live", trust_env=False).json()["log"]
+
+    with threaded_server(tmp_path) as server, Client(server.url) as client:
+        client.create("m", SPEC)
+        client.checkpoint("m", "kept")
+        with pytest.raises(Rejected):
+            client.rollback("m", "never")
+        before = log(server)
+        assert before["commands"] == before["checkpoints"] and before["commands"][0]["unix_time"] > 1e9
+        replayed = server.registry.store.restore(server.registry.get("m").listed)[1]
+        assert replayed.commands == server.registry.get("m").learner.bookmark.commands
+    with threaded_server(tmp_path) as server:
+        assert log(server) == before
 
 
 @pytest.mark.parametrize("derivative", [None, "a"])
@@ -105,6 +142,7 @@ def test_a_bad_slice_is_refused_by_name(service, client, name):
         "output=y&first=a&at=0": "needs 2 columns",
         "output=y&first=a&at=0,nan": "must be finite",
         "output=y&first=a&at=0;0": "commas",
+        "output=y&first=a&at=0,0&window=0,1,2": "needs 2 columns (low a, high a)",
     }.items():
         response = httpx.get(f"{service}/v1/models/{name}/slice?{query}", trust_env=False)
         assert response.status_code == 422 and cause in response.json()["detail"]

@@ -84,14 +84,14 @@ class Store:
                     return model, bookmark, saved
                 if record.position in skipped:
                     bookmark.skipped += record.rows
-                elif not self._replay(listed, model, record, may_skip=len(skipped) < MAX_SKIPPED):
+                elif not self._replay(listed, model, bookmark, record, may_skip=len(skipped) < MAX_SKIPPED):
                     skipped.add(record.position)
                     break
                 bookmark.advance(record)
             else:
                 return model, bookmark, saved
 
-    def _replay(self, listed: Listed, model: Model, record: Record, may_skip: bool) -> bool:
+    def _replay(self, listed: Listed, model: Model, bookmark: Bookmark, record: Record, may_skip: bool) -> bool:
         """A record that breaks the learner is set aside, or one batch would cost the model at every start."""
         try:
             if record.rows:

@@ -26,7 +26,7 @@ export class History {
 
   /**
    * The columns over the last `span` of time, counted from `origin`. A row of nulls stands in each gap, and the last
-   * row is the newest version at the newest sample.
+   * row is the newest version's derivatives at the newest sample.
    */
   last(span, gaps, time, now) {
     const times = this.columns[0];
@@ -40,7 +40,7 @@ export class History {
     };
     const end = Math.max(time ?? -Infinity, times.at(-1) ?? -Infinity);
     times.forEach((t, row) => t >= end - span && add(this.columns.map((column) => column[row])));
-    if (now.length && time !== null) add([end, ...Array(this.outputs).fill(null), ...now]);
+    if (now.length && time !== null) add([end, ...Array(2 * this.outputs).fill(null), ...now.slice(this.outputs)]);
     const [t, ...rest] = this.columns.map((_, k) =>
       rows.map((row) => (Number.isNaN(row[k]) ? null : (row[k] ?? null))),
     );

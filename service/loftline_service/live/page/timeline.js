@@ -83,7 +83,7 @@ class OutputRow {
     this.slopes.update([past.t, ...columns], { x, y, marks, when, read, newest });
 
     const pair = [past.measured[this.output], past.predicted[this.output]];
-    const readPair = (row) => pair.map((column) => figure(column.at(row ?? -2))); // the last row has no measurement
+    const readPair = (row) => pair.map((column) => figure(column.at(row ?? -2))); // the last row has only derivatives
     this.fit.update([past.t, ...pair], { x, y: rangeOf(pair), marks, when, read: readPair, newest: [] });
   }
 
