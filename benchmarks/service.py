@@ -14,6 +14,7 @@ import httpx
 import msgspec
 import numpy as np
 
+import loftline
 from benchmarks import echo, sorties
 from benchmarks.options import is_quick
 from benchmarks.timing import print_table
@@ -22,6 +23,7 @@ from loftline_client import Client, connect
 from loftline_service.launch import ServiceProcess, local_service
 
 AIRCRAFT, FLEET_PROCESSES = 32, 4
+BATCH_ROWS = 30_000
 LEAD_SECONDS = 2.0  # for every process of a fleet to be connected before any starts
 HEADER = ("Work", "Loftline", "Peer", "Ratio", "Target")
 
@@ -133,6 +135,19 @@ def rest(url, echo_url, rows, rounds):
     yield compare("REST Jacobian", ours, theirs, 50, "≤ 1.3")
 
 
+def batches(url, x, rounds):
+    """Many rows in one request, against the same model in this process."""
+    x = np.resize(x, (BATCH_ROWS, x.shape[1]))
+    with Client(url) as client, tempfile.TemporaryDirectory() as folder:
+        client.download("f16", path := f"{folder}/f16.loftline")
+        local, ours, theirs = loftline.load(path), [], []
+        np.testing.assert_allclose(client.evaluate("f16", x).jacobian, local.evaluate(x).jacobian, atol=1e-12)
+        for _ in range(4 * rounds):
+            ours += paced(client.evaluate, [("f16", x)], np.inf)
+            theirs += paced(local.evaluate, [(x,)], np.inf)
+    yield compare(f"`Client.evaluate` of {BATCH_ROWS:,} rows, against in process", ours, theirs, 50, "≤ 8")
+
+
 def create_new_shapes(url):
     with Client(url) as client:
         for dimensions in range(1, 6):
@@ -189,6 +204,7 @@ def main():
             *round_trip(url, echo_url, rows, rounds),
             *model_age(url, rows[:size]),
             *rest(url, echo_url, rows[: size // 4], rounds),
+            *batches(url, x, rounds),
             *isolation(url, rows[:size]),
             *dense_7d(url, rows[: 2 * size]),
             *fleet(url, echo_url, rows[: len(rows) // 4], rounds),

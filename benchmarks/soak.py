@@ -27,6 +27,7 @@ LINK_SECONDS = 3  # so that a long run passes the number of streams that a model
 PERIODS = 10
 MIB = 1 << 20
 GROWTH_ALLOWED = 0.02  # of memory, over the second half: the first fills stores and caches
+DESCRIPTORS_ALLOWED = 4  # the same; a save, or a connection that is closing, holds a few
 
 
 class Reading(NamedTuple):
@@ -60,8 +61,8 @@ def visit(client, second, copy):
     client.coverage(FLYING[second % 2], *sorties.FLIGHT_STATE[:2])
 
 
-def soak(seconds):
-    """A reading for each second of flight."""
+def soak(seconds, paced=True, visitor=visit):
+    """A reading for each second of flight, which takes that long only if it is `paced`."""
     x = sorties.sortie(0, min(max(seconds, 30), 600))
     y = sorties.truth(x)
     noise, rng, readings = 0.02 * y.std(0), np.random.default_rng(0), []
@@ -77,10 +78,11 @@ def soak(seconds):
                 open_links.close()
                 links = [open_links.enter_context(connect(service.url, n, sorties.SPEC, timeout=60)) for n in FLYING]
             for sample in range(second * RATE, (second + 1) * RATE):
-                time.sleep(max(0, start + sample / RATE - time.monotonic()))
+                if paced:
+                    time.sleep(max(0, start + sample / RATE - time.monotonic()))
                 for link in links:
                     link.step(x[sample % len(x)], rng.normal(y[sample % len(x)], noise), sample / RATE)
-            visit(client, second, Path(folder, "copy"))
+            visitor(client, second, Path(folder, "copy"))
             readings.append(read(service.url, data))
         for link in links:
             link.flush()
@@ -88,17 +90,30 @@ def soak(seconds):
     return readings
 
 
+def period_medians(readings):
+    length = len(readings) // PERIODS
+    return [Reading(*map(median, zip(*readings[k * length : (k + 1) * length], strict=True))) for k in range(PERIODS)]
+
+
+def leaks(readings):
+    """By how much each thing that should be flat grew over the second half, if it did."""
+    periods = period_medians(readings)
+    before, after = periods[PERIODS // 2 - 1], periods[-1]
+    allowed = {"memory": GROWTH_ALLOWED * before.memory, "descriptors": DESCRIPTORS_ALLOWED}
+    growth = {name: getattr(after, name) - getattr(before, name) for name in allowed}
+    return {name: grown for name, grown in growth.items() if grown > allowed[name]}
+
+
 def main():
-    quick = is_quick(__doc__, "20 seconds, with no verdict")
-    seconds = 20 if quick else 1200
-    readings, length = soak(seconds), seconds // PERIODS
-    periods = [Reading(*map(median, zip(*readings[k : k + length], strict=True))) for k in range(0, seconds, length)]
+    seconds = 20 if is_quick(__doc__, "20 seconds") else 1200
+    readings = soak(seconds)
+    periods, length = period_medians(readings), seconds // PERIODS
     rows = [(f"{(k + 1) * length}", *(f"{value:.1f}" for value in period)) for k, period in enumerate(periods)]
     print_table("Medians of each period", ("Up to second", "Memory, MiB", "Descriptors", "Disk, MiB"), rows)
     growth = periods[-1].memory / periods[PERIODS // 2 - 1].memory - 1
     print(f"\nPeak memory {max(readings).memory:.1f} MiB. Growth over the second half: {growth:+.1%}.")
-    if not quick and growth > GROWTH_ALLOWED:
-        raise SystemExit("memory is not flat")
+    if found := leaks(readings):
+        raise SystemExit(f"not flat: {', '.join(found)}")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ import math
 import os
 import time
 import uuid
-from contextlib import suppress
 from typing import Self
 
 import numpy as np
@@ -21,7 +20,7 @@ from loftline_client.errors import Disconnected, NoEstimate, ServiceError, refus
 from loftline_client.packing import Packer, pack_rows
 from loftline_client.reply import Reply, last_row
 from loftline_client.rest import Client
-from loftline_client.session import TICK_SECONDS, TURN_SECONDS, Session
+from loftline_client.session import TICK_SECONDS, Session
 
 FAILING_CLOSE_SECONDS = 1.0  # the timeout of a close while an exception is on its way out
 
@@ -96,35 +95,15 @@ class Link:
 
     def step(self, x: ArrayLike, y: ArrayLike | None = None, t: ArrayLike | None = None) -> Reply:
         """One round trip: queue `y`, if given, and estimate at `x`. The reply may predate `y`."""
-        session = self._session
         lead, rows, packed_x, packed_y, packed_t = self._packer.samples(x, y, t)
         if not 0 < rows <= self._most_rows:
             raise InputError(f"step takes 1 to {self._most_rows:,} rows, not {rows:,}; send takes any number")
-        ticket = session.step(rows, packed_x, packed_y, packed_t, "all")
-        deadline = time.monotonic() + session.timeout
-        while (answer := session.wait(ticket, deadline)) is None:
-            ticket = session.step(rows, packed_x, None, packed_t, "all")
-        if type(answer) is not wire.Answer or ticket is None:
-            assert isinstance(answer, wire.Problem)
-            raise refusal(answer.status, answer.detail)
-        return Reply(answer, lead + self._shape, ticket.time)
+        answer, asked = self._session.step(rows, packed_x, packed_y, packed_t)
+        return Reply(answer, lead + self._shape, asked)
 
     def send(self, x: ArrayLike, y: ArrayLike | None = None, t: ArrayLike | None = None) -> None:
         """Queue rows, and ask for an estimate at the last for `latest`. Never blocks; raises Backlog when full."""
-        session = self._session
-        _, rows, packed_x, packed_y, packed_t = self._packer.samples(x, y, t)
-        session.poll()
-        if rows == 1:
-            session.step(1, packed_x, packed_y, packed_t, "last")
-            return
-        session.require_room(0 if y is None else rows)
-        for start in range(0, rows, wire.MAX_FRAME_ROWS):
-            stop = min(start + wire.MAX_FRAME_ROWS, rows)
-            part_x, part_y, part_t = (
-                block and block[len(block) // rows * start : len(block) // rows * stop]
-                for block in (packed_x, packed_y, packed_t)
-            )
-            session.step(stop - start, part_x or b"", part_y, part_t, "last")
+        self._session.send(*self._packer.samples(x, y, t)[1:])
 
     def latest(self, x: ArrayLike) -> Reply:
         """The last reply's affine model at `x`, with its `age`. Never blocks, and goes on while the link is cut off.
@@ -132,8 +111,7 @@ class Link:
         `x` is taken as given: for a lagged input it is the actuator's position.
         """
         lead, rows, packed = pack_rows(x, "x", self._inputs)
-        self._session.poll()
-        if (newest := self._session.newest) is None:
+        if (newest := self._session.newest_answer()) is None:
             raise NoEstimate("no reply has come yet: call step, or send and then flush, before latest")
         reply = Reply(last_row(newest[0], len(self._inputs), rows), lead + self._shape, newest[1])
         points = np.ndarray((*lead, len(self._inputs)), np.float64, bytearray(packed))
@@ -143,40 +121,33 @@ class Link:
 
     def flush(self, timeout: float | None = None) -> None:
         """Wait until every sample sent is on disk and in a published version, and `latest` answers from that."""
-        session, newest = self._session, self._newest()
-        self._reach(newest, newest, timeout)
-        if (ticket := session.ask_again()) is not None:
-            with suppress(Disconnected):  # the samples are safe, and `latest` gives its age
-                session.wait(ticket, time.monotonic() + (session.timeout if timeout is None else timeout))
+        self._session.flush(timeout)
 
     def keep_within(self, samples: int, timeout: float | None = None) -> None:
         """Wait until at most so many of the samples sent are not yet learnt. Costs nothing when that holds already.
 
         A simulator that runs flat out calls this each step, so that its model is as fresh as it would be in real time.
         """
-        if self._session.outbox.numbered - self._session.marks.learnt > samples:
-            self._reach(0, self._newest() - samples, timeout)
+        self._session.keep_within(samples, timeout)
 
     @property
     def events(self) -> tuple[Event, ...]:
         """The changes that the model has detected, as of the last reply."""
-        self._session.poll()
-        with self._session.lock:
-            return tuple(self._session.events)
+        return self._session.events()
 
     @property
     def connected(self) -> bool:
-        return self._session.channel is not None
+        return self._session.connected
 
     @property
     def trouble(self) -> Exception | None:
         """Why samples are not getting through at present, if they are not."""
-        return self._session.fatal or self._session.trouble
+        return self._session.trouble
 
     @property
     def sent(self) -> int:
         """The sequence number of the last sample taken. A new stream's first sample is 1."""
-        return self._session.outbox.numbered
+        return self._session.sent
 
     @property
     def stored(self) -> int:
@@ -191,11 +162,7 @@ class Link:
     def close(self, timeout: float | None = None) -> None:
         """Wait until every sample sent is on disk, and disconnect. Raises if some could not be stored."""
         atexit.unregister(self.close)
-        try:
-            if not self._session.closed.is_set():
-                self._reach(self._newest(), 0, timeout)
-        finally:
-            self._session.close()
+        self._session.close(timeout)
 
     def __enter__(self) -> Self:
         return self
@@ -207,27 +174,3 @@ class Link:
             if error is None:
                 raise
             error.add_note(f"Closing the link also failed: {second}")
-
-    def _newest(self) -> int:
-        with self._session.lock:
-            return self._session.outbox.newest(self._session.marks.stored)
-
-    def _reach(self, stored: int, learnt: int, timeout: float | None) -> None:
-        session, patience = self._session, self._session.timeout if timeout is None else timeout
-        seen, deadline = None, 0.0
-        while True:
-            if (lost := session.lost) is not None:
-                session.lost = None
-                raise lost
-            marks = session.marks
-            if marks.stored >= stored and marks.learnt >= learnt:
-                return
-            if seen != (seen := (marks.accepted, marks.stored, marks.learnt)):
-                deadline = time.monotonic() + patience
-            elif session.outbox.unsent:
-                time.sleep(TURN_SECONDS)  # refused rows wait before they go again
-            if time.monotonic() > deadline:
-                raise session.silence()
-            reply = session.wait(session.sync(stored, learnt), deadline)
-            if isinstance(reply, wire.Progress) and reply.refused and (reply.stored < stored or reply.learnt < learnt):
-                raise refusal(reply.refused.status, reply.refused.detail)

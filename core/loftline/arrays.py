@@ -57,3 +57,12 @@ def as_rows(values: ArrayLike, label: str, names: Sequence[str], gaps: bool = Fa
         raise InputError(f"{label} has shape {array.shape}; it needs {len(names)} columns ({', '.join(names)})")
     require_finite(array, label, names, gaps)
     return array
+
+
+def shape_points(points: Floats, names: Sequence[str]) -> Floats:
+    """Shaped (..., inputs). With one input, a number is a point and a longer flat list is many."""
+    if points.ndim and points.shape[-1] == len(names):
+        return points
+    if points.ndim < 2 and (len(names) == 1 or not points.size):
+        return points.reshape(*points.shape, len(names))
+    raise InputError(f"x has shape {points.shape}; its last axis needs {len(names)} inputs ({', '.join(names)})")

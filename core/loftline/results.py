@@ -15,6 +15,9 @@ class Estimate(msgspec.Struct, eq=False):
     inside: Flags | np.bool_  # (...): every input lies within its range
 
 
+Out = Estimate | tuple[Floats, Floats]  # what `evaluate` may fill
+
+
 class Assessment(msgspec.Struct, eq=False):
     """How far the Jacobian at some points can be trusted."""
 

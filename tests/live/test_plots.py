@@ -35,6 +35,7 @@ def test_unix_times_a_gap_and_the_time_under_the_pointer(page, service, client, 
     client.create(name, SPEC)
     for start, rows in ((0, 1000), (35, 500)):
         client.learn(name, *samples(rows, seed=start, start=1_798_800_000 + start), wait=True)
+    page.clock.install()
     page.goto(f"{service}/#{name}")
     expect(page.locator("#time-axis")).to_contain_text("Seconds since t = 1798800000 (")
     figure = page.locator("figure").first
@@ -44,7 +45,9 @@ def test_unix_times_a_gap_and_the_time_under_the_pointer(page, service, client, 
 
     point_at(page, figure, 0.2)
     expect(figure.locator("time")).to_have_text(re.compile(r"at [78]\.\d\d s"))
-    if not page.touch:
+    if page.touch:
+        page.clock.fast_forward(3000)
+    else:
         page.mouse.move(0, 0)
     expect(page.locator("figure time")).to_have_text(["now"] * 4)
 

@@ -1,27 +1,46 @@
 """`Version.evaluate` for points that are on the GPU."""
 
 from math import ceil
-from typing import Any
+from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from loftline.arrays import Floats, shape_points
 from loftline.basis.layout import Layout
+from loftline.basis.tables import Tables
 from loftline.cuda import DeviceArray, device
 from loftline.cuda.device import as_device_floats, cupy, launch, upload
 from loftline.cuda.evaluation_kernel import evaluate_points
 from loftline.cuda.evaluation_tables import evaluation_tables, piece_weights
 from loftline.errors import InputError
-from loftline.publish.points import shape_points
-from loftline.publish.version import Out, Version
-from loftline.results import Estimate
+from loftline.results import Estimate, Out
+
+
+class Published(Protocol):
+    """What this needs of a version."""
+
+    @property
+    def number(self) -> int: ...
+    @property
+    def layout(self) -> Layout: ...
+    @property
+    def tables(self) -> Tables: ...
+    @property
+    def coefficients(self) -> Floats: ...
+    @property
+    def affine(self) -> Floats: ...
+    @property
+    def gains(self) -> Floats: ...
+    def evaluate(self, x: Floats) -> Estimate: ...
+
 
 # Copies on the GPU, which last as long as what they were made from.
 _tables: WeakKeyDictionary[Layout, list[DeviceArray]] = WeakKeyDictionary()
-_numbers: WeakKeyDictionary[Version, list[DeviceArray]] = WeakKeyDictionary()
+_numbers: WeakKeyDictionary[Published, list[DeviceArray]] = WeakKeyDictionary()
 
 
-def evaluate(version: Version, x: Any, out: Out | None) -> Estimate:
+def evaluate(version: Published, x: Any, out: Out | None) -> Estimate:
     points = shape_points(as_device_floats(x, "x"), version.layout.spec.input_names)
     lead, (outputs, inputs) = points.shape[:-1], version.gains.shape
     rows: DeviceArray = points.reshape(-1, inputs)
@@ -38,7 +57,7 @@ def evaluate(version: Version, x: Any, out: Out | None) -> Estimate:
     return result if out is None else _fill(out, result)
 
 
-def _resident(version: Version) -> list[DeviceArray]:
+def _resident(version: Published) -> list[DeviceArray]:
     layout = version.layout
     if layout not in _tables:
         _tables[layout] = [upload(array) for array in evaluation_tables(layout, version.tables)]

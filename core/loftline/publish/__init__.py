@@ -2,6 +2,7 @@
 
 from loftline.publish.publisher import Publisher
 from loftline.publish.readout import Readout
-from loftline.publish.version import Out, Version
+from loftline.publish.version import Version
+from loftline.results import Out
 
 __all__ = ["Out", "Publisher", "Readout", "Version"]

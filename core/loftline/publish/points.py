@@ -5,22 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from loftline.arrays import Floats, as_floats
+from loftline.arrays import Floats, as_floats, shape_points
 from loftline.errors import InputError
 from loftline.results import Estimate
 
 
 def as_points(x: ArrayLike, names: Sequence[str]) -> Floats:
     return shape_points(as_floats(x, "x"), names)
-
-
-def shape_points(points: Floats, names: Sequence[str]) -> Floats:
-    """Shaped (..., inputs). With one input, a number is a point and a longer flat list is many."""
-    if points.ndim and points.shape[-1] == len(names):
-        return points
-    if points.ndim < 2 and (len(names) == 1 or not points.size):
-        return points.reshape(*points.shape, len(names))
-    raise InputError(f"x has shape {points.shape}; its last axis needs {len(names)} inputs ({', '.join(names)})")
 
 
 def as_buffers(out: object, points: Floats, outputs: int) -> tuple[Floats, Floats]:

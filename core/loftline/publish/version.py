@@ -21,9 +21,7 @@ from loftline.publish.ordering import LARGE_MODEL, visiting_order
 from loftline.publish.plan import Plan
 from loftline.publish.points import as_buffers, as_points
 from loftline.publish.readout import Readout
-from loftline.results import Assessment, Estimate, Health
-
-Out = Estimate | tuple[Floats, Floats]
+from loftline.results import Assessment, Estimate, Health, Out
 
 _INSIDE = (np.True_, np.False_)  # by how the kernel ended
 

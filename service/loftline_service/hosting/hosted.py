@@ -11,22 +11,18 @@ from loftline.arrays import Floats
 from loftline.conditioning import Paces
 from loftline.model import Model
 from loftline_service import limits
+from loftline_service.hosting.backlog import Backlog
+from loftline_service.hosting.batcher import Batcher
 from loftline_service.hosting.entries import Entry, Stream, outcome, settle
 from loftline_service.hosting.journal import Journal
 from loftline_service.hosting.learner import Learner
 from loftline_service.hosting.pool import Pool
+from loftline_service.hosting.recovery import Recovery
+from loftline_service.hosting.sequences import Sequences
 from loftline_service.problems import Refusal
 from loftline_service.storage.database import Listed
 from loftline_service.storage.records import Bookmark, Command, Record
 from loftline_service.storage.store import Store
-
-# Streamed rows gather, so that a worker seldom wants the GIL. A batch normally ends with the first row that comes after
-# BATCH_SECONDS, which starts the worker just behind a reply, as far as can be from the sender's next request.
-# With many models it ends later, since each batch costs replies about as much as a few rows do.
-BATCH_SECONDS, BATCH_SECONDS_A_MODEL, CROWDED_BATCH_SECONDS = 0.015, 0.0005, 0.025
-OVERDUE_SECONDS = 0.01  # after which it ends without that row
-BUSY_BATCH_SECONDS = 0.1  # the longest that a batch grows while the learner is busy
-STORED_POLL_SECONDS = 0.05  # between a rebuilding worker's looks at how far the journal has got
 
 
 class Hosted:
@@ -34,34 +30,23 @@ class Hosted:
         self, listed: Listed, model: Model, bookmark: Bookmark, store: Store, journal: Journal, pool: Pool
     ) -> None:
         self.listed, self.spec = listed, model.spec
-        self.learner = Learner(model, bookmark, pool, self._rebuild)
         self.samples = self.stored = bookmark.samples
-        self.position = self._stored_position = bookmark.position
+        self.position = bookmark.position
         self.gone: Refusal | None = None
-        self._streams = {name: Stream(name, seq, seq, seq) for name, seq in bookmark.streams.items()}
+        self.sequences = Sequences(bookmark.streams)
+        self._recovery = Recovery(listed, bookmark.position, store, journal)
+        self.learner = Learner(model, bookmark, pool, self._recovery.rebuild)
+        self._backlog, self._batcher = Backlog(self.learner), Batcher(self.learner, pool, self._enqueue)
         self._paces = Paces(self.spec, limits.MAX_STREAM_NAMES)
-        self._store, self._journal, self._pool = store, journal, pool
-        self._loop = asyncio.get_running_loop()
-        self._open: list[Entry] = []
-        self._timer: asyncio.TimerHandle | None = None
-        self._batch_end = 0.0
-        self._queued_bytes = self._stored_bytes = 0
+        self._journal, self._loop = journal, asyncio.get_running_loop()
         self._changed = asyncio.Event()
         self._watchers = 0
 
-    def stream(self, name: str) -> Stream:
-        known = self._streams.pop(name, None)
-        stream = self._streams[name] = known or Stream(name)
-        if len(self._streams) > limits.MAX_STREAM_NAMES:
-            idle = (old for old in self._streams.values() if old.owner is None and old is not stream)
-            if (oldest := next(idle, None)) is not None:
-                del self._streams[oldest.name]
-        return stream
-
-    def release(self, stream: Stream) -> None:
-        stream.owner = None
-        if not stream.accepted:
-            self._streams.pop(stream.name, None)
+    def retire(self, refusal: Refusal) -> None:
+        """The model is deleted or replaced, so nothing in its queue is to be learnt."""
+        self.gone = self._recovery.abandoned = refusal
+        for entry in self.learner.queue.copy():
+            entry.void = entry.void or entry.job is None
 
     @property
     def fault(self) -> Refusal | None:
@@ -77,50 +62,20 @@ class Hosted:
 
     def obstacle(self) -> Refusal | None:
         """Why streamed rows cannot be taken now, if they cannot."""
-        return self.fault or (None if self._has_room() else self._behind())
+        return self.fault or (None if self._backlog.has_room() else self._backlog.refusal())
 
     def gather(self, stream: Stream, first: int, rows: int, x: bytes, y: bytes, t: bytes) -> None:
         """Queue checked rows from a connection, numbered from `first`. This is on the reply path."""
-        entry = stream.open
-        if entry is None or entry.record is None or bool(t) != bool(entry.record.t):
-            entry = stream.open = Entry(Record(name=stream.name), stream=stream)
-            self._open.append(entry)
-            if self._timer is None:
-                wait = min(BATCH_SECONDS + BATCH_SECONDS_A_MODEL * self._pool.gathering, CROWDED_BATCH_SECONDS)
-                self._timer = self._loop.call_later(wait + OVERDUE_SECONDS, self._seal_when_idle)
-                self._batch_end = entry.arrived + wait
-                self._pool.gathering += 1
-        elif time.monotonic() > self._batch_end and not self.learner.queue:
-            self._loop.call_soon(self.seal)
-        record = entry.record
-        assert record is not None
-        record.x += x
-        record.y += y
-        record.t += t
-        record.rows += rows
-        entry.last = stream.accepted = first + rows - 1
+        self._batcher.gather(stream, first, rows, x, y, t)
         self.samples += rows
-        self._queued_bytes += len(x) + len(y) + len(t)
-
-    def seal(self) -> None:
-        """Pass on the rows gathered so far."""
-        if self._timer is not None:
-            self._timer.cancel()
-            self._pool.gathering -= 1
-        entries, self._open, self._timer = self._open, [], None
-        for entry in entries:
-            assert entry.stream is not None and entry.record is not None
-            entry.stream.open = None
-            entry.record.seq = entry.last if entry.stream.numbered else 0
-            self._enqueue(entry)
-        self.learner.kick()
+        self._backlog.queued_bytes += len(x) + len(y) + len(t)
 
     async def post(self, x: Floats, y: Floats, t: Floats | None, name: str, seq: int | None, wait: bool) -> int:
         """Store checked rows, and return how many were new."""
-        if not await self.until(lambda: self._has_room() or self.fault is not None, limits.ROOM_SECONDS):
-            raise self._behind()
+        if not await self.until(lambda: self._backlog.has_room() or self.fault is not None, limits.ROOM_SECONDS):
+            raise self._backlog.refusal()
         self._require_open()
-        stream = self.stream(name) if seq else None
+        stream = self.sequences.use(name) if seq else None
         if stream is not None and stream.owner is not None:
             raise Refusal(409, f"the stream {name!r} is being numbered by an open connection; use another name")
         self._paces.check(name, t)
@@ -134,14 +89,14 @@ class Hosted:
                 entry.stream, entry.before, entry.last = stream, stream.accepted, entry.record.seq
                 stream.accepted = entry.last
             self.samples += rows
-            self._queued_bytes += entry.record.nbytes
+            self._backlog.queued_bytes += entry.record.nbytes
         await self._submit(entry, wait)
         return rows
 
     async def command(self, kind: Command, checkpoint: str = "") -> None:
         self._require_open()
         record = Record(kind=kind, name=checkpoint, t=bytearray(struct.pack("<d", time.time())))
-        self._queued_bytes += record.nbytes
+        self._backlog.queued_bytes += record.nbytes
         await self._submit(Entry(record), wait=True)
 
     async def exclusively(self, job: Callable[[], None]) -> None:
@@ -154,7 +109,7 @@ class Hosted:
             return True
         self._watchers += 1
         self.learner.on_progress = self.notify
-        self.seal()
+        self._batcher.seal()
         if disk:
             self._journal.hurry()
         with suppress(TimeoutError):
@@ -174,8 +129,8 @@ class Hosted:
     def on_stored(self, entry: Entry) -> None:
         if (record := entry.record) is not None:
             self.stored += record.rows
-            self._stored_bytes += record.nbytes
-            self._stored_position = record.position
+            self._backlog.stored_bytes += record.nbytes
+            self._recovery.stored_position = record.position
         if entry.stream is not None:
             entry.stream.stored = entry.last
         self._release(entry, None)
@@ -184,7 +139,7 @@ class Hosted:
         entry.void = True
         if (record := entry.record) is not None:
             self.samples -= record.rows
-            self._stored_bytes += record.nbytes
+            self._backlog.stored_bytes += record.nbytes
         if entry.stream is not None:
             entry.stream.accepted = min(entry.stream.accepted, entry.before)
         self._release(entry, refusal)
@@ -215,22 +170,9 @@ class Hosted:
             health=model.health,
         )
 
-    def _seal_when_idle(self) -> None:
-        """While the learner is busy the batch goes on growing, since each call costs it something."""
-        if self.learner.queue and time.monotonic() - self._open[0].arrived < BUSY_BATCH_SECONDS:
-            self._timer = self._loop.call_later(BATCH_SECONDS, self._seal_when_idle)
-        else:
-            self.seal()
-
-    def _has_room(self) -> bool:
-        return self._queued_bytes - min(self._stored_bytes, self.learner.done_bytes) < limits.MAX_BACKLOG_BYTES
-
-    def _behind(self) -> Refusal:
-        return Refusal(429, f"the model {self.listed.name!r} is behind; send more slowly")
-
     def _require_open(self) -> None:
         """After a failed commit a request is still tried, since the disk may have room again."""
-        if refusal := self.gone or self.learner.fault or (None if self._has_room() else self._journal.fault):
+        if refusal := self.gone or self.learner.fault or (None if self._backlog.has_room() else self._journal.fault):
             raise refusal.with_traceback(None)
 
     def _enqueue(self, entry: Entry) -> None:
@@ -240,7 +182,7 @@ class Hosted:
         self.learner.queue.append(entry)
 
     async def _submit(self, entry: Entry, wait: bool) -> None:
-        self.seal()
+        self._batcher.seal()
         entry.held, entry.stored = True, self._loop.create_future()
         entry.applied = self._loop.create_future() if wait else None
         self._enqueue(entry)
@@ -253,11 +195,3 @@ class Hosted:
             entry.held, entry.arrived = False, time.monotonic()
             settle(entry.stored, refusal)
             self.learner.kick()
-
-    def _rebuild(self, position: int) -> tuple[Model, Bookmark]:
-        """On a worker: the model as the log leaves it at this position."""
-        while self._stored_position < position:
-            if refusal := self.gone or self._journal.fault:
-                raise refusal
-            time.sleep(STORED_POLL_SECONDS)
-        return self._store.restore(self.listed, position)[:2]

@@ -166,9 +166,7 @@ class Registry:
     def _unlist(self, name: str) -> tuple[Listed | None, Hosted | None]:
         if (keeper := self._keepers.pop(name, None)) is None:
             return self._damaged.pop(name, (None,))[0], None
-        keeper.hosted.gone = Refusal(410, f"the model {name!r} was deleted or replaced")
-        for entry in keeper.hosted.learner.queue.copy():
-            entry.void = entry.void or entry.job is None
+        keeper.hosted.retire(Refusal(410, f"the model {name!r} was deleted or replaced"))
         return keeper.hosted.listed, keeper.hosted
 
     async def _discard(self, listed: Listed | None, hosted: Hosted | None) -> None:

@@ -35,7 +35,7 @@ class Conversation:
 
     def close(self) -> None:
         if self._stream.owner is self:
-            self._hosted.release(self._stream)
+            self._hosted.sequences.release(self._stream)
 
     def quick_reply(self, data: bytes) -> wire.Response | None:
         """The reply to a small step. None for any other frame, which has then changed nothing."""
@@ -86,7 +86,7 @@ class Conversation:
             raise Refusal(410, f"{hosted.listed.name!r} is now another model: the one you knew was deleted or lost")
         self._started, self._event, self._revisions, self._events = True, hello.events, hello.revisions, ()
         if hello.stream is not None and self._may_write:
-            self._stream = hosted.stream(hello.stream)
+            self._stream = hosted.sequences.use(hello.stream)
             self._stream.owner = self
         return wire.Welcome(
             **self._marks(None),

@@ -83,7 +83,10 @@ function explain(error) {
     showConnection("Signed out", "");
     return byId("token").focus();
   }
-  if (error.status === 404 && view) return closeView(); // deleted since the list was fetched
+  if (error.status === 404 && view) {
+    closeView(); // deleted since the list was fetched
+    return wake();
+  }
   view?.disconnect();
   listedAt = -Infinity;
   if (error instanceof Refusal && error.status < BAD_GATEWAY) return showConnection("Refused", "bad", error.message);
