@@ -47,18 +47,19 @@ def read(url, data):
     return Reading(values["process_resident_memory_bytes"] / MIB, values["process_open_fds"], disk / MIB)
 
 
-def visit(client, second, copy):
+def visit(url, second, copy):
     name = f"visitor-{second}"
-    client.create(name, kills.SPEC)
-    client.learn(name, *kills.rows(second, 20), wait=True)
-    client.checkpoint(name, "kept")
-    client.download(name, copy)
-    client.upload(name, copy, replace=True)
-    with suppress(Rejected):
-        client.learn(name, [[np.nan, 0]], [[0]])
-    client.delete(name)
-    client.models()
-    client.coverage(FLYING[second % 2], *sorties.FLIGHT_STATE[:2])
+    with Client(url) as client:
+        client.create(name, kills.SPEC)
+        client.learn(name, *kills.rows(second, 20), wait=True)
+        client.checkpoint(name, "kept")
+        client.download(name, copy)
+        client.upload(name, copy, replace=True)
+        with suppress(Rejected):
+            client.learn(name, [[np.nan, 0]], [[0]])
+        client.delete(name)
+        client.models()
+        client.coverage(FLYING[second % 2], *sorties.FLIGHT_STATE[:2])
 
 
 def soak(seconds, paced=True, visitor=visit):
@@ -82,37 +83,31 @@ def soak(seconds, paced=True, visitor=visit):
                     time.sleep(max(0, start + sample / RATE - time.monotonic()))
                 for link in links:
                     link.step(x[sample % len(x)], rng.normal(y[sample % len(x)], noise), sample / RATE)
-            visitor(client, second, Path(folder, "copy"))
+            visitor(service.url, second, Path(folder, "copy"))
             readings.append(read(service.url, data))
         for link in links:
             link.flush()
-        assert [status.learnt for status in client.models()] == [seconds * RATE] * len(FLYING)
+        assert [client.status(name).learnt for name in FLYING] == [seconds * RATE] * len(FLYING)
     return readings
 
 
-def period_medians(readings):
-    length = len(readings) // PERIODS
-    return [Reading(*map(median, zip(*readings[k * length : (k + 1) * length], strict=True))) for k in range(PERIODS)]
-
-
-def leaks(readings):
-    """By how much each thing that should be flat grew over the second half, if it did."""
-    periods = period_medians(readings)
-    before, after = periods[PERIODS // 2 - 1], periods[-1]
+def leaks(before, after):
+    """By how much each thing that should be flat grew between two readings, if it did."""
     allowed = {"memory": GROWTH_ALLOWED * before.memory, "descriptors": DESCRIPTORS_ALLOWED}
     growth = {name: getattr(after, name) - getattr(before, name) for name in allowed}
     return {name: grown for name, grown in growth.items() if grown > allowed[name]}
 
 
 def main():
-    seconds = 20 if is_quick(__doc__, "20 seconds") else 1200
-    readings = soak(seconds)
-    periods, length = period_medians(readings), seconds // PERIODS
+    quick = is_quick(__doc__, "20 seconds, with no verdict")
+    seconds = 20 if quick else 1200
+    readings, length = soak(seconds), seconds // PERIODS
+    periods = [Reading(*map(median, zip(*readings[k : k + length], strict=True))) for k in range(0, seconds, length)]
     rows = [(f"{(k + 1) * length}", *(f"{value:.1f}" for value in period)) for k, period in enumerate(periods)]
     print_table("Medians of each period", ("Up to second", "Memory, MiB", "Descriptors", "Disk, MiB"), rows)
     growth = periods[-1].memory / periods[PERIODS // 2 - 1].memory - 1
     print(f"\nPeak memory {max(readings).memory:.1f} MiB. Growth over the second half: {growth:+.1%}.")
-    if found := leaks(readings):
+    if not quick and (found := leaks(periods[PERIODS // 2 - 1], periods[-1])):
         raise SystemExit(f"not flat: {', '.join(found)}")
 
 

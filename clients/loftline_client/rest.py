@@ -72,8 +72,8 @@ class Client:
         wait: bool = False,
     ) -> wire.Receipt:
         """Store rows. `seq` numbers the first, which makes a retry safe. `wait` returns once they are learnt."""
-        body = {"x": _packed(x, "x"), "y": _packed(y, "y"), "t": None if t is None else _packed(t, "t")}
-        body |= {"stream": stream, "seq": None if seq is None else int(seq)}
+        arrays = {"x": _packed(x, "x"), "y": _packed(y, "y"), "t": None if t is None else _packed(t, "t")}
+        body = arrays | {"stream": stream, "seq": None if seq is None else int(seq)}
         return self._call("POST", f"{model_path(name)}/samples", wire.Receipt, body, wait=wait)
 
     def evaluate(self, name: str, x: ArrayLike) -> Estimate:

@@ -1,10 +1,27 @@
 import sys
+from contextlib import ExitStack
 
 import pytest
 
-from benchmarks.soak import soak
+from benchmarks import kills
+from benchmarks.soak import leaks, soak, visit
+from loftline_client import connect
+
+WARM, SOUND = 1, 4  # the seconds after which caches are full, and after which the leak is planted
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="a server reports its memory only on Linux")
-def test_a_short_soak_learns_every_sample_and_reads_the_server():
-    assert [reading.memory > 0 for reading in soak(1)] == [True]
+def test_a_short_soak_is_flat_until_a_leak_is_planted(monkeypatch):
+    # Otherwise glibc keeps tens of freed MiB, which only a long run averages out.
+    monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", "65536")
+    with ExitStack() as left_open:
+
+        def visitor(url, second, copy):
+            if second <= SOUND:
+                return visit(url, second, copy)
+            for k in range(6):
+                left_open.enter_context(connect(url, f"kept-{k // 2}", kills.SPEC)).step([0, 0])
+
+        readings = soak(SOUND + 2, paced=False, visitor=visitor)
+    assert not leaks(readings[WARM], readings[SOUND])
+    assert set(leaks(readings[SOUND], readings[-1])) == {"memory", "descriptors"}

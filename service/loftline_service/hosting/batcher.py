@@ -60,6 +60,11 @@ class Batcher:
             self._enqueue(entry)
         self._learner.kick()
 
+    def close(self) -> None:
+        """Let go of the owner. In a cycle, a deleted model would keep its memory until the next full collection."""
+        self.seal()
+        self._enqueue = lambda _: None
+
     def _seal_when_idle(self) -> None:
         """While the learner is busy the batch goes on growing, since each call costs it something."""
         if self._learner.queue and time.monotonic() - self._open[0].arrived < BUSY_BATCH_SECONDS:

@@ -45,6 +45,7 @@ class Hosted:
     def retire(self, refusal: Refusal) -> None:
         """The model is deleted or replaced, so nothing in its queue is to be learnt."""
         self.gone = self._recovery.abandoned = refusal
+        self._batcher.close()
         for entry in self.learner.queue.copy():
             entry.void = entry.void or entry.job is None
 

@@ -44,6 +44,7 @@ class Trace:
     first_sample: int  # the model's count of samples when this flight began
     gaps: tuple[tuple[float, float], ...]  # the times on either side of each
     time: float | None  # of the newest row
+    _step: float  # between the two newest rows
     _last: float  # the newest point's time
 
     def __init__(self, spec: Spec) -> None:
