@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks import kills
 from benchmarks.soak import leaks, soak, visit
-from loftline_client import connect
+from loftline_client import Client
 
 WARM, SOUND = 1, 4  # the seconds after which caches are full, and after which the leak is planted
 
@@ -20,7 +20,9 @@ def test_a_short_soak_is_flat_until_a_leak_is_planted(monkeypatch):
             if second <= SOUND:
                 return visit(url, second, copy)
             for k in range(6):
-                left_open.enter_context(connect(url, f"kept-{k // 2}", kills.SPEC)).step([0, 0])
+                client = left_open.enter_context(Client(url))
+                client.create("kept", kills.SPEC)
+                client.checkpoint("kept", f"copy-{k}")
 
         readings = soak(SOUND + 2, paced=False, visitor=visitor)
     assert not leaks(readings[WARM], readings[SOUND])

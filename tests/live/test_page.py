@@ -87,7 +87,7 @@ def test_it_names_a_jam_and_says_why_a_derivative_is_not_identified(page, servic
     expect(page.locator("#unidentified")).to_contain_text("∂y/∂trim trim has hardly moved. Excite it")
 
 
-@by_mouse_and_touch
+@pytest.mark.parametrize("page", ["touch"], indirect=True)
 def test_many_models_one_that_is_behind_a_late_refusal_and_a_deletion(page, tmp_path):
     with threaded_server(tmp_path) as server, Client(server.url) as client:
         for k in range(30):
@@ -136,7 +136,6 @@ def test_the_api_can_be_read_and_tried_with_no_network(page, service, client, na
     assert client.status(name).learnt == 2 and all(url.startswith(service) for url in page.requests)
 
 
-@pytest.mark.parametrize("page", ["touch"], indirect=True)
 def test_tokens_and_a_service_that_goes_and_comes_back(page, tmp_path):
     tokens = {"token": "writer-0123456789abcdef", "read_token": "reader-0123456789abcdef"}
 

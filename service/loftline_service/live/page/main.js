@@ -126,5 +126,9 @@ byId("sign-out").addEventListener("click", () => {
   token.forget();
   location.reload();
 });
+byId("choose").addEventListener("click", () => {
+  listedAt = -Infinity;
+  wake();
+});
 addEventListener("hashchange", () => wake());
 poll();
