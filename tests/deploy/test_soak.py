@@ -3,8 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from benchmarks import kills
-from benchmarks.soak import leaks, soak, visit
+from benchmarks.soak import FLYING, leaks, soak, visit
 from loftline_client import Client
 
 WARM, SOUND = 1, 4  # the seconds after which caches are full, and after which the leak is planted
@@ -20,10 +19,9 @@ def test_a_short_soak_is_flat_until_a_leak_is_planted(monkeypatch):
             if second <= SOUND:
                 return visit(url, second, copy)
             for k in range(6):
-                client = left_open.enter_context(Client(url))
-                client.create("kept", kills.SPEC)
-                client.checkpoint("kept", f"copy-{k}")
+                left_open.enter_context(Client(url)).checkpoint(FLYING[0], f"kept-{k}")
 
         readings = soak(SOUND + 2, paced=False, visitor=visitor)
+    print(readings)
     assert not leaks(readings[WARM], readings[SOUND])
     assert set(leaks(readings[SOUND], readings[-1])) == {"memory", "descriptors"}
