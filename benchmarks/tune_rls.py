@@ -1,6 +1,7 @@
 """The closed-loop error of the RLS baseline at its defaults, and with each setting moved either way."""
 
 from dataclasses import replace
+from itertools import count, product
 
 import numpy as np
 from scipy.stats import gmean
@@ -9,9 +10,18 @@ from benchmarks.closed_loop import CONTROLLERS, FAULTS, Case, Result, run
 from benchmarks.options import is_quick
 from benchmarks.timing import print_table
 from loftline_client.demo.baselines import RlsTuning
+from loftline_client.simulator import LIGHT_TURBULENCE
 
-SEEDS = range(100, 103)  # `closed_loop` reports none of them
-NEARBY = {"cutoff_hz": (5.0, 10.0), "forgetting": (0.995, 0.9995), "alarm": (4.0, 6.0), "reset": (100.0, 1000.0)}
+AIRS = 0, LIGHT_TURBULENCE
+FIRST_SEED = 100  # each case has its own, and `closed_loop` reports none of them
+NEARBY = {
+    "skew": (0.015, 0.03),
+    "weighed": (not RlsTuning().weighed,),
+    "cutoff_hz": (3.5, 7.0),
+    "forgetting": (0.995, 0.9995),
+    "alarm": (4.0, 6.0),
+    "reset": (100.0, 1000.0),
+}
 
 
 def score(tuning, flights):
@@ -20,7 +30,8 @@ def score(tuning, flights):
 
 
 def main():
-    flights = [(Case("f16", 0, name, fault), seed) for name in CONTROLLERS for fault in FAULTS for seed in SEEDS]
+    cases = [Case("f16", *case) for case in product(AIRS, CONTROLLERS, FAULTS)]
+    flights = list(zip(cases, count(FIRST_SEED)))
     tunings = [RlsTuning(), *(replace(RlsTuning(), **{key: value}) for key in NEARBY for value in NEARBY[key])]
     if is_quick(__doc__):
         flights, tunings = flights[:1], tunings[:1]
