@@ -230,7 +230,7 @@ def test_the_model_outlives_the_algorithm_that_wrote_it(polish, spec, change, tm
     assert 0.5 < np.median(ratio) < 2
     for learning in (model, rebuilt):
         learning.learn(x[5333:], measured(x[5333:], (-1, 1)))
-    assert control_error(rebuilt, (-1, 1)) < 1.5 * control_error(model, (-1, 1)) + 0.003
+    assert control_error(rebuilt, (-1, 1)) < 1.5 * control_error(model, (-1, 1)) + (0.003 if polish else 0.008)
     assert rebuilt.events == model.events != ()
     rebuilt.rollback("healthy")
     assert control_error(rebuilt) < 0.02

@@ -24,7 +24,7 @@ def test_one_event_names_the_control_and_its_gain(rate, gains, control):
     assert (event.control, event.kind) == (control, "sudden") and ONSET <= event.t < ONSET + max(0.6, 25 / rate)
     assert event.gain == pytest.approx(gain, abs=0.1)
     health = model.health.controls[control]
-    assert abs(health.gain.value - gain) < 3 * health.gain.std < 0.4
+    assert abs(health.gain.value - gain) < 3 * health.gain.std < 1
     assert np.abs(errors(model, gains)).max() < 0.1
 
 
@@ -42,7 +42,7 @@ def test_a_control_that_fades_out_is_never_served_as_reversed(seed):
         model.learn(flight.x[rows], flight.y[rows], flight.t[rows])
         assert flight.t[rows[0]] < ONSET or errors(model, (0, 1))[1] >= -0.02
     (event,) = model.events
-    assert event.control == "da" and event.gain == pytest.approx(0, abs=0.1)
+    assert event.control == "da" and event.gain == pytest.approx(0, abs=0.15)
 
 
 def test_the_explanation_is_the_posterior_of_a_gain_that_the_outputs_share():

@@ -15,7 +15,8 @@ pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the public logs are n
 def test_an_ardupilot_flight_shows_an_x_frame_and_its_tumble_is_called_poor():
     spec = quadrotor(1000, 2000, cutoff_hz=5, highpass_hz=0.5)
     fitted = fit(spec, DATA / "log171.bin", LogOptions(ARDUPILOT, start=85, end=235))
-    assert signs(fitted) == "`-++-`, `+-+-`"
+    # It was flown with no excitation of its own, so feedback leaves the sizes in doubt.
+    assert "".join("+-"[one.value < 0] for one in fitted.derivatives) == "-++-+-+-"
     assert min(score.r2 for score in fitted.scores) >= 0.25
     tumbled = fit(spec, DATA / "log171.bin", LogOptions(ARDUPILOT))
     assert signs(tumbled) == signs(fitted) or any("poor" in warning for warning in tumbled.warnings)

@@ -87,7 +87,7 @@ def test_the_page_labels_rates_states_filters_and_can_be_read_on_a_phone():
 def test_a_rough_outputs_rows_agree_with_its_warning():
     found = reviewed(fitted(gust=4.5), Path("first.csv"))
     assert any("rough" in warning for warning in found.warnings)
-    assert found.derivatives[0].status.startswith("rough")
+    assert found.derivatives[0].caveat.startswith("rough")
     assert "identified" not in {one.status for one in found.derivatives}
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from loftline.arrays import Flags, Floats
 from loftline.learn import tuning
+from loftline.learn.faults.calibration import shows_trends
 from loftline.learn.faults.detector import INFORMATION, SCORE, Detector, clear_misfit
 from loftline.learn.levels import Posterior, posterior
 from loftline.learn.updates import Updates
@@ -31,18 +32,18 @@ def change_variances(updates: Updates) -> Floats:
     return variances
 
 
-def _misfit_variances(detector: Detector) -> Floats:
+def _misfit_variances(detector: Detector, trends: bool) -> Floats:
     """By output and signature: the largest error that short windows, the long one, or a likely change show."""
     score, information = detector.trend[:, SCORE], detector.trend[:, INFORMATION] + 1e-100
     lasting = (score / information) ** 2 - tuning.TREND_CHANCES / information
-    return np.maximum(np.maximum(tuning.MISFIT_MARGIN * clear_misfit(detector), detector.doubt), lasting)
+    return np.maximum(np.maximum(tuning.MISFIT_MARGIN * clear_misfit(detector), detector.doubt), trends * lasting)
 
 
 def gather(updates: Updates) -> Evidence:
     work, monitor, estimator = updates.work, updates.monitor, updates.estimator
     count, variance, separable = work.scales["count"], work.scales["variance"].copy(), monitor.motion.separable
     slope_variance, gain_variance = updates.signatures.by_input(change_variances(updates))
-    slope_misfit, gain_misfit = updates.signatures.by_input(_misfit_variances(work.detector))
+    slope_misfit, gain_misfit = updates.signatures.by_input(_misfit_variances(work.detector, shows_trends(work.clock)))
     # Rows that owe nothing to the last have no loop to close.
     in_flight = min(max(monitor.samples_a_radian() - 1, 0), 1)
     share = in_flight * tuning.BIAS_SHARES[bool(updates.spec.instruments)]

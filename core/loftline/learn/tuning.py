@@ -193,6 +193,7 @@ LEAST_SPREAD = 0.02  # of an input, so that a still one's slope is not free with
 LEVERAGE_MARGIN = 2.0  # the model's variance is taken as this much larger, since it leaves out what it cannot represent
 # Where a coarse cell has been flown for less than this long, and than this share of the usual, errors are no surprise.
 FAMILIAR_S, FAMILIAR_SHARE, VISITS_MEMORY_S = 2.5, 1 / 3, 5.0
+GAIN_CARRY = 3.0  # a gain carries over to such a place up to so many times better than a value does
 USUAL_MISFIT, UNVERIFIED_S = 3.0, 1.0  # nor for so long after a fine cell whose residuals are so many times the noise
 DOUBTFUL_RATIO, DOUBT_MARGIN = 10.0, 10.0  # a change is as likely as not this far below the threshold
 DOUBTFUL_CHANCES, DOUBT_S = 18.0, 2.0  # a window's misfit beyond so many times chance is in doubt too, and fades so
@@ -220,6 +221,7 @@ EARLIER_SHARE = 0.5  # of their weight, that rows keep each time as many more ha
 # Following a change
 SETTLING_S = 1.5, 10.0  # learning pauses for the first, or for up to the second
 CERTAIN, SETTLED_GAIN = 0.95, 0.1  # until the controls are so surely known, and their gains to within this
+VAGUE_SLOPE = 0.2  # the relative deviation of a control's slope, beyond which its gain is not left free after that
 RECURRING_S, MOST_RECURRENCES = 45.0, 2  # alarms so close together, more often than this, are no change of gain
 SAME_FAULT_S = 3.0  # a change so soon after another is no new event,
 CLEAR_GAIN_CHANGE, CLEAR_DEVIATIONS = 0.2, 4.0  # unless a gain is off by both of these

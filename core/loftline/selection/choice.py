@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
+from loftline.arrays import require_finite
 from loftline.conditioning import Conditioner
 from loftline.errors import InputError
 from loftline.logs.channels import Progress
@@ -47,6 +48,7 @@ def choose(
     """`select`, with its reasons. `stage` is told as each step starts, and returns what follows its progress."""
     line = linear_spec(read_spec(spec))
     x, y, t = Model(line).check(x, y, t)
+    require_finite(y, "y", line.output_names)  # terms are compared on the same rows
     if len(x) >= LEAST_ROWS:
         timed = with_lags(line, resolve_lags(line, x, y, t, stage))
         # A high-passed input no longer says where the aircraft is. The search filters its design rows instead.

@@ -10,6 +10,11 @@ from loftline.learn import tuning
 from loftline.learn.faults.detector import AGE, INFORMATION, MISFIT, SCORE, Detector, clear_misfit
 
 
+def shows_trends(clock: Records) -> bool:
+    """The long window of a young model holds only its own first errors."""
+    return bool(clock["seen"].item() >= 2 * tuning.TREND_WINDOW_S * clock["rate"].item())
+
+
 class Calibration:
     def __init__(self, design: Design, detector: Detector, bare: bool) -> None:
         self._design, self._detector = design, detector

@@ -138,6 +138,7 @@ def test(
         for index, sums in enumerate(detector.by_control):
             slack = sums[SLACK] + (sums[SCORE] > 0.0) * detector.rises[index] * sums[INFORMATION]
             ratio = _ratio(sums[SCORE], sums[INFORMATION], slack, tuning.LEAST_CHANGE)
+            ratio *= sums[INFORMATION] / (sums[INFORMATION] + tuning.GAIN_DEVIATION**-2)  # a vast change is no gain's
             onset.ratio = max(onset.ratio, ratio + min(ratio, tuning.LOSS_BONUS) * (sums[SCORE] < 0.0))
         for k in range(POLES):
             onset.decay[k] = onset.decay[k] * scratch[k] if onset.decay[k] > 1e-9 else 0.0
@@ -170,12 +171,12 @@ def _add_block(
         for k in range(count if share != 0.0 else 0):
             signature[k] += share * own.means[number, output, pole, k]
     strange, unverified = 1.0 / math.sqrt(trust.flown + 1e-12), 1.0 / math.sqrt(trust.verified + 1e-12)
+    carried = min(strange, tuning.GAIN_CARRY)
     wrong = 0.0  # a control's error is no change of anything else
     for k in range(head, count):
         wrong += slack[k] * abs(detector.signatures[output, k])
     for k in range(count):
-        # A gain carries over to a strange place better than a value does.
-        weighted, error = weight * signature[k] * (strange if k >= head else 1.0), slack[k] * abs(signature[k])
+        weighted, error = weight * signature[k] * (carried if k >= head else 1.0), slack[k] * abs(signature[k])
         sums[SCORE, k] += weighted * innovation
         sums[INFORMATION, k] += weighted * signature[k]
         sums[SLACK, k] += abs(weighted) * strange * (error if k >= head else unverified * error + wrong)

@@ -136,7 +136,9 @@ class Episode:
             by_regressor[:, own] += output_sums[:, : len(own)]
         score, information, slack = by_regressor[:, self._head :]
         ratios = np.maximum(-score - slack, 0) ** 2 / (information + 1e-300)
-        self.weakened[0] = ratios.max(initial=0) > self._work.detector.threshold[0] / tuning.CONFIRMATION
+        detector = self._work.detector
+        likely = ratios.max(initial=0) * detector.trust["verified"].min()
+        self.weakened[0] = likely > detector.threshold[0] / tuning.CONFIRMATION
 
     def excess(self, found: Explanation) -> Floats:
         """By output: the mean square that is left, over the noise's."""

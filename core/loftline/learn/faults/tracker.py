@@ -11,7 +11,7 @@ from loftline.arrays import Floats
 from loftline.learn import tuning
 from loftline.learn.coarse.rows import drop_oldest, held
 from loftline.learn.estimator import Estimator
-from loftline.learn.faults.calibration import Calibration
+from loftline.learn.faults.calibration import Calibration, shows_trends
 from loftline.learn.faults.detector import AGE, MISFIT
 from loftline.learn.faults.episode import Episode
 from loftline.learn.faults.hypotheses import Explanation
@@ -187,6 +187,10 @@ class Tracker:
                     )
                 if self._is_no_gain(found, output) or not self._status["sudden"][0]:
                     self._doubt(found, tuning.RESHAPED_MISFIT)
+            # A gain and a slope that are both in doubt would multiply. The slope can follow alone.
+            slopes, variances = self._estimator.slopes[output], self._estimator.slope_variance[output]
+            vague = head + np.flatnonzero((variances > (tuning.VAGUE_SLOPE * slopes) ** 2)[controls])
+            covariance[vague] = covariance[:, vague] = 0.0
             total = episode.before[output, own] + change
             work.changes.offsets[output, :head] += total[:head]
             work.changes.gains[output, controls] += total[head:]
@@ -234,7 +238,10 @@ class Tracker:
 
     def follow_drift(self) -> tuple[list[int], list[Finding]]:
         """Process noise, as large as the change that has lasted. Returns the outputs that need a solve."""
-        work, solver, drift = self._work, self._estimator.solver, self._calibration.take_drift()
+        work, solver = self._work, self._estimator.solver
+        if not shows_trends(work.clock):
+            return [], []
+        drift = self._calibration.take_drift()
         stale = np.flatnonzero(drift.any(axis=1)).tolist()
         for output in stale:
             equations, count = solver.equations[output], len(self._episode.regressors[output])

@@ -101,7 +101,12 @@ class Timing:
         """
         estimator, solver, inputs = self._estimator, self._estimator.solver, self._work.alignment.inputs
         delays, lags, terms = np.zeros((3, 2, *estimator.slopes.shape))
-        bias = tuning.TIMING_BIAS * period * estimator.worst_bias() / (np.abs(estimator.slopes) + 1e-300)
+        bias = (
+            tuning.TIMING_BIAS
+            * period
+            * estimator.worst_bias()
+            / (np.abs(estimator.slopes) + 1e-12 * estimator.noise_to_motion + 1e-300)
+        )
         for output, controls, rates, lagged, columns in self._columns:
             mean, variance = solver.means[output], np.abs(solver.matrix(output).diagonal())
             self._weigh_leads(output, controls[self._rotors[controls]], rates[self._rotors[controls]])
