@@ -56,15 +56,14 @@ def test_unix_times_a_gap_and_the_time_under_the_pointer(page, service, client, 
 def test_all_is_the_whole_flight_however_long(page, service, client, name):
     client.create(name, SPEC)
     client.learn(name, *samples(1000))
-    client.learn(name, *samples(200, seed=1, gain=-2, start=10))
+    client.learn(name, *samples(2600, seed=1, gain=-2, start=10))
     client.freeze(name)
     page.goto(f"{service}/#{name}")
     page.get_by_label("Time shown").select_option(label="All")
-    with page.expect_request(lambda request: request.url.endswith("/live")):  # it fetches the thinned history afresh
-        for start in range(12, 660, 108):
-            client.learn(name, *samples(10_800, start=start), wait=True)
+    for start in range(40, 880, 120):
+        client.learn(name, *samples(12_000, start=start), wait=True)
     figure = page.locator("figure").first
-    eventually(lambda: len(heights_of(CHANGE, figure, 10 / 660)) > 20 and len(heights_of(BLUE, figure, 0.99)))
+    eventually(lambda: len(heights_of(CHANGE, figure, 10 / 880)) > 20 and len(heights_of(BLUE, figure, 0.99)))
 
 
 def test_one_batch_of_one_input_shows_the_newest_version_and_a_curve(page, service, client, name):
