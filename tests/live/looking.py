@@ -1,11 +1,14 @@
 """Reading the page as a user does: its figures, and the colours on its plots."""
 
+import os
 import re
 
 import numpy as np
 import pytest
 
-by_mouse_and_touch = pytest.mark.parametrize("page", ["mouse", "touch"], indirect=True)
+# The other tests use a mouse. Repeating these with one is slow, so it is done on request.
+_HANDS = ["touch", "mouse"] if os.environ.get("LOFTLINE_TEST_MOUSE") else ["touch"]
+by_touch = pytest.mark.parametrize("page", _HANDS, indirect=True)
 
 _PIXELS = """(box, [across, up]) => {
     const [canvas, over] = ["canvas", ".u-over"].map((part) => box.querySelector(part));

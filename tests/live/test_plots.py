@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.live.looking import by_mouse_and_touch, derivative, heights_of, number, pixels
+from tests.live.looking import by_touch, derivative, heights_of, number, pixels
 from tests.serving import SPEC, eventually, samples
 
 BLUE, RED, GREEN, GREY = (29, 95, 209), (232, 56, 45), (11, 122, 92), (220, 223, 228)
@@ -31,7 +31,7 @@ def drag(page, start, move):
     device.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
 
-@by_mouse_and_touch
+@by_touch
 def test_unix_times_a_gap_and_the_time_under_the_pointer(page, service, client, name):
     client.create(name, SPEC)
     for start, rows in ((0, 1000), (35, 500)):
@@ -81,7 +81,7 @@ def test_one_batch_of_one_input_shows_the_newest_version_and_a_curve(page, servi
     eventually(lambda: not len(heights_of(GREEN, curve, 0.5)))
 
 
-@by_mouse_and_touch
+@by_touch
 def test_the_slice_with_names_that_look_like_markup(page, service, client, name):
     markup = "<img src=x onerror=alert(1)>&amp;" + "W" * 30
     inputs = {key: {"range": [-1, 1], "unit": "<b id=bold>"} for key in ("a", "b", "c")}
