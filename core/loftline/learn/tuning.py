@@ -177,6 +177,8 @@ EXPLORED_DEVIATIONS, EXPLORING_S = 5.0, 0.5  # until then, going further is a fi
 
 # The test for a change
 FALSE_ALARM_HOURS = 100.0  # between false alarms on normal noise. Real noise has heavier tails, and the aim is ten
+LOSS_BONUS = 7.0  # on the ratio of a control's loss of effect. They are few of the tests, and get most of that budget
+CONFIRMATION = 2.0  # times the threshold, which any other change must explain before it is announced
 DISTINCT_ONSETS = 2.0  # that each block brings a fresh chance of one at
 ONSETS, OLDEST_ONSET_S = 10, 30.0  # candidates, whose ages then differ by about a factor of two
 LEAST_TESTED_SHARE = 0.7  # of the usual noise. The latest is too uncertain to go lower
@@ -245,6 +247,7 @@ BIAS_SHARES = 0.42, 0.2
 MISFIT_MARGIN = 2.5  # times the misfit's variance, since windows average much of it away
 # With `polish` off, a derivative is off by the first of these over the samples learnt, and at worst by the second.
 BARE_START_SAMPLES = 50.0, 300.0
+TREND_CHANCES = 2.0  # over the long window's information: its misfit counts beyond two of its deviations
 LEAST_MISFIT = 0.018  # of a derivative: what sampling a flight leaves, and no window can show
 # A derivative is identified when its deviation is below this share of its healthy size,
 IDENTIFIED_DEVIATION = 0.16
