@@ -168,7 +168,7 @@ def test_a_halved_gain_leaves_the_other_derivative_alone():
 @pytest.mark.parametrize("seed", range(8))
 def test_a_control_first_moved_during_a_fault_is_not_identified_as_dead(seed):
     x, t = flight("sines", 40)
-    v, random = np.where(t > 30, 0.3 * np.sin(5 * t), 0), np.random.default_rng(seed)
+    v, random = np.where(t > 30, 0.3 * np.sin(5 * t), 0), np.random.default_rng([seed, 1])
     control = {"range": [-1, 1], "control": True}
     inputs = {"a": {"range": [-1, 1]}, "u": control, "v": control}
     model = loftline.Model({"inputs": inputs, "outputs": {"y": "s(a) + u*s(a) + v"}})

@@ -122,12 +122,14 @@ class Episode:
 
         A control that has lost its effect is told at once. Anything else must first explain more than an alarm needs.
         """
-        large, threshold = np.abs(found.mean) > tuning.CLEAR_GAIN_CHANGE * self._units, self._work.detector.threshold[0]
+        detector = self._work.detector
+        large = (np.abs(found.mean) > tuning.CLEAR_GAIN_CHANGE * self._units)[self._units > 0].any()
         if self.weakened[0]:
-            return bool(large[self._units > 0].any())
-        unchanged = self._grams[[OLDER, NEWER], :, -1, -1].sum()
-        confirmed = unchanged - found.misfit.sum() > tuning.CONFIRMATION * threshold and large[self._units > 0].any()
-        return bool(confirmed or (found.misfit - tuning.UNEXPLAINED * self._rows.sum(axis=0)).max() > threshold)
+            return bool(large)
+        explained = self._grams[[OLDER, NEWER], :, -1, -1].sum() - found.misfit.sum()
+        unexplained = (found.misfit - tuning.UNEXPLAINED * self._rows.sum(axis=0)).max()
+        evidence = max(large * explained / tuning.CONFIRMATION, unexplained) * detector.trust["verified"].min()
+        return bool(evidence > detector.threshold[0])
 
     def judge_alarm(self, sums: Floats) -> None:
         """Note whether a control's loss of effect would nearly have raised it. `sums` are those of its onset."""
