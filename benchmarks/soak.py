@@ -27,6 +27,7 @@ LINK_SECONDS = 3  # so that a long run passes the number of streams that a model
 PERIODS = 10
 MIB = 1 << 20
 GROWTH_ALLOWED = 0.02  # of memory, over the second half: the first fills stores and caches
+DESCRIPTORS_ALLOWED = 4  # the same; a save, or a connection that is closing, holds a few
 
 
 class Reading(NamedTuple):
@@ -46,22 +47,23 @@ def read(url, data):
     return Reading(values["process_resident_memory_bytes"] / MIB, values["process_open_fds"], disk / MIB)
 
 
-def visit(client, second, copy):
+def visit(url, second, copy):
     name = f"visitor-{second}"
-    client.create(name, kills.SPEC)
-    client.learn(name, *kills.rows(second, 20), wait=True)
-    client.checkpoint(name, "kept")
-    client.download(name, copy)
-    client.upload(name, copy, replace=True)
-    with suppress(Rejected):
-        client.learn(name, [[np.nan, 0]], [[0]])
-    client.delete(name)
-    client.models()
-    client.coverage(FLYING[second % 2], *sorties.FLIGHT_STATE[:2])
+    with Client(url) as client:
+        client.create(name, kills.SPEC)
+        client.learn(name, *kills.rows(second, 20), wait=True)
+        client.checkpoint(name, "kept")
+        client.download(name, copy)
+        client.upload(name, copy, replace=True)
+        with suppress(Rejected):
+            client.learn(name, [[np.nan, 0]], [[0]])
+        client.delete(name)
+        client.models()
+        client.coverage(FLYING[second % 2], *sorties.FLIGHT_STATE[:2])
 
 
-def soak(seconds):
-    """A reading for each second of flight."""
+def soak(seconds, paced=True, visitor=visit):
+    """A reading for each second of flight, which takes that long only if it is `paced`."""
     x = sorties.sortie(0, min(max(seconds, 30), 600))
     y = sorties.truth(x)
     noise, rng, readings = 0.02 * y.std(0), np.random.default_rng(0), []
@@ -77,15 +79,23 @@ def soak(seconds):
                 open_links.close()
                 links = [open_links.enter_context(connect(service.url, n, sorties.SPEC, timeout=60)) for n in FLYING]
             for sample in range(second * RATE, (second + 1) * RATE):
-                time.sleep(max(0, start + sample / RATE - time.monotonic()))
+                if paced:
+                    time.sleep(max(0, start + sample / RATE - time.monotonic()))
                 for link in links:
                     link.step(x[sample % len(x)], rng.normal(y[sample % len(x)], noise), sample / RATE)
-            visit(client, second, Path(folder, "copy"))
+            visitor(service.url, second, Path(folder, "copy"))
             readings.append(read(service.url, data))
         for link in links:
             link.flush()
-        assert [status.learnt for status in client.models()] == [seconds * RATE] * len(FLYING)
+        assert [client.status(name).learnt for name in FLYING] == [seconds * RATE] * len(FLYING)
     return readings
+
+
+def leaks(before, after):
+    """By how much each thing that should be flat grew between two readings, if it did."""
+    allowed = {"memory": GROWTH_ALLOWED * before.memory, "descriptors": DESCRIPTORS_ALLOWED}
+    growth = {name: getattr(after, name) - getattr(before, name) for name in allowed}
+    return {name: grown for name, grown in growth.items() if grown > allowed[name]}
 
 
 def main():
@@ -97,8 +107,8 @@ def main():
     print_table("Medians of each period", ("Up to second", "Memory, MiB", "Descriptors", "Disk, MiB"), rows)
     growth = periods[-1].memory / periods[PERIODS // 2 - 1].memory - 1
     print(f"\nPeak memory {max(readings).memory:.1f} MiB. Growth over the second half: {growth:+.1%}.")
-    if not quick and growth > GROWTH_ALLOWED:
-        raise SystemExit("memory is not flat")
+    if not quick and (found := leaks(periods[PERIODS // 2 - 1], periods[-1])):
+        raise SystemExit(f"not flat: {', '.join(found)}")
 
 
 if __name__ == "__main__":
