@@ -142,7 +142,9 @@ def positive(values: ArrayLike, label: str, count: int) -> Floats:
     """One number or `count` of them, as `count`."""
     array = as_floats(values, label).ravel()
     if len(array) not in (1, count) or not ((array > 0) & (array < math.inf)).all():
-        raise InputError(f"{label} is {array.tolist()}; it must be a positive number" + f", or {count} of them" * (count > 1))
+        raise InputError(
+            f"{label} is {array.tolist()}; it must be a positive number" + f", or {count} of them" * (count > 1)
+        )
     return np.resize(array, count)
 
 
