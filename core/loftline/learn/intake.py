@@ -4,6 +4,7 @@ import math
 
 from loftline.arrays import Floats
 from loftline.basis.design import add_row, scaled
+from loftline.basis.row import Record
 from loftline.jit import inline, kernel
 from loftline.learn import hold, levels, tuning
 from loftline.learn.clock import is_break
@@ -83,6 +84,7 @@ def _restart(source: Source, epoch: int) -> None:
             source.means[k, column] = 0.0
     for watch in source.watches:
         watch.kept = watch.innovation = watch.block_innovation = watch.votes = watch.age = watch.believed = 0.0
+        watch.withheld = 0.0
     detector.clear(source.onsets)
 
 
@@ -138,6 +140,8 @@ def _whiten(work: Work, source: Source, output: int, residual: float) -> tuple[f
     if residual == residual:
         burst = min(work.scratch.settings[1 + output], max(tuning.BURST_S * rate, 2.0))
         verdict = scales.screen(scale, watch, residual - noise, burst, rate)
+        if verdict == scales.LEFT_OUT:
+            _withhold(source.withheld[output], watch, kalman.places[output], work.scratch.row, residual - noise)
     kept, scale.bias = verdict != scales.LEFT_OUT, scale.lasting * past[whitening.SLOW]
     watch.kept, watch.missed = watch.kept + kept, (watch.missed + 1.0) * (not kept)
     lost = watch.missed > tuning.MOST_PREDICTED_SAMPLES  # predictions from predictions could grow without bound
@@ -145,9 +149,20 @@ def _whiten(work: Work, source: Source, output: int, residual: float) -> tuple[f
     setting = work.whitening, output, kalman.places[output], source.means
     whitening.filter_row(*setting, work.scratch.row, kept, lost, source.block)
     variance = max(scale.scatter + scale.floor, (watch.innovation / tuning.WILD) ** 2)
-    if kept and scale.scatter > 0.0 and not work.changes.tracking[0]:
+    # The first residuals may be mere rounding, and would be given any weight.
+    if kept and scale.scatter > 0.0 and scales.is_screening(scale) and not work.changes.tracking[0]:
         whitening.observe(work.whitening, output, past, residual, variance * (1.0 + kalman.tracks[output].leverage))
     return residual if kept else noise * (not lost), verdict
+
+
+@inline
+def _withhold(withheld: Floats, watch: Record, place: Record, row: Floats, innovation: float) -> None:
+    """Wild samples that come to be believed are a change's first, and often all that tells a gain from a bias."""
+    watch.withheld = min(watch.votes, watch.withheld + 1.0, len(withheld))
+    kept = withheld[max(int(watch.withheld) - 1, 0)]
+    for k in range(place.rates - place.offsets):
+        kept[k] = row[place.offsets + k]
+    kept[len(kept) - 1] = innovation
 
 
 @inline

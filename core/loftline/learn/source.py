@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from loftline.arrays import Floats, Records
+from loftline.learn import tuning
+from loftline.learn.columns import most_signatures
 from loftline.learn.faults.actuators import FOLLOWING
 from loftline.learn.faults.detector import Onsets, new_onsets
 from loftline.learn.noise.gate import Gate, new_gate
@@ -37,6 +39,7 @@ class Source(NamedTuple):
     lagged: Lagged
     following: Records  # see `faults.actuators`
     watches: Records  # (outputs)
+    withheld: Floats  # (outputs, BURST_SAMPLES, signatures + 1): those of a run of wild samples, and its innovations
     means: Floats  # (POLES, columns): see `noise.whitening`
     block: Floats  # (columns): the sum of the open block's whitened rows
     onsets: Onsets
@@ -54,6 +57,7 @@ def new_source(spec: Spec, places: Records, name: str) -> Source:
         new_lagged(spec),
         np.zeros(sum(entry.command is not None for entry in spec.inputs), FOLLOWING),
         np.zeros(outputs, WATCH),
+        np.zeros((outputs, tuning.BURST_SAMPLES, most_signatures(places) + 1)),
         np.zeros((POLES, columns)),
         np.zeros(columns),
         new_onsets(places),
@@ -65,4 +69,5 @@ def new_source(spec: Spec, places: Records, name: str) -> Source:
 def check_source(source: Source) -> None:
     status, onsets, rows = source.status[0], source.onsets.onsets, source.past.rows[0]
     sound = 0 <= status["open"] <= status["samples"] < MAX_COUNT and 0 <= rows < MAX_COUNT
+    sound = sound and (np.array(source.watches[["withheld", "votes"]].tolist()) >= 0).all()
     require(sound and onsets["start"].max() <= status["samples"] and source.watches["kept"].min() >= 0, "stream")

@@ -110,6 +110,7 @@ SHORTEST_POLE_SAMPLES, LONGEST_POLE_S = 0.7, 1.0  # of its running means. Anythi
 # Whitening assumes white noise of at least this share of the slow residual's variance, and keeps this share of a
 # constant, which pins the value. It starts as if it had seen so many white samples.
 WHITE_FLOOR, LEAST_SLOW_SHARE, WHITE_PRIOR_SAMPLES = 0.01, 0.05, 10.0
+MOST_WEIGHT = 2.0  # times the present noise's, that earlier samples count for in those assumptions
 # A short record cannot show slow noise, since the fit takes it up. So a drift of this size and memory is assumed,
 # which fades as the record grows beyond the last.
 UNSEEN_DRIFT, DRIFT_S, DRIFT_SEEN_S = 0.7, 0.3, 1.0
@@ -178,7 +179,9 @@ EXPLORED_DEVIATIONS, EXPLORING_S = 5.0, 0.5  # until then, going further is a fi
 # The test for a change
 FALSE_ALARM_HOURS = 100.0  # between false alarms on normal noise. Real noise has heavier tails, and the aim is ten
 LOSS_BONUS = 7.0  # on the ratio of a control's loss of effect. They are few of the tests, and get most of that budget
-CONFIRMATION = 2.0  # times the threshold, which any other change must explain before it is announced
+# A change is announced once it has foretold later rows by this share of the threshold. A control's loss of effect needs
+# less as the square of its onset's age under the last, since the model's own errors take time to pass for one.
+CONFIRMATION, PROMPT_S = 0.5, 1.0
 DISTINCT_ONSETS = 2.0  # that each block brings a fresh chance of one at
 ONSETS, OLDEST_ONSET_S = 10, 30.0  # candidates, whose ages then differ by about a factor of two
 LEAST_TESTED_SHARE = 0.7  # of the usual noise. The latest is too uncertain to go lower

@@ -86,7 +86,7 @@ class Updates:
         )
         floors = tuning.WHITE_FLOOR * scales["slow"]
         scales["slow"], scales["lasting"] = whitening.refit(
-            work.whitening, rate, floors, drifts, kept * math.exp(-seconds / memory)
+            work.whitening, rate, scales["usual_scatter"], floors, drifts, kept * math.exp(-seconds / memory)
         )
         instruments.refit(work.first_stage, rate, lasting := math.exp(-seconds / tuning.MOTION_MEMORY_S))
         work.levels.coarse.slope_rows[:] *= lasting

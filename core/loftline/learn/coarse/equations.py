@@ -13,6 +13,7 @@ from loftline.optimum.prior import Prior
 from loftline.optimum.setting import nominal_parameters
 from loftline.saved import require
 
+ROUNDING = 1e-9  # of a Gram matrix's trace
 NO_FLOOR = -1e3  # for the strengths until a change: far below any that the data could choose
 
 
@@ -47,7 +48,8 @@ class Equations:
         ends, own = np.append(-mean[self.basis.stop :], 1.0), self.basis
         rest = (sums := self.sums + held.T @ held)[own.stop :]
         totals = self.count[0] + len(held), unit * abs(ends @ rest[:, own.stop :] @ ends)
-        return Information(unit * sums[own, own], unit * (ends @ rest[:, own] + self.pull[own]), np.array(totals))
+        gram = _without_rounding(unit * sums[own, own])
+        return Information(gram, unit * (ends @ rest[:, own] + self.pull[own]), np.array(totals))
 
     def take(self, information: Information, unit: float) -> None:
         """Add equations such as `information` gives."""
@@ -191,7 +193,18 @@ class Equations:
         self.centre[self.basis] = matrix @ self.centre[self.basis]
 
 
+def _without_rounding(gram: Floats) -> Floats:
+    """A mirror or an inflation can leave a little less than nothing in some direction, which no file may hold."""
+    try:
+        np.linalg.cholesky(gram + (ROUNDING / 10 * gram.trace() + 1e-300) * np.eye(len(gram)))
+    except np.linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(gram)
+        roots = vectors * np.sqrt(values.clip(0))
+        return np.asarray(roots @ roots.T)
+    return gram
+
+
 def is_gram_matrix(gram: Floats) -> bool:
     """False for loaded sums that no samples could have given."""
     unit = gram / max(np.abs(gram).max(), 1.0)  # so that the trace cannot overflow
-    return bool(np.allclose(unit, unit.T) and np.linalg.eigvalsh(unit)[0] >= -1e-9 * abs(unit.trace()))
+    return bool(np.allclose(unit, unit.T) and np.linalg.eigvalsh(unit)[0] >= -ROUNDING * abs(unit.trace()))

@@ -210,6 +210,8 @@ def _judge(detector: Detector, sums: Floats, output: int, k: int) -> tuple[float
     ratio = _ratio(
         sums[SCORE, k], sums[INFORMATION, k], sums[SLACK, k], tuning.LEAST_CHANGE * detector.units[output, k]
     )
+    spread = sums[INFORMATION, k] * (tuning.OFFSET_DEVIATION * detector.units[output, k]) ** 2
+    ratio *= spread / (spread + 1.0)  # a vast change in a weak signature is some other error
     if ratio < tuning.DOUBTFUL_RATIO:
         return ratio, False
     chance = 1.0 / (1.0 + math.exp(min((detector.threshold[0] - tuning.DOUBT_MARGIN - ratio) / 2, 100.0)))

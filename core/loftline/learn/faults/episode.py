@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from loftline.arrays import Floats, Ints
+from loftline.arrays import Flags, Floats, Ints
 from loftline.basis.layout import Layout
 from loftline.learn import tuning
 from loftline.learn.coarse.rows import drop_oldest, held
@@ -29,16 +29,20 @@ class Episode:
         self._grams, self._rows = np.zeros((3, outputs, size + 1, size + 1)), np.zeros((3, outputs))
         self._centre, self._units = np.zeros(size), np.zeros((outputs, size))
         self._size = np.zeros(outputs)  # of the residuals
-        self.stream, self.weakened = np.zeros(1, np.int64), np.zeros(1, np.bool_)
+        self._claim = np.zeros((outputs, size))  # the last explanation,
+        self._support = np.zeros(2)  # twice the log ratio with which those have foretold rows, and what is needed
+        self.stream = np.zeros(1, np.int64)
 
     def arrays(self) -> dict[str, np.ndarray]:
         sums = {"grams": self._grams, "rows": self._rows, "centre": self._centre, "units": self._units}
-        return sums | {"before": self.before, "size": self._size, "stream": self.stream, "weakened": self.weakened}
+        test = {"claim": self._claim, "support": self._support}
+        return sums | test | {"before": self.before, "size": self._size, "stream": self.stream}
 
     def begin(self, source: Source, units: Floats, here: Floats) -> None:
         """Slopes turn about `here`, so that they do not also act as a bias."""
         kalman, self.stream[0] = self._work.levels.coarse.kalman, source.status["name"][0]
         self._grams[:], self._rows[:], self._size[:], self._centre[1 : self._head] = 0.0, 0.0, 0.0, here
+        self._claim[:] = 0.0
         for output, (place, own) in enumerate(zip(kalman.places, self.regressors, strict=True)):
             self.before[output, own] = kalman.mean[parameter_span(place)][self._signatures[output]]
             self._units[output, own] = units[output, : len(own)]
@@ -54,23 +58,44 @@ class Episode:
             sample = np.zeros((len(own), len(self._centre) + 1))
             sample[:, -1] = residual = rows.values[:, columns.stop] - rows.values[:, columns] @ parameters
             sample[:, regressors] = rows.values[:, columns][:, signatures]
-            errors = np.full(len(own), tuning.CHANGE_ERROR)
+            errors, weight = np.full(len(own), tuning.CHANGE_ERROR), rows.weights[:, 1, output]
             if onset is not None:
                 sample[np.ix_(own, regressors)] += self._unwind(source, onset, output)
                 errors[own & (rows.blocks["start"] == source.onsets.onsets["start"][onset])] = tuning.ONSET_ERROR
-            sample[:, :-1] -= sample[:, :1] * self._centre
             self._size[output] = max(self._size[output], np.sqrt(np.mean(residual**2)) if len(own) else 0.0)
-            effects = (sample[:, self._head : -1] ** 2).sum(axis=1)
-            error = errors**2 * (residual**2 + self._size[output] ** 2) / 2 + tuning.EFFECT_ERROR**2 * effects
-            weight = rows.weights[:, 1, output] / (1 + rows.weights[:, 1, output] * error)
-            for part, chosen in ((NEWER, own), (OTHERS, ~own)):
-                if chosen.any():
-                    self._grams[part, output] += sample.T * (weight * chosen) @ sample
-                    self._rows[part, output] += np.count_nonzero(weight * chosen)
-            largest = np.abs(residual * (weight > 0)).max(initial=0.0) / tuning.LARGE_CHANGE
-            if largest > self._units[output, 0] > 0:
-                self._units[output, : self._head] *= largest / self._units[output, 0]
+            self._add(output, sample, errors, weight, own)
+            if onset is not None and source.watches["believed"][output]:
+                self._add_withheld(source, output)
         drop_oldest(work.rows, len(own))
+
+    def _add_withheld(self, source: Source, output: int) -> None:
+        """They never entered the filters, so they are as they came."""
+        withheld, scale = source.withheld[output, : int(source.watches["withheld"][output])], self._work.scales[output]
+        regressors, source.watches["withheld"][output] = self.regressors[output], 0.0
+        sample, count = np.zeros((len(withheld), len(self._centre) + 1)), len(withheld)
+        sample[:, regressors], sample[:, -1] = withheld[:, : len(regressors)], withheld[:, -1]
+        errors = np.where(np.arange(count) == 0, tuning.ONSET_ERROR, tuning.CHANGE_ERROR)
+        weight = np.full(count, 1 / (scale["scatter"] + scale["floor"] + 1e-200))
+        self._add(output, sample, errors, weight, np.ones(count, np.bool_))
+
+    def _add(self, output: int, sample: Floats, errors: Floats, weight: Floats, own: Flags) -> None:
+        """`errors` is the share of each row's change that the signatures may miss. `own` marks the stream's rows."""
+        sample[:, :-1] -= sample[:, :1] * self._centre
+        residual, effects = sample[:, -1], (sample[:, self._head : -1] ** 2).sum(axis=1)
+        error = errors**2 * (residual**2 + self._size[output] ** 2) / 2 + tuning.EFFECT_ERROR**2 * effects
+        weight = weight / (1 + weight * error)
+        for part, chosen in ((NEWER, own), (OTHERS, ~own)):
+            if chosen.any():
+                self._grams[part, output] += sample.T * (weight * chosen) @ sample
+                self._rows[part, output] += np.count_nonzero(weight * chosen)
+        before, after = (
+            (weight * own) @ residual**2,
+            (weight * own) @ (residual - sample[:, :-1] @ self._claim[output]) ** 2,
+        )
+        self._support[0] += (before - after) / max(min(before, after) / max(own.sum(), 1), 1.0)
+        largest = np.abs(residual * (weight > 0)).max(initial=0.0) / tuning.LARGE_CHANGE
+        if largest > self._units[output, 0] > 0:
+            self._units[output, : self._head] *= largest / self._units[output, 0]
 
     def _unwind(self, source: Source, onset: int, output: int) -> Floats:
         """Returns what to add to the held rows' signatures, and mends the stream's filters for those to come."""
@@ -95,6 +120,7 @@ class Episode:
             grams[OLDER], rows[OLDER] = kept * grams[OLDER] + grams[NEWER], kept * rows[OLDER] + rows[NEWER]
             grams[NEWER], rows[NEWER] = 0.0, 0.0
         found = self._explain([OLDER, NEWER], limits)
+        self._claim[:] = found.mean
         if not rows[OTHERS].any():
             return found, False
         unchanged = grams[OTHERS, :, -1, -1].sum()
@@ -117,30 +143,37 @@ class Episode:
         )
         return explain(Question(gram, self._rows[parts].sum(axis=0), deviations, limits))
 
-    def matters(self, found: Explanation) -> bool:
-        """Whether it is a fault. An alarm may also come from a slight error, or a brief one at a strange place.
+    @property
+    def confirmed(self) -> bool:
+        """An alarm may come from a gust, or a brief error at a strange place. Neither foretells the rows after it."""
+        verified = self._work.detector.trust["verified"].min()
+        return bool(self._support[0] * verified >= self._support[1])
 
-        A control that has lost its effect is told at once. Anything else must first explain more than an alarm needs.
-        """
-        detector = self._work.detector
-        large = (np.abs(found.mean) > tuning.CLEAR_GAIN_CHANGE * self._units)[self._units > 0].any()
-        if self.weakened[0]:
-            return bool(large)
-        explained = self._grams[[OLDER, NEWER], :, -1, -1].sum() - found.misfit.sum()
-        unexplained = (found.misfit - tuning.UNEXPLAINED * self._rows.sum(axis=0)).max()
-        evidence = max(large * explained / tuning.CONFIRMATION, unexplained) * detector.trust["verified"].min()
-        return bool(evidence > detector.threshold[0])
+    @property
+    def refuted(self) -> bool:
+        return bool(self._support[0] < 0)
 
-    def judge_alarm(self, sums: Floats) -> None:
-        """Note whether a control's loss of effect would nearly have raised it. `sums` are those of its onset."""
-        by_regressor = np.zeros((3, len(self._centre)))
+    def is_large(self, found: Explanation) -> bool:
+        return bool((np.abs(found.mean) > tuning.CLEAR_GAIN_CHANGE * self._units)[self._units > 0].any())
+
+    def defies(self, found: Explanation) -> bool:
+        """Whether the explanation leaves more than an alarm needs."""
+        detector, unexplained = self._work.detector, found.misfit - tuning.UNEXPLAINED * self._rows.sum(axis=0)
+        return bool(unexplained.max() * detector.trust["verified"].min() > detector.threshold[0])
+
+    def judge_alarm(self, sums: Floats, ratio: float, age: float) -> None:
+        """Set how much confirmation it needs, from the sums, ratio and seconds of its onset."""
+        by_regressor, threshold = np.zeros((3, len(self._centre))), self._work.detector.threshold[0]
         for own, output_sums in zip(self.regressors, sums, strict=True):
             by_regressor[:, own] += output_sums[:, : len(own)]
         score, information, slack = by_regressor[:, self._head :]
-        ratios = np.maximum(-score - slack, 0) ** 2 / (information + 1e-300)
-        detector = self._work.detector
-        likely = ratios.max(initial=0) * detector.trust["verified"].min()
-        self.weakened[0] = likely > detector.threshold[0] / tuning.CONFIRMATION
+        losses = np.maximum(-score - slack, 0) ** 2 / (information + 1e-300)
+        needed = tuning.CONFIRMATION * threshold
+        weakened = losses.max(initial=0) > needed
+        self._support[:] = (
+            weakened * (ratio - threshold),
+            needed * min(age / tuning.PROMPT_S if weakened else 1, 1) ** 2,
+        )
 
     def excess(self, found: Explanation) -> Floats:
         """By output: the mean square that is left, over the noise's."""

@@ -87,8 +87,9 @@ class Tracker:
         gains = self._mean_gains(work.changes.gains[:, self._episode.controls] + self._gain_part(self._episode.before))
         found, denied = self._episode.explain(work.changes.limits[:, self._episode.controls] - gains)
         findings = self._report(found, denied, gains)
-        if denied:
-            self._doubt(found, 1.0)
+        passed = not status["announced"] and self._episode.refuted and self._age >= tuning.SETTLING_S[0]
+        if dismissed := denied or passed:
+            self._doubt(found, 1.0 if denied else tuning.RESHAPED_MISFIT)
             found = found._replace(mean=0 * found.mean, covariance=0 * found.covariance, controls=())
         for output, own in enumerate(self._episode.regressors):
             change, covariance = self._episode.uncentred(found, output)
@@ -97,9 +98,11 @@ class Tracker:
             self.variance[output, : len(own)] = covariance.diagonal()
         after = gains + self._mean_gains(self._gain_part(found.mean))
         deviations = np.sqrt(self._mean_gains(self._gain_part(found.covariance.diagonal(0, 1, 2))))
-        status["again"] = self._age >= tuning.MIRROR_AGE_S and self.recovery.plan_mirrors(after, deviations)
+        ripe = self._episode.confirmed and self._age >= tuning.MIRROR_AGE_S
+        status["again"] = ripe and self.recovery.plan_mirrors(after, deviations)
         known = found.certainty > tuning.CERTAIN and (deviations[list(found.controls)] < tuning.SETTLED_GAIN).all()
-        if status["again"] or denied or self._age >= tuning.SETTLING_S[not known]:
+        known = known and (self._episode.confirmed or not self._episode.is_large(found))
+        if status["again"] or dismissed or self._age >= tuning.SETTLING_S[not known]:
             self._announced[self._episode.controls] = after
             self._hand_over(found)
             self._close(source)
@@ -130,7 +133,8 @@ class Tracker:
         status["sequel"] = status["ended"] > 0 and since - status["ended"] < tuning.SAME_FAULT_S * rate
         recurring = status["ended"] > 0 and seen - status["ended"] < tuning.RECURRING_S * rate
         status["recurrences"] = (status["recurrences"] + 1) * recurring
-        self._episode.judge_alarm(source.onsets.sums[work.detector.alarm.item() - 1])
+        alarmed = source.onsets.onsets[number := work.detector.alarm.item() - 1]
+        self._episode.judge_alarm(source.onsets.sums[number], alarmed["ratio"], (seen - alarmed["seen"]) / rate)
         self._begin(source)
         self._episode.take_rows(source, onset)
 
@@ -149,7 +153,8 @@ class Tracker:
             return []
         # Later, the flight has moved on while nothing was learnt, so errors are no news.
         early = self._age < tuning.SETTLING_S[0]
-        if not (status["announced"] or denied or clear.any() or (early and self._episode.matters(found))):
+        large = self._episode.confirmed and (clear.any() or (early and self._episode.is_large(found)))
+        if not (status["announced"] or denied or large or (early and self._episode.defies(found))):
             return []
         control = gain = None
         if changed := [k for k in found.controls if abs(change[k]) > tuning.SETTLED_GAIN]:

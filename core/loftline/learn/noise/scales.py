@@ -43,6 +43,7 @@ WATCH = np.dtype(
             "votes",  # wild samples less ordinary ones, lately
             "side",  # the last wild innovation
             "believed",  # 1 while those are taken for a change
+            "withheld",  # how many of them were left out before that
             "shaken",  # samples to come that are no evidence of one, as one was left out
             "missed",  # samples left out in a row
             "age",  # samples since its filter started
@@ -81,11 +82,16 @@ def is_stuck(scale: Record, watch: Record, y: float) -> bool:
 
 
 @inline
+def is_screening(scale: Record) -> bool:
+    return bool(2 * scale.samples >= tuning.UNSCREENED_SAMPLES)
+
+
+@inline
 def screen(scale: Record, watch: Record, innovation: float, burst: float, rate: float) -> int:
     """A wild sample is far from both its prediction and the last. More than a `burst` on one side are believed."""
     jump = (innovation - watch.innovation) ** 2 / 2
     bound = tuning.WILD**2 * _typical(scale, scale.scatter)
-    if 2 * scale.samples < tuning.UNSCREENED_SAMPLES or bound == 0.0:
+    if not is_screening(scale) or bound == 0.0:
         bound = np.inf
     wild = min(innovation * innovation, (tuning.WILD / tuning.ABRUPT) ** 2 * jump) > bound
     burst = tuning.ABSURD_SAMPLES if wild and _is_absurd(scale, innovation) else burst

@@ -123,12 +123,16 @@ def _priors(rate: float) -> tuple[Floats, Floats, Floats]:
     return poles, white, (responses(poles).conj().T * spectrum / spectrum.sum() @ responses(poles)).real
 
 
-def refit(whitening: Whitening, rate: float, floors: Floats, drifts: Floats, kept: float) -> tuple[Floats, Floats]:
+def refit(
+    whitening: Whitening, rate: float, scatters: Floats, floors: Floats, drifts: Floats, kept: float
+) -> tuple[Floats, Floats]:
     """Fit the coefficients as if each output also had white noise and a drift of these variances, and fade the sums.
 
-    Returns the variance of the residual's slow mean, and how much of that lasts, by output.
+    `scatters` is about the innovations' variance. Returns that of the residual's slow mean, and how much of that lasts, by output.
     """
     (poles, white, drift), sums = _priors(rate), whitening.sums
+    # Samples from a far quieter time must not give those two the weight of all the rest.
+    np.minimum(whitening.weights, tuning.MOST_WEIGHT * sums[:, -1, -1] / (scatters + 1e-300), out=whitening.weights)
     floor = floors * whitening.weights + tuning.WHITE_PRIOR_SAMPLES
     both = sums + floor[:, None, None] * white + (drifts * whitening.weights)[:, None, None] * drift
     coefficients = np.linalg.solve(both[:, :-1, :-1], both[:, :-1, -1:])[..., 0]

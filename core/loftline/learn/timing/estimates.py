@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loftline.arrays import Floats, Ints
+from loftline.arrays import Flags, Floats, Ints
 from loftline.learn import tuning
 from loftline.learn.columns import span
 from loftline.learn.estimator import Estimator
@@ -121,6 +121,10 @@ class Timing:
                 weights = 1 / (variance[at] / slopes[which] ** 2 + bias[output, which] ** 2 + tuning.TIMING_FLOOR_S**2)
                 table[:, output, which] = -mean[at] / slopes[which], weights
         delay, delay_error = _agreed(delays[0], delays[1], np.hypot(*self._skews))
+        measured = self._controls & ~self._commands
+        if (timed := delays[1].any(axis=0)[measured]).any():
+            skews, delay_error[measured] = _pooled((inputs["shift"] + delay)[measured], delay_error[measured], timed)
+            delay[measured] = skews - inputs["shift"][measured]
         lag, lag_error = _agreed(lags[0], lags[1], self._lag_errors * self._commands)
         lag = (inputs["lag"] + lag).clip(inputs["lag"] / tuning.LAG_STEP, inputs["lag"] * tuning.LAG_STEP)
         lag = lag.clip(inputs["declared"] / tuning.SHORTEST_LAG_SHARE, self._longest_lags()) - inputs["lag"]
@@ -191,3 +195,16 @@ def _agreed(estimates: Floats, weights: Floats, unknown: Floats) -> tuple[Floats
         robust = weights / (1 + weights * ((estimates - mean) / tuning.CLEAR_SKEW) ** 2)
         mean = (robust * estimates).sum(axis=0) / (robust.sum(axis=0) + 1e-300)
     return mean, np.where(weights.any(axis=0), (robust.sum(axis=0) + 1e-300) ** -0.5, unknown)
+
+
+def _pooled(skews: Floats, errors: Floats, timed: Flags) -> tuple[Floats, Floats]:
+    """Draw each control's skew to the one that they share, unless it is clearly its own. Returns deviations too.
+
+    Alone, a control that mostly answers noise would be shifted to wherever it best foretells that noise.
+    """
+    weights = timed / (errors**2 + tuning.OWN_SKEW_S**2)
+    shared, error = _agreed(skews[:, None], weights[:, None], np.zeros(1))
+    own = tuning.OWN_SKEW_S**2 + ((skews - shared) ** 2 - tuning.CLEAR_SKEW**2 * (errors**2 + error**2)).clip(0)
+    kept = timed * own / (own + errors**2)
+    variances = np.where(timed, kept * errors**2, tuning.OWN_SKEW_S**2) + (1 - kept) ** 2 * error**2
+    return shared + kept * (skews - shared), np.sqrt(variances)
