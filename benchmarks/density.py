@@ -18,12 +18,12 @@ import numpy as np
 import platformdirs
 from scipy.linalg import cho_factor, cho_solve
 
+from benchmarks.dense_density import components
 from benchmarks.timing import print_table
 from loftline import SparseGridDensity
 from loftline.density import kronecker
 from loftline.density.grid import Grid, cached_grid
 from loftline.density.hats import sweep
-from tests.density.dense import components
 
 PEER_PACKAGES = ("pysgpp==3.3.1", "numpy<2")
 BASES = ("linear", "modlinear")

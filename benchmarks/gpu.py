@@ -7,10 +7,10 @@ import numpy as np
 from benchmarks.dab import Spline
 from benchmarks.options import is_quick
 from benchmarks.timing import alternate, print_table
+from benchmarks.versions import random_points, random_version
 from loftline import dab
 from loftline.basis.extraction import knot_vector
 from loftline.cuda.device import cupy, require_gpu
-from tests.versions import random_points, random_version
 
 AGREEMENT = 1e-12  # relative to the largest number
 

@@ -14,9 +14,9 @@ import pyarrow.parquet
 from pymavlink.dialects.v20 import ardupilotmega
 from scipy.io import savemat
 
+from benchmarks import log_writers
 from benchmarks.timing import print_table
 from loftline.logs.formats import files_of
-from tests.logs import writers
 
 TOPICS, FIELDS, STEP = "ABCDE", 8, 0.005
 SMALL_ROWS, USUAL_ROWS = 2000, 60_000  # ten seconds, and five minutes
@@ -63,7 +63,7 @@ def folder(path, rows):
 
 def ulog(path, rows):
     t, tables = topics(rows)
-    writers.write_ulog(path, {(name, 0): (t, table) for name, table in tables.items()})
+    log_writers.write_ulog(path, {(name, 0): (t, table) for name, table in tables.items()})
 
 
 def dataflash_messages(rows):
@@ -89,20 +89,20 @@ def tlog(path, rows):
             for encode, stamp, rest in zip(encoders, (1e3, 1e3, 1e6), (row[3:6], row[3:6], (0, 0, 0)), strict=True):
                 yield 1.7e9 + now, encode(round(stamp * now), *row[:3], *rest).pack(link)
 
-    writers.write_tlog(path, packets())
+    log_writers.write_tlog(path, packets())
 
 
 def bag(**kind):
     def write(path, rows):
         t, tables = topics(rows)
-        writers.write_bag(path, zip(t, t, tables["A"][:, :3], tables["B"], strict=True), **kind)
+        log_writers.write_bag(path, zip(t, t, tables["A"][:, :3], tables["B"], strict=True), **kind)
 
     return write
 
 
 def workbook(path, rows):
     table = columns(rows)
-    writers.write_workbook(path, log=[list(table), *np.column_stack(list(table.values())).tolist()])
+    log_writers.write_workbook(path, log=[list(table), *np.column_stack(list(table.values())).tolist()])
 
 
 PLAIN, ROS = ("A0", "B0"), ("motors.data[0]", "imu/data.angular_velocity.x")
@@ -114,12 +114,12 @@ FORMATS = {
     "Excel": (workbook, PLAIN, 0.1),
     "MATLAB vectors": (lambda path, rows: savemat(str(path), columns(rows), appendmat=False), PLAIN, 1),
     "MATLAB table": (
-        lambda path, rows: writers.write_matlab(path, {"log": pd.DataFrame(columns(rows))}, "v7"),
+        lambda path, rows: log_writers.write_matlab(path, {"log": pd.DataFrame(columns(rows))}, "v7"),
         PLAIN,
         1,
     ),
     "ULog": (ulog, ("A.v[0]", "B.v[0]"), 1),
-    "DataFlash": (lambda path, rows: writers.write_dataflash(path, dataflash_messages(rows)), ("A.V0", "B.V0"), 1),
+    "DataFlash": (lambda path, rows: log_writers.write_dataflash(path, dataflash_messages(rows)), ("A.V0", "B.V0"), 1),
     "DataFlash text": (text_dataflash, ("A.V0", "B.V0"), 1),
     "MAVLink": (tlog, ("LOCAL_POSITION_NED.x", "ATTITUDE.roll"), 0.5),
     "ROS 1 bag": (bag(ros=1), ROS, 0.4),

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
+from benchmarks.versions import random_version
 from loftline.basis.design import build_design, new_row, output_row
 from loftline.basis.row import VALUE, locate, new_point, to_bsplines
 from loftline.dab import expand_cells, plan_passes
 from loftline.learn.coarse import level as coarse
 from loftline.learn.detail import cells
 from tests import reference
-from tests.versions import random_version
 
 
 @pytest.mark.parametrize(("degree", "continuity"), [(1, 0), (2, 0), (3, 1), (4, 1), (5, 2), (7, 0), (7, 3)])

@@ -19,9 +19,9 @@ ARCHITECTURE = (9, 0)
 def launched_signatures():
     import cupy
 
+    from benchmarks.versions import MIXED, random_version
     from loftline import LoftlineError, dab
     from loftline.cuda import evaluation, passes
-    from tests.versions import MIXED, random_version
 
     signatures = defaultdict(set)
 

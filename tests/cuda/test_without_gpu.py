@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.versions import MIXED, random_version
 from loftline import InputError, LoftlineError, dab, jit
-from tests.versions import MIXED, random_version
 
 ROOT = Path(__file__).parents[2]
 needs_numba_cuda = pytest.mark.skipif(

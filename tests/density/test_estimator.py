@@ -3,9 +3,9 @@ import pickle
 import numpy as np
 import pytest
 
+from benchmarks import dense_density as dense
 from loftline import InputError, SparseGridDensity
 from loftline.density import kronecker
-from tests.density import dense
 
 BASES = ["linear", "modlinear"]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.versions import MIXED, random_points, random_version
+from benchmarks.versions import MIXED, random_points, random_version
 
 AWKWARD_NAMES = ['*/ #error "x" /* ??/', "C_ℓ <b>&'\\ %s $name --", "3 d", "3-d"]  # noqa: RUF001
 SPECS = {

@@ -5,11 +5,11 @@ import subprocess
 import numpy as np
 import pytest
 
+from benchmarks.versions import random_version
 from loftline import InputError
 from loftline.export import to_c
 from tests.export.cases import SPECS, assert_agrees, case
 from tests.programs import program
-from tests.versions import random_version
 
 STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Wvla", "-Werror", "-O2"]
 

@@ -12,12 +12,12 @@ import pytest
 from fmpy.fmi1 import FMICallException
 from fmpy.validation import validate_fmu
 
+from benchmarks.versions import random_version
 from loftline import InputError
 from loftline.export import to_c, to_fmu
 from loftline.export.fmu.units import read_unit
 from tests.export.cases import assert_agrees, case
 from tests.programs import program
-from tests.versions import random_version
 
 both_versions = pytest.mark.parametrize("fmi", [2, 3])
 

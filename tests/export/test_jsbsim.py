@@ -7,11 +7,11 @@ import jsbsim
 import numpy as np
 import pytest
 
+from benchmarks.versions import random_points, random_version
 from loftline import InputError
 from loftline.export import to_jsbsim
 from loftline.export.jsbsim_tables import property_names
 from tests.export.cases import SPECS, case
-from tests.versions import random_points, random_version
 
 PITCH = {
     "inputs": {"alpha": {"range": [-0.2, 0.6]}, "mach": {"range": [0.1, 0.8], "cells": 1}},

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy.interpolate import NdBSpline
 
+from benchmarks.versions import random_points
 from loftline.export import to_casadi, to_scipy, to_scipy_module
 from tests.export.cases import SPECS, assert_agrees, case
-from tests.versions import random_points
 
 
 @pytest.mark.parametrize("name", SPECS)

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import loftline
+from benchmarks.log_writers import write_csv, write_ulog
 from loftline.logs.checks import find_rails, hold_time
 from tests.logs.commands import next_command, row, run
 from tests.logs.flights import hover, lagged, roll
-from tests.logs.writers import write_csv, write_ulog
 
 pytestmark = pytest.mark.usefixtures("folder")
 

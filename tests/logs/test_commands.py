@@ -10,9 +10,9 @@ from scipy.signal import lfilter
 from typer.testing import CliRunner
 
 import loftline
+from benchmarks.log_writers import write_csv
 from loftline_cli.main import app
 from tests.logs.commands import Page, row, run
-from tests.logs.writers import write_csv
 
 ROWS = 3000
 T = np.arange(ROWS) / 100

@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 
+from benchmarks.log_writers import write_csv, write_ulog
 from loftline import InputError, SpecError, read_spec
 from loftline.logs.options import LogOptions
 from loftline.logs.samples import read_samples
-from tests.logs.writers import write_csv, write_ulog
 
 T = np.arange(1, 101) / 100
 

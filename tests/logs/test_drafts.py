@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.log_writers import write_csv, write_dataflash
 from loftline.logs.draft import draft_spec
 from loftline.logs.options import LogOptions
 from loftline.logs.samples import read_samples
 from loftline.logs.survey import survey
 from tests.logs.commands import next_command, run
 from tests.logs.flights import smooth_noise
-from tests.logs.writers import write_csv, write_dataflash
 
 pytestmark = pytest.mark.usefixtures("folder")
 

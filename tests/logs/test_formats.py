@@ -12,11 +12,11 @@ import pytest
 from pyulog.ulog2csv import convert_ulog2csv
 from scipy.io import savemat
 
+from benchmarks.log_writers import write_bag, write_csv, write_dataflash, write_matlab, write_ulog, write_workbook
 from loftline import InputError, read_spec
 from loftline.logs.formats import open_log
 from loftline.logs.options import LogOptions
 from loftline.logs.samples import read_samples
-from tests.logs.writers import write_bag, write_csv, write_dataflash, write_matlab, write_ulog, write_workbook
 
 SPEC = read_spec({"inputs": {"u": {"range": [0, 9]}}, "outputs": {"y": "u"}})
 T = 1 + np.arange(101) / 100

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from pymavlink.dialects.v20 import ardupilotmega as dialect
 
+from benchmarks.log_writers import write_tlog
 from loftline import read_spec
 from loftline.logs.binding import Wiring
 from loftline.logs.formats import open_log
 from loftline.logs.mavlink import message_values
 from loftline.logs.samples import read_samples
-from tests.logs.writers import write_tlog
 
 EPOCH = 1.7e9
 SPEC = read_spec(

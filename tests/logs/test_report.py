@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import loftline
+from benchmarks.log_writers import write_csv
 from loftline.logs.collinearity import estimate_correlations
 from loftline.logs.options import LogOptions
 from loftline.logs.record import recall
@@ -20,7 +21,6 @@ from loftline.report.runs import find_runs
 from loftline.report.simulation import simulate
 from tests.logs.commands import Page, run
 from tests.logs.flights import lagged, smooth_noise
-from tests.logs.writers import write_csv
 
 pytestmark = pytest.mark.usefixtures("folder")
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from benchmarks.log_writers import write_csv, write_ulog
 from loftline import InputError, read_spec
 from loftline.logs.options import LogOptions
 from loftline.logs.samples import read_samples
 from loftline.logs.units import conversion
-from tests.logs.writers import write_csv, write_ulog
 
 STATIC = read_spec({"inputs": {"u": {"range": [0, 9]}}, "outputs": {"y": "u"}})
 RATE = read_spec(

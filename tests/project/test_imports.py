@@ -24,10 +24,11 @@ def imported(path):
         ("service", {"loftline_client", "loftline_cli"}),
         ("clients", {"loftline_service", "loftline_cli"}),
         ("cli", set()),
+        ("benchmarks", set()),
     ],
 )
 def test_imports_run_one_way(folder, forbidden):
-    paths, forbidden = list((ROOT / folder).rglob("*.py")), forbidden | {"tests", "benchmarks"}
+    paths, forbidden = list((ROOT / folder).rglob("*.py")), forbidden | ({"tests", "benchmarks"} - {folder})
     assert paths
     assert [(path.name, name) for path in paths for name in imported(path) if name in forbidden] == []
 

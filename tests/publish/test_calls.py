@@ -5,9 +5,9 @@ import msgspec
 import numpy as np
 import pytest
 
+from benchmarks.versions import MIXED, random_points, random_version
 from loftline import InputError
 from loftline.publish import kernel
-from tests.versions import MIXED, random_points, random_version
 
 
 @pytest.fixture(scope="module")

@@ -2,10 +2,10 @@ import msgspec
 import numpy as np
 import pytest
 
+from benchmarks.versions import MIXED, random_points, random_version
 from loftline.basis.extraction import knot_vector
 from loftline.publish.ordering import LARGE_MODEL, visiting_order
 from tests import reference
-from tests.versions import MIXED, random_points, random_version
 
 
 def dense(degrees, cells=2):

@@ -8,11 +8,11 @@ import pytest
 from typer.testing import CliRunner
 
 import loftline
+from benchmarks.log_writers import write_csv
 from loftline.selection.evidence import Regression
 from loftline.spec.writer import to_toml
 from loftline_cli.main import app
 from tests.logs.flights import doublets, smooth_noise
-from tests.logs.writers import write_csv
 
 ROWS = 3000
 T = np.arange(ROWS) / 50

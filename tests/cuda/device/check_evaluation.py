@@ -4,9 +4,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks import gpu
+from benchmarks.versions import MIXED, random_points, random_version
 from loftline import InputError
 from tests import reference
-from tests.versions import MIXED, random_points, random_version
 
 
 def dense(*degrees, cells=2):

@@ -1,4 +1,4 @@
-"""Versions with random coefficients, for tests of what reads them."""
+"""Versions with random coefficients, for checking and timing what reads them."""
 
 import numpy as np
 
