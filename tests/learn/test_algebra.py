@@ -10,7 +10,7 @@ from loftline.basis.design import build_design, new_row, output_row
 from loftline.basis.row import VALUE, locate, new_point, to_bsplines
 from loftline.optimum.information import Samples, accumulate, new_group, no_information
 from loftline.optimum.lapack import add_products, factor, invert_factored
-from tests.core.systems import ENVELOPE, flight, measured, new_model, trained
+from tests.learn.systems import ENVELOPE, flight, measured, new_model, trained
 
 
 @pytest.mark.parametrize("degree", [1, 2, 3, 5])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.core.systems import ENVELOPE, NOISE, control_error, flight, measured, new_model, trained, truth
+from tests.learn.systems import ENVELOPE, NOISE, control_error, flight, measured, new_model, trained, truth
 
 SPOILS = {"no data": lambda y: np.full_like(y, -9999), "zero": np.zeros_like, "stuck": lambda y: y[[0] * len(y)]}
 

@@ -12,8 +12,8 @@ from loftline.learn.coarse.equations import Equations
 from loftline.learn.coarse.prolongation import add_prolonged, build_prolongation
 from loftline.learn.columns import place_columns
 from loftline.learn.tuning import COARSE_SIZE, PAIR_ROOM, SHAPE_DRIFT
-from tests.core.test_learning import dense
 from tests.learn.reference import design_matrix
+from tests.learn.test_learning import dense
 
 
 def random_spec(rng):

@@ -14,8 +14,8 @@ from loftline.basis.row import VALUE, locate
 from loftline.learn import tuning
 from loftline.learn.detail import adam, cells
 from loftline.learn.detail.passes import CHANGED, COST, VERTICES
-from tests.core.test_learning import dense
 from tests.learn.reference import design_matrix, parts_of
+from tests.learn.test_learning import dense
 
 ONE_CELL = {"inputs": {name: {"range": [0, 1], "cells": 1} for name in "abu"}, "outputs": {"y": "u*s(a, b)"}}
 

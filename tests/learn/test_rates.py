@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.core.test_awkward_flights import flight, gain_error, measure, new_model
 from tests.learn.reference import parts_of
+from tests.learn.test_awkward_flights import flight, gain_error, measure, new_model
 
 RATES = 25, 100, 800
 

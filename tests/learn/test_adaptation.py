@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.core.systems import (
+from tests.learn.systems import (
     ENVELOPE,
     NOISE,
     SPEC,

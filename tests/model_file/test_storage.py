@@ -9,8 +9,8 @@ import pytest
 import loftline
 from loftline import ModelFileError, NewerFormatError, model_file
 from loftline.model_file import FORMAT_VERSION, read_header
-from tests.core.systems import ENVELOPE, SPEC, both_engines, control_error, flight, measured, new_model, trained
 from tests.learn.reference import design_matrix
+from tests.learn.systems import ENVELOPE, SPEC, both_engines, control_error, flight, measured, new_model, trained
 
 FILTERED = SPEC | {"conditioning": {"cutoff_hz": 15}}
 

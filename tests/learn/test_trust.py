@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from tests.core.systems import ENVELOPE, NOISE, both_engines, flight, jacobian, measured, new_model, truth
+from tests.learn.systems import ENVELOPE, NOISE, both_engines, flight, jacobian, measured, new_model, truth
 
 LINES = {
     "inputs": {"x": {"range": [-1, 1]}, "u": {"range": [-2, 2], "control": True}},

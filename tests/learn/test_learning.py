@@ -4,7 +4,7 @@ from scipy.signal import lfilter
 
 import loftline
 from loftline.dab import Smoother
-from tests.core.systems import ENVELOPE, both_engines, control_error, flight, measured, new_model, trained, truth
+from tests.learn.systems import ENVELOPE, both_engines, control_error, flight, measured, new_model, trained, truth
 
 LINE = {"inputs": {"u": {"range": [-1, 1], "control": True}}, "outputs": {"y": "s(u)"}}
 
