@@ -36,6 +36,12 @@ def run_python(page, url="", **names):
     return names
 
 
+def run_commands(script):
+    for line in script.replace("\\\n", "").splitlines():
+        result = CliRunner().invoke(app, shlex.split(line, comments=True)[1:])
+        assert result.exit_code == 0, result.output
+
+
 @pytest.fixture
 def pitch():
     """A fitted model whose Cm_de is -0.5, with its rows."""
@@ -49,11 +55,17 @@ def pitch():
     return {"model": model, "x": x, "y": y, "t": t}
 
 
-def test_getting_started(service, client):
-    Path("pitch.toml").write_text(*blocks("getting-started.md", "toml"))
-    run_python("getting-started.md", service)
-    assert client.status("pitch").samples == 2000
-    client.delete("pitch")
+def test_getting_started_closes_a_loop_and_fits_its_log(service, client):
+    Path("roll.toml").write_text(*blocks("getting-started.md", "toml"))
+    names = run_python("getting-started.md", service)
+    (event,) = client.events("roll")
+    client.delete("roll")
+    assert (names["effectiveness"], event.gain) == pytest.approx((-12, -1), rel=0.1)
+    assert np.abs(names["rows"])[:, 1].max() < 1
+
+    run_commands(*(block for block in blocks("getting-started.md", "sh") if "loftline fit" in block))
+    assert loftline.load("roll.loftline").evaluate([0, 0]).jacobian[0] == pytest.approx([-2, 12], rel=0.1)
+    assert Path("roll.html").exists() and Path("roll.c").exists()
 
 
 def test_the_model_in_python():
@@ -88,9 +100,7 @@ def test_the_protocols_curl_lines(service, client):
 
 def test_exports(pitch, monkeypatch):
     pitch["model"].save("f16.loftline")
-    for line in "".join(blocks("export.md", "sh")).replace("\\\n", "").splitlines():
-        result = CliRunner().invoke(app, shlex.split(line, comments=True)[1:])
-        assert result.exit_code == 0, result.output
+    run_commands("".join(blocks("export.md", "sh")))
     monkeypatch.syspath_prepend(Path.cwd())
     assert run_python("export.md", x=pitch["x"])["jacobian"].shape == (1, 3)
     assert sys.modules.pop("f16").evaluate(pitch["x"][0])[1][0, 2] == pytest.approx(-0.5, abs=1e-3)
