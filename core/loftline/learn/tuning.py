@@ -189,11 +189,13 @@ LEAST_CHANGE = 0.25  # that counts as a fault, beyond the slack
 GAIN_SLACK, OFFSET_SLACK = 0.06, 0.2  # a healthy model may be this wrong,
 RISE_SLACK = 0.25  # and so much more where it understates a healthy control,
 MISFIT_SLACK = 2.0  # and so many times what it usually is
+YOUNG_S = 15.0  # up to this age it may also be as wrong as its bias allows. That then falls as the fourth power
 STATE_CORRELATION = 0.35  # with the residual, which a state's own noise or feedback explains
 MISFIT_WINDOW_S, MISFIT_MEMORY_S, MISFIT_CHANCE = 0.3, 30.0, 0.4  # that is measured so, beyond this share of chance
 EFFECT_SHARE = 0.33  # offsets are measured against the output's deviation, or this share of its controls' effects
 LEAST_SPREAD = 0.02  # of an input, so that a still one's slope is not free without bound
 LEVERAGE_MARGIN = 2.0  # the model's variance is taken as this much larger, since it leaves out what it cannot represent
+FIRST_LONG_RUN = 3.0  # the variance of the innovations' sums, over that of white ones, until it has been measured
 # Where a coarse cell has been flown for less than this long, and than this share of the usual, errors are no surprise.
 FAMILIAR_S, FAMILIAR_SHARE, VISITS_MEMORY_S = 2.5, 1 / 3, 5.0
 GAIN_CARRY = 3.0  # a gain carries over to such a place up to so many times better than a value does

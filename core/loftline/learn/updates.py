@@ -101,18 +101,25 @@ class Updates:
         self._set_input_noise()
         self.estimator.start_steps()
         self.timing.set_wait()
-        effects = (self.estimator.slopes * self.monitor.motion.deviation)[:, self.spec.controls]
-        sizes = np.sqrt(np.maximum(scales["variance"], tuning.EFFECT_SHARE**2 * (effects**2).sum(axis=1)))
-        feigned = tuning.STATE_CORRELATION * self.estimator.noise_to_motion
-        feigned[:, self.spec.controls] = 0.0
-        self.calibration.correlated[:] = 0.0
-        self.signatures.fill(self.calibration.correlated, feigned, 0 * feigned)
-        unconverged = tuning.BARE_START_SAMPLES[1] * self.estimator.unconverged()
-        self.calibration.correlated += unconverged[:, None] * work.detector.units
         self.tracker.remember_noise()
-        self.calibration.update(
-            work.clock, np.maximum(sizes, np.sqrt(scales["noise"])), *self.monitor.spread(), work.changes.gains
-        )
+        self._calibrate()
+
+    def _calibrate(self) -> None:
+        work, estimator, scales, controls = self.work, self.estimator, self.work.scales, self.spec.controls
+        effects = (estimator.slopes * self.monitor.motion.deviation)[:, controls]
+        sizes = np.sqrt(np.maximum(scales["variance"], tuning.EFFECT_SHARE**2 * (effects**2).sum(axis=1)))
+        # A young model has not yet met the manoeuvres that would show its bias, or its slow errors.
+        youth = min((tuning.YOUNG_S * work.clock["rate"].item() / max(estimator.learnt, 1)), 1) ** 4
+        bias = youth * tuning.BIAS_SHARES[0] * estimator.worst_bias()
+        slopes = tuning.STATE_CORRELATION * estimator.noise_to_motion
+        slopes[:, controls] = bias[:, controls]
+        feigned = self.calibration.correlated
+        feigned[:] = 0.0
+        self.signatures.fill(feigned, slopes, bias / (np.abs(estimator.slopes) + bias / 10 + 1e-300))
+        feigned[:, 0] = youth * tuning.MISFIT_SLACK * np.sqrt(scales["noise"])
+        feigned += tuning.BARE_START_SAMPLES[1] * estimator.unconverged()[:, None] * work.detector.units
+        sizes = np.maximum(sizes, np.sqrt(scales["noise"]))
+        self.calibration.update(work.clock, sizes, *self.monitor.spread(), work.changes.gains)
 
     def _set_input_noise(self) -> None:
         """Roughness is noise only in a state that moves far more, and only if the residual could hold its effect."""

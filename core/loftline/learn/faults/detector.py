@@ -32,6 +32,16 @@ ONSET = np.dtype(
 )
 # How much an output's present place says about a change. Both are from 0 to 1.
 TRUST = np.dtype([(name, "f8") for name in ("flown", "verified", "usual_visits", "exploring")])
+# Whitening leaves some correlation, most in a young model, so sums of innovations vary more than their terms say.
+LONG_RUN = np.dtype(
+    [
+        ("sum", "f8"),  # of the scaled innovations, fading,
+        ("white", "f8"),  # and its variance if they were white
+        ("age", "f8"),  # s
+        ("measured", "f8"),  # the mean of its square over that
+        ("factor", "f8"),  # what the test takes for that. It trails, so that a change cannot hide itself
+    ]
+)
 
 
 class Detector(NamedTuple):
@@ -40,6 +50,7 @@ class Detector(NamedTuple):
     threshold: Floats  # (1)
     alarm: Ints  # (1): one more than the place of the onset in alarm, or 0
     trust: Records  # (outputs)
+    long_run: Records  # (outputs)
     rises: Floats  # (inputs): more slack for a gain that would rise above 1, which no failure does
     centres: Floats  # (outputs, signatures)
     units: Floats  # likewise: the change of a coefficient that counts as 1
@@ -65,10 +76,13 @@ def new_detector(places: Records, inputs: int) -> Detector:
     table = (outputs := len(places)), (count := most_signatures(places))
     trust = np.zeros(outputs, TRUST)
     trust[["flown", "verified"]] = 1.0, 1.0
+    long_run = np.zeros(outputs, LONG_RUN)
+    long_run[["measured", "factor"]] = tuning.FIRST_LONG_RUN, tuning.FIRST_LONG_RUN
     return Detector(
         threshold=np.full(1, 1e300),  # no alarm until the noise is known
         alarm=np.zeros(1, np.int64),
         trust=trust,
+        long_run=long_run,
         rises=np.zeros(inputs),
         misfit=np.zeros((outputs, 3, count)),
         trend=np.zeros((outputs, 2, count)),
@@ -86,9 +100,8 @@ def new_onsets(places: Records) -> Onsets:
 
 
 def check_detector(detector: Detector) -> None:
-    require(
-        detector.alarm[0] == 0 and (detector.doubt >= 0).all() and (detector.misfit[:, CHANCE:] >= 0).all(), "faults"
-    )
+    sizes = detector.doubt, detector.misfit[:, CHANCE:], detector.long_run["white"], detector.long_run["factor"] - 1
+    require(detector.alarm[0] == 0 and all((size >= 0).all() for size in sizes), "faults")
 
 
 @inline
@@ -161,7 +174,8 @@ def _add_block(
     detector: Detector, own: Onsets, number: int, output: int, space: Record, whitening: Whitening, scratch: Floats
 ) -> None:
     """A change is in none of what the filters held at its onset, so that is added back. It makes the first jump."""
-    innovation, weight = detector.innovations[output, 0], detector.innovations[output, 1]
+    innovation = detector.innovations[output, 0]
+    weight = detector.innovations[output, 1] / detector.long_run[output].factor
     sums, signature, slack = own.sums[number, output], scratch[2 * POLES :], detector.slack[output]
     head, count, trust = 1 + space.slopes, 1 + space.slopes + space.controls, detector.trust[output]
     for k in range(count):
@@ -257,6 +271,8 @@ def measure_misfit(detector: Detector, own: Onsets, output: int, count: int, sec
     innovation, weight = detector.innovations[output, 0], detector.innovations[output, 1]
     window, misfit, trend, risen = own.window[output], detector.misfit[output], detector.trend[output], False
     kept, lasting = math.exp(-seconds / tuning.MISFIT_WINDOW_S), math.exp(-seconds / tuning.TREND_WINDOW_S)
+    if weight > 0.0:
+        _measure_long_run(detector.long_run[output], innovation * math.sqrt(weight), kept, seconds)
     for k in range(count):
         weighted = weight * detector.signatures[output, k]
         score, information = weighted * innovation, weighted * detector.signatures[output, k]
@@ -277,6 +293,15 @@ def measure_misfit(detector: Detector, own: Onsets, output: int, count: int, sec
             misfit[MISFIT, k] += share * (square - chance - misfit[MISFIT, k])
             misfit[CHANCE, k] += share * (chance - misfit[CHANCE, k])
     return risen
+
+
+@inline
+def _measure_long_run(run: Record, innovation: float, kept: float, seconds: float) -> None:
+    run.sum, run.white, run.age = kept * run.sum + innovation, kept * kept * run.white + 1.0, run.age + seconds
+    memory = min(tuning.DOUBT_S + tuning.NOISE_MEMORY_SHARE * run.age, tuning.MISFIT_MEMORY_S)
+    square = min(run.sum * run.sum / run.white, tuning.MISFIT_RISE * max(run.measured, 1.0))
+    run.measured += min(seconds / memory, 1.0) * (square - run.measured)
+    run.factor += min(seconds / tuning.DOUBT_S, 1.0) * (max(run.measured, 1.0) - run.factor)
 
 
 def clear_misfit(detector: Detector) -> Floats:

@@ -83,7 +83,7 @@ class Episode:
         sample[:, :-1] -= sample[:, :1] * self._centre
         residual, effects = sample[:, -1], (sample[:, self._head : -1] ** 2).sum(axis=1)
         error = errors**2 * (residual**2 + self._size[output] ** 2) / 2 + tuning.EFFECT_ERROR**2 * effects
-        weight = weight / (1 + weight * error)
+        weight = weight / (self._work.detector.long_run["factor"][output] + weight * error)
         for part, chosen in ((NEWER, own), (OTHERS, ~own)):
             if chosen.any():
                 self._grams[part, output] += sample.T * (weight * chosen) @ sample
@@ -162,18 +162,15 @@ class Episode:
         return bool(unexplained.max() * detector.trust["verified"].min() > detector.threshold[0])
 
     def judge_alarm(self, sums: Floats, ratio: float, age: float) -> None:
-        """Set how much confirmation it needs, from the sums, ratio and seconds of its onset."""
+        """Set how much confirmation it needs, from its onset's sums, its ratio and its age in seconds."""
         by_regressor, threshold = np.zeros((3, len(self._centre))), self._work.detector.threshold[0]
         for own, output_sums in zip(self.regressors, sums, strict=True):
             by_regressor[:, own] += output_sums[:, : len(own)]
         score, information, slack = by_regressor[:, self._head :]
         losses = np.maximum(-score - slack, 0) ** 2 / (information + 1e-300)
-        needed = tuning.CONFIRMATION * threshold
-        weakened = losses.max(initial=0) > needed
-        self._support[:] = (
-            weakened * (ratio - threshold),
-            needed * min(age / tuning.PROMPT_S if weakened else 1, 1) ** 2,
-        )
+        weakened = losses.max(initial=0) > tuning.CONFIRMATION * threshold
+        slowness = min(age / tuning.PROMPT_S, 1) ** 2 if weakened else 1
+        self._support[:] = weakened * (ratio - threshold), threshold * tuning.CONFIRMATION * slowness
 
     def excess(self, found: Explanation) -> Floats:
         """By output: the mean square that is left, over the noise's."""

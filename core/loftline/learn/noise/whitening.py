@@ -128,7 +128,7 @@ def refit(
 ) -> tuple[Floats, Floats]:
     """Fit the coefficients as if each output also had white noise and a drift of these variances, and fade the sums.
 
-    `scatters` is about the innovations' variance. Returns that of the residual's slow mean, and how much of that lasts, by output.
+    `scatters` is about the innovations' variance. Returns that of the residual's slow mean, and how much of it lasts.
     """
     (poles, white, drift), sums = _priors(rate), whitening.sums
     # Samples from a far quieter time must not give those two the weight of all the rest.

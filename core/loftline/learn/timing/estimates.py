@@ -46,6 +46,7 @@ class Timing:
             if len(rates):
                 self._columns.append(_Columns(output, controls, rates, controls[: len(lags)][has_lag], lags[has_lag]))
         self._controls = np.array([entry.control for entry in spec.inputs])
+        self._instrumented = bool(spec.instruments)
         self._rotors = np.array([is_rotor(spec, index) for index in range(len(spec.inputs))])
         self._commands = (work.alignment.inputs["declared"] > 0) & self._controls
         self._least_shifts = np.array([-entry.delay for entry in spec.inputs]) - tuning.MOST_LEAD_S * ~self._rotors
@@ -101,12 +102,8 @@ class Timing:
         """
         estimator, solver, inputs = self._estimator, self._estimator.solver, self._work.alignment.inputs
         delays, lags, terms = np.zeros((3, 2, *estimator.slopes.shape))
-        bias = (
-            tuning.TIMING_BIAS
-            * period
-            * estimator.worst_bias()
-            / (np.abs(estimator.slopes) + 1e-12 * estimator.noise_to_motion + 1e-300)
-        )
+        sizes = np.abs(estimator.slopes) + 1e-12 * estimator.noise_to_motion + 1e-300
+        bias = tuning.TIMING_BIAS * period * estimator.worst_bias() / sizes
         for output, controls, rates, lagged, columns in self._columns:
             mean, variance = solver.means[output], np.abs(solver.matrix(output).diagonal())
             self._weigh_leads(output, controls[self._rotors[controls]], rates[self._rotors[controls]])
@@ -120,6 +117,10 @@ class Timing:
                 which, at = which[known], at[known]
                 weights = 1 / (variance[at] / slopes[which] ** 2 + bias[output, which] ** 2 + tuning.TIMING_FLOOR_S**2)
                 table[:, output, which] = -mean[at] / slopes[which], weights
+        # A control that answers noise seems to lead its effect, by up to a period where that is all that it does.
+        leads = np.maximum(-delays[0] - inputs["shift"], 1e-100)
+        feigned = period * (estimator.noise_to_motion / sizes) ** 2
+        delays[0] += leads * (np.minimum(feigned, leads) / leads) ** 2
         delay, delay_error = _agreed(delays[0], delays[1], np.hypot(*self._skews))
         measured = self._controls & ~self._commands
         if (timed := delays[1].any(axis=0)[measured]).any():
@@ -130,7 +131,9 @@ class Timing:
         lag = lag.clip(inputs["declared"] / tuning.SHORTEST_LAG_SHARE, self._longest_lags()) - inputs["lag"]
         clear = np.abs(inputs["shift"] + delay) > tuning.CLEAR_SKEW * delay_error / np.where(inputs["shift"], 2, 1)
         longest = min(tuning.MOST_SHIFT_S, RING / 2 / self._work.clock["rate"].item())
-        shift = ((inputs["shift"] + delay) * (clear & self._controls)).clip(self._least_shifts.clip(-longest), longest)
+        # What instruments leave is shifted too, and foretells other noise then, so a doubtful step overshoots.
+        step = delay / (1 + self._instrumented * np.minimum(delay_error / tuning.OWN_SKEW_S, 1) ** 2)
+        shift = ((inputs["shift"] + step) * (clear & self._controls)).clip(self._least_shifts.clip(-longest), longest)
         shift -= inputs["shift"]
         self._move(shift, lag, terms[0])
         delay_error = np.hypot(delay_error, (delay - shift) * (self._controls & ~self._rotors))
