@@ -11,9 +11,9 @@ import loftline
 from benchmarks import kills
 from loftline_client import Client, Rejected, ServiceError, connect
 from loftline_service import limits
-from loftline_service.hosting import learner
+from loftline_service.hosting import effort
 from loftline_service.settings import StartError
-from tests.serving import PATIENCE, SPEC, eventually, samples, threaded_server
+from tests.serving import PATIENCE, SPEC, eventually, gain, raw_stream, samples, serving, step, threaded_server
 
 POINTS = samples(20, seed=9)[0]
 
@@ -52,6 +52,30 @@ def test_commands_and_numbers_are_replayed_from_the_log(client, tmp_path):
         assert (status.samples, status.frozen, status.checkpoints) == (500, True, ("early",))
         np.testing.assert_allclose(restored.evaluate("m", POINTS).value, client.evaluate("m", POINTS).value)
         assert restored.learn("m", *samples(300), stream="s", seq=1).duplicates == 300
+
+
+def test_a_restart_after_thinned_learning_rebuilds_what_was_served(server, client, tmp_path, monkeypatch):
+    def served(client):
+        estimate, deviation = client.evaluate("m", POINTS), client.assess("m", POINTS).jacobian_std
+        arrays = [array.tolist() for array in (estimate.value, estimate.jacobian, deviation)]
+        return arrays, client.events("m"), client.status("m").version
+
+    monkeypatch.setattr(effort, "LATE_SECONDS", 1e-6)
+    with server.registry.get("m").learner.model._turn:  # holds up the worker
+        client.learn("m", *samples(100))
+        client.learn("m", *samples(900, 1, start=1))
+        x, y, t = samples(300, 2, gain=-2, start=10)
+        with raw_stream(server.url, "m") as ask:
+            assert ask(step(x, y, t=t.tobytes()))["type"] == "answer"
+        eventually(lambda: client.status("m").stored == 1300)
+    eventually(lambda: client.status("m").learnt == 1300)
+    assert client.status("m").effort == effort.LEAST_EFFORT
+    assert client.events("m")[0].control == "u"  # the fault is followed however thin the rest is
+    assert gain(client) == pytest.approx(-2, rel=0.03)
+    with serving(shutil.copytree(tmp_path / "live", tmp_path / "crashed")) as restored:
+        assert served(restored) == served(client)
+    client.learn("m", *samples(10, 3, gain=-2, start=13), wait=True)
+    assert client.status("m").effort == 1
 
 
 def test_a_damaged_checkpoint_is_set_aside_and_the_one_before_is_used(tmp_path):
@@ -159,7 +183,7 @@ def test_a_batch_that_always_breaks_the_learner_is_set_aside(client, tmp_path, m
 def test_a_slow_learner_thins_its_replay_then_pushes_back_and_drops_nothing(server, client, monkeypatch):
     monkeypatch.setattr(limits, "MAX_BACKLOG_BYTES", 4000)
     monkeypatch.setattr(limits, "ROOM_SECONDS", 0.01)
-    monkeypatch.setattr(learner, "LATE_SECONDS", 0.005)
+    monkeypatch.setattr(effort, "LATE_SECONDS", 0.005)
     model, go, efforts, learnt = server.registry.get("m").learner.model, threading.Event(), [], []
     learn = model.learn
 

@@ -13,6 +13,7 @@ from loftline.model import Model
 from loftline_service import limits
 from loftline_service.hosting.backlog import Backlog
 from loftline_service.hosting.batcher import Batcher
+from loftline_service.hosting.effort import affordable_effort
 from loftline_service.hosting.entries import Entry, Stream, outcome, settle
 from loftline_service.hosting.journal import Journal
 from loftline_service.hosting.learner import Learner
@@ -179,6 +180,7 @@ class Hosted:
     def _enqueue(self, entry: Entry) -> None:
         if entry.record is not None:
             self.position = entry.record.position = self.position + 1
+            entry.record.effort = affordable_effort(self.learner.queue)
         self._journal.add(self, entry)
         self.learner.queue.append(entry)
 

@@ -18,10 +18,7 @@ from loftline_service.logs import log
 from loftline_service.problems import Refusal
 from loftline_service.storage.records import Bookmark, Record
 
-SLICE_ROWS = 512  # learnt in one call, so that a large batch shares its worker with other models
 TURN_SECONDS = 0.005  # after which a model starts nothing more, and queues behind the others
-LATE_SECONDS = 0.25  # rows that have waited longer get less replay, in proportion
-LEAST_EFFORT = 0.125  # of the usual replay, however late they are
 
 
 class Learner:
@@ -84,22 +81,12 @@ class Learner:
         return True
 
     def _learn(self, entry: Entry, record: Record) -> bool:
-        start = time.monotonic()
-        if entry.done_rows == 0:  # a large batch is not late merely for being large
-            late = start - entry.arrived if self._rows_follow() else 0.0
-            self.effort = max(LEAST_EFFORT, LATE_SECONDS / max(late, LATE_SECONDS))
-        x, y, t = record.arrays(slice(entry.done_rows, entry.done_rows + SLICE_ROWS))
-        self.trace.add(self.model, x, y, t, record.name, entry.arrived)
-        self.model.learn(x, y, t, stream=record.name, effort=self.effort, check_pace=False)
+        start, self.effort = time.monotonic(), record.effort
+        self.trace.add(self.model, *record.arrays(entry.done_rows), record.name, entry.arrived)
+        entry.done_rows = record.teach(self.model, entry.done_rows)
         self._drop_log.update(self.model)
-        entry.done_rows += len(x)
         metrics.PASS_TIME.observe(time.monotonic() - start)
         return entry.done_rows == record.rows
-
-    def _rows_follow(self) -> bool:
-        """A sender that waits for each batch is never ahead of the learner, so its results are repeatable."""
-        records = (self.queue[index].record for index in range(1, len(self.queue)))
-        return any(record is not None and record.rows for record in records)
 
     def _finish(self, entry: Entry, error: Exception | None) -> None:
         if (record := entry.record) is not None:

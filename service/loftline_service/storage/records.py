@@ -12,6 +12,8 @@ from loftline_service.limits import MAX_COMMANDS, MAX_STREAM_NAMES
 
 Command = Literal["freeze", "resume", "reset", "checkpoint", "rollback", "forget_checkpoint"]
 
+SLICE_ROWS = 512  # learnt in one call, so that a large batch shares its worker with other models
+
 
 class Record(msgspec.Struct, gc=False):
     """One change to a model: rows of one stream, or a command."""
@@ -24,14 +26,23 @@ class Record(msgspec.Struct, gc=False):
     x: bytearray = bytearray()
     y: bytearray = bytearray()
     t: bytearray = bytearray()  # empty if the rows have no times; for a command, the Unix time that it came
+    effort: float = 1.0  # with which the rows are learnt, both at first and in a replay
 
     @property
     def nbytes(self) -> int:
         return len(self.x) + len(self.y) + len(self.t)
 
-    def arrays(self, part: slice = slice(None)) -> tuple[Floats, Floats, Floats | None]:
+    def arrays(self, start: int) -> tuple[Floats, Floats, Floats | None]:
+        """The slice of rows that begins here."""
+        part = slice(start, start + SLICE_ROWS)
         x, y = (np.frombuffer(data).reshape(self.rows, -1)[part] for data in (self.x, self.y))
         return x, y, np.frombuffer(self.t)[part] if self.t else None
+
+    def teach(self, model: Model, start: int) -> int:
+        """Have the model learn one slice, which makes one version. Returns where the next begins."""
+        x, y, t = self.arrays(start)
+        model.learn(x, y, t, stream=self.name, effort=self.effort, check_pace=False)
+        return start + len(x)
 
 
 class Commanded(msgspec.Struct, frozen=True):

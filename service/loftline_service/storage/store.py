@@ -94,9 +94,10 @@ class Store:
     def _replay(self, listed: Listed, model: Model, bookmark: Bookmark, record: Record, may_skip: bool) -> bool:
         """A record that breaks the learner is set aside, or one batch would cost the model at every start."""
         try:
-            if record.rows:
-                model.learn(*record.arrays(), stream=record.name, check_pace=False)
-            else:
+            done = 0
+            while done < record.rows:
+                done = record.teach(model, done)
+            if not record.rows:
                 with suppress(InputError):  # as it was refused the first time
                     bookmark.carry_out(record, model)
         except Exception as error:
