@@ -33,7 +33,7 @@ RUN install -d -o 10001 -g 10001 /var/lib/loftline
 USER 10001:10001
 WORKDIR /var/lib/loftline
 # Numba files machine code by processor, so another one compiles its own, once, into the volume.
-RUN python -c "from loftline.model import warm_up; warm_up()"
+RUN python -c "from loftline.warming import warm_up; warm_up()"
 VOLUME /var/lib/loftline
 EXPOSE 8750
 HEALTHCHECK --interval=10s --timeout=10s --start-period=10m CMD ["python", "-c", \

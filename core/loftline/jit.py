@@ -13,10 +13,21 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 
+from loftline.linking import Callee, Kernel
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Everything but `nnan` and `ninf`, which would compile away the checks for NaN and infinity.
 FASTMATH = {"contract", "reassoc", "nsz", "arcp"}
+
+_OPTIONS = {
+    "nopython": True,
+    "nogil": True,
+    "fastmath": FASTMATH,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "forceinline": False,  # or a kernel would inherit it from whichever helper called it first
+}
 
 BRIEF_ROWS = 16
 
@@ -32,7 +43,7 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """As `kernel`, for a small helper that must be merged into its callers' loops. Python cannot call it."""
-    return _compile(function, _nrt=False, forceinline=True, no_cpython_wrapper=True, cache=False)
+    return cast(Function, Callee(function, _OPTIONS | {"_nrt": False, "forceinline": True}))
 
 
 def brief(function: Function) -> Function:
@@ -68,14 +79,15 @@ class EntryPoint:
 
 
 def _compile(function: Function, **options: bool) -> Function:
+    compiled = Kernel(function, _OPTIONS | options)
     # Numba notices edits only to a kernel's own file, so the folder's name covers the files of its callees too.
-    folder = CACHE_ROOT / _fingerprint(function.__module__)
-    users_choice, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-    try:
-        options = {"nogil": True, "cache": _writable(folder), "no_cfunc_wrapper": True} | options
-        return cast(Function, numba.njit(fastmath=FASTMATH, error_model="numpy", **options)(function))
-    finally:
-        numba.config.CACHE_DIR = users_choice
+    if is_writable(folder := CACHE_ROOT / _fingerprint(function.__module__)):
+        users_choice, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            compiled.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = users_choice
+    return cast(Function, compiled)
 
 
 @cache
@@ -102,7 +114,7 @@ def _home(value: object) -> object:
 
 
 @cache
-def _writable(folder: Path) -> bool:
+def is_writable(folder: Path) -> bool:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from loftline import density
 from loftline.arrays import Floats, as_rows
 from loftline.basis.design import build_design
 from loftline.basis.layout import Layout
@@ -307,19 +306,3 @@ def load(path: FilePath, smoother: Smoother | None = None, backend: str = "auto"
 def model_bytes(spec: Spec) -> int:
     """An upper bound on the memory of a model of this spec, without checkpoints."""
     return learner_bytes(Layout(spec)) + Coverage.nbytes(spec)
-
-
-def warm_up() -> None:
-    """Compile or load every kernel that learning, evaluating and assessing use."""
-    density.warm_up()
-    inputs = {"a": {"range": [0, 1], "cells": 19}, "u": {"range": [0, 1], "cells": 19, "control": True, "lag": 0.01}}
-    outputs = {"large": "s(a, u) + s(a, u, cells=30)", "small": "u*s(a, cells=1) + s(u, cells=1)"}
-    model = Model({"inputs": inputs, "outputs": outputs})
-    t = np.arange(600) / 100
-    x = (1 + np.sin(np.outer(t, [3.0, 7.0]))) / 2
-    y = np.outer(x[:, 1] * np.where(t < 5, 1, -5), [1, 1])
-    Actuators(model.spec).advance(x, t)
-    model.learn(x, y, t)
-    model._learner.warm_up()
-    model.evaluate(x)
-    model.assess(x[0])

@@ -4,14 +4,27 @@ Numba converts each array in each call, which for a learner's hundred arrays tak
 """
 
 from collections.abc import Iterator
+from hashlib import sha256
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.datamodel import default_manager
-from numba.extending import NativeValue, intrinsic, models, register_model, typeof_impl, unbox
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import (
+    NativeValue,
+    infer_getattr,
+    intrinsic,
+    lower_builtin,
+    lower_getattr_generic,
+    models,
+    register_model,
+    typeof_impl,
+    unbox,
+)
 
 from loftline.binary_layout import require_layout
 
@@ -74,12 +87,63 @@ def _check_layout() -> None:
 _check_layout()
 
 
-class _PackedType(types.Type):  # type: ignore[misc]
+class _PackedType(types.BaseTuple):  # type: ignore[misc]
+    """A named tuple that stays where it lies, so that passing it on is passing one pointer.
+
+    By value, each call would spell out every field of every array, and most of the compile time would go on those.
+    """
+
     def __init__(self, content: Any) -> None:
         self.content = content
-        super().__init__(f"packed {content}")
+        # The name goes into every symbol, so it is kept short.
+        super().__init__(f"{content.instance_class.__name__}_{sha256(content.name.encode()).hexdigest()[:16]}")
+        self.types = tuple(_PackedType(kind) if isinstance(kind, types.BaseNamedTuple) else kind for kind in content)
+
+    def __len__(self) -> int:
+        return len(self.types)
+
+    def __getitem__(self, index: int) -> Any:
+        return self.types[index]
 
 
+@infer_getattr
+class _Fields(AttributeTemplate):  # type: ignore[misc]
+    key = _PackedType
+
+    def generic_resolve(self, packed: _PackedType, name: str) -> Any:
+        return dict(zip(packed.content.fields, packed.types, strict=True)).get(name)
+
+
+def _by_name(context: Any, builder: Any, packed: _PackedType, address: Any, name: str) -> Any:
+    return _field(context, builder, packed, address, packed.content.fields.index(name))
+
+
+def _by_position(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    address, index = arguments
+    return _field(context, builder, signature.args[0], address, range(len(signature.args[0]))[index])
+
+
+def _field(context: Any, builder: Any, packed: _PackedType, address: Any, index: int) -> Any:
+    whole = builder.bitcast(address, context.get_value_type(packed.content).as_pointer())
+    field = cgutils.gep_inbounds(builder, whole, 0, index)
+    return builder.bitcast(field, address.type) if isinstance(packed[index], _PackedType) else _read(builder, field)
+
+
+def _read(builder: Any, at: Any) -> Any:
+    """Word by word, each marked as never changing, or every write to an array would have it read again."""
+    kind = at.type.pointee
+    if not isinstance(kind, ir.Aggregate):
+        word = builder.load(at)
+        word.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return word
+    value = kind(ir.Undefined)
+    for index in range(len(kind.elements)):
+        value = builder.insert_value(value, _read(builder, cgutils.gep_inbounds(builder, at, 0, index)), index)
+    return value
+
+
+lower_getattr_generic(_PackedType)(_by_name)
+lower_builtin("static_getitem", _PackedType, types.IntegerLiteral)(_by_position)
 register_model(_PackedType)(models.OpaqueModel)
 typeof_impl.register(Packed)(lambda packed, _context: _PackedType(numba.typeof(packed.value)))
 unbox(_PackedType)(lambda _kind, packed, context: NativeValue(context.pyapi.long_as_voidptr(packed)))
@@ -92,7 +156,4 @@ else:
 
     @intrinsic
     def unpack(_typing, packed):
-        def load(context, builder, _signature, arguments):
-            return builder.load(builder.bitcast(arguments[0], context.get_value_type(packed.content).as_pointer()))
-
-        return packed.content(packed), load
+        return packed(packed), lambda _context, _builder, _signature, arguments: arguments[0]

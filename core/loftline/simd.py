@@ -239,12 +239,6 @@ def count_reached(builder: Builder, at: Value, value: Value) -> Value:
     return builder.ctpop(builder.zext(builder.bitcast(reached, ir.IntType(2 * LANES)), _I64))
 
 
-@instruction(types.void())
-def keep_loops_rolled(builder: Builder) -> None:
-    """Stop LLVM from unrolling or widening this function's loops, whose set-up would cost more than one point does."""
-    builder.function.attributes.add("optsize")
-
-
 @instruction(integers(floats))
 def as_integers(builder: Builder, at: Value) -> Value:
     return builder.bitcast(at, _I64.as_pointer())

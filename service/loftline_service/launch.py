@@ -3,36 +3,44 @@
 import os
 import queue
 import subprocess
-import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any, Self
 
 import httpx
 import msgspec
 
+from loftline.processes import child_environment, module_command
 from loftline_service.settings import Settings, StartError
 
 LISTEN_SECONDS = 120.0  # for imports, which take a few seconds
 START_SECONDS = 600.0  # room for a first compile on a slow, busy machine
 STOP_SECONDS = 60.0
-POLL_SECONDS = 0.02
+POLL_SECONDS = 0.1  # each probe takes some milliseconds from the compiler
+
+Progress = Callable[[str], object]  # is told each new reason that the server gives for not being ready
 
 
 class ServiceProcess:
     """A server on loopback, ready when this returns. `settings` are fields of `Settings`. It ends with its parent."""
 
-    def __init__(self, data: str | os.PathLike[str], stderr: IO[Any] | None = None, **settings: Any) -> None:
+    def __init__(
+        self,
+        data: str | os.PathLike[str],
+        stderr: IO[Any] | None = None,
+        progress: Progress | None = None,
+        **settings: Any,
+    ) -> None:
         chosen = Settings(**{"port": 0, "log_level": "warning", "data": os.fspath(data), **settings})
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "loftline_service"],
+            module_command("loftline_service"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=stderr,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
+            env=child_environment(),
             bufsize=0,
         )
         assert self.process.stdin is not None
@@ -42,7 +50,7 @@ class ServiceProcess:
             if not self.url.startswith("http"):
                 raise StartError(self.url or "the server stopped as it started; see its messages above")
             self.port = int(self.url.rpartition(":")[2])
-            self._await_ready()
+            self._await_ready(progress)
         except BaseException:
             self.kill()
             raise
@@ -60,14 +68,16 @@ class ServiceProcess:
             reader.join(STOP_SECONDS)
             raise StartError(f"the server was not listening after {LISTEN_SECONDS:g} s, and was stopped") from None
 
-    def _await_ready(self) -> None:
-        deadline = time.monotonic() + START_SECONDS
+    def _await_ready(self, progress: Progress | None) -> None:
+        deadline, told = time.monotonic() + START_SECONDS, None
         # The probe carries no token and goes to our own child, whose certificate may be for another name.
         with httpx.Client(trust_env=False, verify=False) as http:
             while self.process.poll() is None and time.monotonic() < deadline:
                 with suppress(httpx.TransportError):
-                    if http.get(f"{self.url}/readyz").is_success:
+                    if (reply := http.get(f"{self.url}/readyz")).is_success:
                         return
+                    if progress is not None and (reason := reply.json()["detail"]) != told:
+                        progress(told := reason)
                 time.sleep(POLL_SECONDS)
         raise StartError("the server did not become ready; see its messages above")
 
@@ -91,10 +101,12 @@ class ServiceProcess:
 
 
 @contextmanager
-def local_service(data: str | os.PathLike[str] | None = None, **settings: Any) -> Iterator[str]:
+def local_service(
+    data: str | os.PathLike[str] | None = None, progress: Progress | None = None, **settings: Any
+) -> Iterator[str]:
     """Yield the URL of a server on a free loopback port. With no `data`, its models go when it does."""
     with (
         tempfile.TemporaryDirectory(prefix="loftline-") as scratch,
-        ServiceProcess(data or scratch, **settings) as service,
+        ServiceProcess(data or scratch, progress=progress, **settings) as service,
     ):
         yield service.url

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import platformdirs
 
 from loftline.errors import LoftlineError
+from loftline.processes import usable_cores
 from loftline.wire import TOKEN_PATTERN, TOKEN_RULE
 from loftline_service.cgroups import memory_limits
 
@@ -30,8 +31,7 @@ def default_memory() -> int:
 
 def default_workers() -> int:
     """A core is left for replies, but there are always two workers, so that one slow model holds up no other."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(max(cores - 1, 2), MAX_DEFAULT_WORKERS)
+    return min(max(usable_cores() - 1, 2), MAX_DEFAULT_WORKERS)
 
 
 def is_loopback(host: str) -> bool:

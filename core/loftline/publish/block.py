@@ -53,7 +53,6 @@ def row_offsets(rows: Pointer, stride: int) -> tuple[int, int, int, int]:
 @inline
 def read_points(block: Block, count: int, ranges: Records, x: Pointer, inside: Pointer) -> None:
     """Fill the columns, and clear the flag of each row that is beyond a range."""
-    simd.keep_loops_rolled()
     for column in range(len(ranges)):
         low, high = splat(ranges[column].low), splat(ranges[column].high)
         for point in range(0, count, LANES):
@@ -68,7 +67,6 @@ def read_points(block: Block, count: int, ranges: Records, x: Pointer, inside: P
 @inline
 def start_output(block: Block, count: int, ranges: Records, affine: Pointer) -> None:
     """Set the sums to one output's constant and slopes."""
-    simd.keep_loops_rolled()
     for point in range(0, count, LANES):
         store(block.sums + point, splat(affine[0]))
     for column in range(len(ranges)):
@@ -82,7 +80,6 @@ def start_output(block: Block, count: int, ranges: Records, affine: Pointer) -> 
 @inline
 def write_output(block: Block, count: int, inputs: int, outputs: int, value: Pointer, jacobian: Pointer) -> bool:
     """Copy the sums to the caller's rows, and say whether all are finite."""
-    simd.keep_loops_rolled()
     zero = spoilt = splat(0.0)  # zero times anything is zero or NaN
     for point in range(0, count, LANES):
         sums = load(block.sums + point)

@@ -91,7 +91,6 @@ def _evaluate(
     inside: Object,
     order: Object,
 ) -> int:
-    simd.keep_loops_rolled()
     known, sizes = objects.item(plan, 0), _sizes(*contents(plan, 0))[0]
     inputs, outputs = sizes.inputs, sizes.outputs
     rows = _count_rows(address(x), address(value), address(jacobian), known, inputs, outputs)

@@ -41,7 +41,6 @@ class Batch(NamedTuple):
 @inline
 def evaluate_block(source: Source, batch: Batch, block: Block, count: int, number: int) -> bool:
     """Evaluate the block's first `count` rows, and say whether all results are finite. `number` names the block."""
-    simd.keep_loops_rolled()
     inputs, outputs, finite = len(source.ranges), source.outputs, True
     for point in range(count, (count + LANES - 1) & -LANES):
         block.rows[point] = block.rows[count - 1]

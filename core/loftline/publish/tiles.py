@@ -106,7 +106,6 @@ def _sum_tile(
 @inline
 def _take_outer_axes(block: Block, count: int, slots: Records, piece: Record, tile: int) -> None:
     """Make factors of this tile's B-spline along each axis before it, and note how far they move it in memory."""
-    simd.keep_loops_rolled()
     shifts = simd.as_integers(block.products)
     for axis in range(piece.rank - TILE_RANK):
         side = _side(block, slots, piece, axis, False)
@@ -126,7 +125,6 @@ def _take_outer_axes(block: Block, count: int, slots: Records, piece: Record, ti
 @inline
 def _add_tile(block: Block, count: int, slots: Records, piece: Record, weight: float) -> None:
     """Add the partials, times the weight and the factors, to the sums: the product rule."""
-    simd.keep_loops_rolled()
     size, rank = block.size, min(piece.rank, TILE_RANK)
     factors, products, splines = piece.multipliers + piece.rank - rank, block.products, block.products + size
     for point in range(0, count, LANES):
@@ -154,7 +152,6 @@ def _add_tile(block: Block, count: int, slots: Records, piece: Record, weight: f
 @inline
 def add_piece(block: Block, count: int, slots: Records, piece: Record, weight: float, coefficients: Pointer) -> None:
     """Add a piece to the block's sums. Its slots' rooms must be filled."""
-    simd.keep_loops_rolled()
     for k in range(piece.multipliers):
         factor, column = block.factors + 2 * k * block.size, block.columns + piece.multiplier[k] * block.size
         for point in range(0, count, LANES):

@@ -85,8 +85,8 @@ class Hosted:
         # With no new rows, the entry still waits for the first copy of them to be stored and learnt.
         entry = Entry()
         if rows := len(x) - start:
-            data = (bytearray(b"" if part is None else part[start:].data) for part in (x, y, t))
-            entry.record = Record(0, "samples", name, seq + len(x) - 1 if seq else 0, rows, *data)
+            xs, ys, ts = (bytearray(b"" if part is None else part[start:].data) for part in (x, y, t))
+            entry.record = Record(0, "samples", name, seq + len(x) - 1 if seq else 0, rows, xs, ys, ts)
             if stream is not None:
                 entry.stream, entry.before, entry.last = stream, stream.accepted, entry.record.seq
                 stream.accepted = entry.last

@@ -14,9 +14,10 @@ from threadpoolctl import threadpool_limits
 
 from loftline import wire
 from loftline.dab import Smoother
-from loftline.model import Model, load, model_bytes, warm_up
+from loftline.model import Model, load, model_bytes
 from loftline.model_file import read_stored_spec
 from loftline.spec import Spec
+from loftline.warming import warm_up
 from loftline_service import limits
 from loftline_service.hosting.hosted import Hosted
 from loftline_service.hosting.journal import Journal
@@ -41,6 +42,7 @@ class Registry:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.ready = asyncio.Event()
+        self.compiling: str | None = None  # how far a first start has got
         self.streams = 0
         self._smoother = Smoother(workers=settings.workers, backend=settings.backend)
         self.store = Store(Path(settings.data).expanduser(), self._smoother)
@@ -59,8 +61,8 @@ class Registry:
         """Load the stored models, then checkpoint them as they change."""
         self._pool, self._journal = Pool(self.settings.workers), Journal(self.store.database)
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(initializer=stand_back))
-        log("loading kernels", note="the first start compiles them, which takes a minute or two")
-        await asyncio.to_thread(warm_up)
+        log("loading kernels")
+        await asyncio.to_thread(warm_up, self._note_compiling)
         threadpool_limits(1)  # BLAS threads spin on the cores that replies need
         for listed in self.store.database.models():
             try:
@@ -155,6 +157,10 @@ class Registry:
             await asyncio.to_thread(self.store.database.remove, name)
             await self._discard(*self._unlist(name))
             log("model deleted", model=name)
+
+    def _note_compiling(self, done: int, groups: int) -> None:
+        self.compiling = f"compiling kernels, which only a first start does: {done} of {groups} groups are done"
+        log("compiling kernels", done=done, groups=groups)
 
     def _exists(self, name: str) -> bool:
         return name in self._keepers or name in self._damaged

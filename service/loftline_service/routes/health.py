@@ -19,8 +19,8 @@ async def alive(request: Request) -> Response:
 
 async def ready(request: Request) -> Response:
     """Kernels are compiled and stored models are loaded; 503 until then."""
-    if not registry_of(request).ready.is_set():
-        raise Refusal(503, "the server is starting")
+    if not (registry := registry_of(request)).ready.is_set():
+        raise Refusal(503, registry.compiling or "the server is starting")
     return respond(request, {"status": "ready"})
 
 
