@@ -14,6 +14,8 @@ from numba.core import event
 from loftline import jit
 from loftline.processes import child_environment, module_command, usable_cores
 
+STACK_WORDS = 1 << 16  # more than the compiler's deepest recursion takes
+
 Job = Callable[[], object]  # calls a group of kernels. A child must be able to import it by name
 Progress = Callable[[int, int], None]  # is told how many jobs are done, and of how many
 
@@ -37,6 +39,17 @@ def load_kernels(jobs: Sequence[Job], progress: Progress) -> None:
             shared.run_here(job)
 
 
+def _run(job: Job) -> None:
+    """From a vast frame, which has Python take a block of stack with as much again to spare.
+
+    It would take and give back a small block whenever the compiler's recursion crossed an edge: a tenth of the time.
+    """
+    job()
+
+
+_run.__code__ = _run.__code__.replace(co_stacksize=STACK_WORDS)
+
+
 class _Shared(event.Listener):  # type: ignore[misc]
     """Hands out the jobs when Numba first finds that the cache lacks a kernel."""
 
@@ -56,7 +69,7 @@ class _Shared(event.Listener):  # type: ignore[misc]
         pass
 
     def run_here(self, job: Job) -> None:
-        job()
+        _run(job)
         self._count(job)
 
     def _run_in_child(self, job: Job) -> None:
@@ -75,4 +88,4 @@ class _Shared(event.Listener):  # type: ignore[misc]
 
 if __name__ == "__main__":
     gc.disable()  # the compiler makes a great many objects, and this process ends soon
-    resolve_name(sys.argv[1])()
+    _run(resolve_name(sys.argv[1]))

@@ -140,7 +140,7 @@ def test_assess_gives_its_answers_the_shape_of_x(version):
         readout.jacobian_std[:], readout.identified[:] = readout.x[:, None], readout.x[:, None] > 0
 
     envelope = SimpleNamespace(cover=lambda rows, out: np.copyto(out, rows[:, 1]))
-    parts = {"trust": SimpleNamespace(assess=assess), "coverage": SimpleNamespace(envelope=envelope)}
+    parts = {"trust": SimpleNamespace(assess=assess, unavailable=()), "coverage": SimpleNamespace(envelope=envelope)}
     x = random_points(version, 6).reshape(2, 3, 5)
     assessment = msgspec.structs.replace(version, **parts).assess(x.tolist())
     np.testing.assert_array_equal(assessment.jacobian_std[:, :, 2], x)

@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loftline import simd
 from loftline.arrays import Floats, Ints
 from loftline.basis.layout import Layout
 from loftline.fit.axes import place
 from loftline.jit import allocating_kernel, inline, kernel
+from loftline.simd import LANES, Pointer
 from loftline.spec import Term
 
 TILE_ROWS = 64  # multiplied together: their vectors stay in the first-level cache
@@ -72,23 +74,34 @@ def rows_in_cell(term: SortedTerm) -> Ints:
 
 
 @inline
+def _cubic_outer(factors: Pointer, count: int, out: Pointer) -> None:
+    """The usual case: one, two or three factors, each of which fills a vector."""
+    last = simd.load(factors + LANES * (count - 1))
+    if count == 1:
+        simd.store(out, last)
+    elif count == 2:
+        for i in range(LANES):
+            simd.store(out + LANES * i, simd.splat(factors[i]) * last)
+    else:
+        for j in range(LANES):
+            pair = simd.splat(factors[LANES + j]) * last
+            for i in range(LANES):
+                simd.store(out + LANES * (LANES * i + j), simd.splat(factors[i]) * pair)
+
+
+@inline
 def _outer(basis: Floats, widths: Ints, column: int, out: Floats) -> int:
     """Row by row, the outer product of these factors, which start at `column`. Returns the column after them."""
-    # Unsigned indices spare the checks for negative ones, and constant lengths let the usual cases unroll.
-    at, four = np.uint64(column), np.uint64(4)
-    if len(widths) == 1 and widths[0] == 4:
+    cubic = 1 <= len(widths) <= 3
+    for width in widths:
+        cubic &= width == LANES
+    if cubic:
         for row in range(len(out)):
-            for i in range(four):
-                out[row, i] = basis[row, at + i]
-        return column + 4
-    if len(widths) == 2 and widths[0] == 4 and widths[1] == 4:
-        for row in range(len(out)):
-            a, b, c, d = basis[row, column + 4], basis[row, column + 5], basis[row, column + 6], basis[row, column + 7]
-            for k in range(4):
-                first = basis[row, column + k]
-                out[row, 4 * k], out[row, 4 * k + 1] = first * a, first * b
-                out[row, 4 * k + 2], out[row, 4 * k + 3] = first * c, first * d
-        return column + 8
+            _cubic_outer(
+                simd.start(basis) + (row * basis.shape[1] + column), len(widths), simd.start(out) + row * out.shape[1]
+            )
+        return column + LANES * len(widths)
+    # Unsigned indices spare the checks for negative ones.
     end = column + widths.sum()
     for row in range(len(out)):
         line, count, at = out[row], np.uint64(1), np.uint64(end)
