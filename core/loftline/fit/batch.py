@@ -1,7 +1,5 @@
 """Fits every output of a model to conditioned samples."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +8,14 @@ from loftline.arrays import Flags, Floats, Ints
 from loftline.basis.design import Design
 from loftline.basis.layout import Layout
 from loftline.errors import InputError
-from loftline.fit.cost import refuse_too_large
+from loftline.fit.cost import refuse_too_large, useful_threads
 from loftline.fit.output import Solution, fit_output
 from loftline.fit.problem import Problem
+from loftline.fit.workers import Progress, for_each_output
 from loftline.optimum.blas_threads import one_blas_thread
 from loftline.optimum.information import Samples
 
 LEAST_SERIES_ROWS = 100  # fewer say too little about their noise and timing
-
-Progress = Callable[[float], None]  # told the share of the work that is done
 
 
 class FitReport(NamedTuple):
@@ -61,27 +58,20 @@ def fit_samples(layout: Layout, design: Design, x: Floats, y: Floats, progress: 
     if not len(x):
         raise InputError("fit needs at least one row, and none was given or left after conditioning")
     refuse_too_large(layout, len(x))
-    outputs, done = y.shape[1], 0.0
-
-    def advance(output: int, share: float) -> None:
-        nonlocal done
-        if progress and (share := (output + share) / outputs) > done:
-            progress(done := share)
-
-    measured = ~np.isnan(y)
+    outputs, measured = y.shape[1], ~np.isnan(y)
     for name, column in zip(layout.spec.output_names, measured.T, strict=True):
         if not column.any():
             raise InputError(f"{name} is NaN, which means not measured, in every row that is left after conditioning")
     origin = np.array([np.median(column[own]) for column, own in zip(y.T, measured.T, strict=True)])
     samples = Samples(x, np.where(measured, y - origin, 0.0), np.zeros_like(y), np.ones((1, outputs, x.shape[1])))
-    solutions, figures = [], []
+
+    def fit(output: int, advance: Progress) -> tuple[Solution, tuple[float, ...]]:
+        rows = slice(None) if measured[:, output].all() else measured[:, output]
+        problem = Problem(layout, design, output, x[rows], samples.target[rows, output])
+        solution, weight, rms, r2, converged = fit_output(problem, advance)
+        samples.weight[rows, output] = weight
+        return solution, (rms, r2, len(weight) - np.count_nonzero(weight), solution.correlation, converged)
+
     with one_blas_thread:
-        for output in range(outputs):
-            rows = slice(None) if measured[:, output].all() else measured[:, output]
-            problem = Problem(layout, design, output, x[rows], samples.target[rows, output])
-            solution, weight, rms, r2, converged = fit_output(problem, partial(advance, output))
-            samples.weight[rows, output] = weight
-            solutions.append(solution)
-            figures.append((rms, r2, len(weight) - np.count_nonzero(weight), solution.correlation, converged))
-            advance(output, 1.0)
-    return Fitted(origin, samples, solutions, FitReport(len(x), *map(np.array, zip(*figures, strict=True))))
+        solutions, figures = zip(*for_each_output(fit, outputs, useful_threads(layout, len(x)), progress), strict=True)
+    return Fitted(origin, samples, list(solutions), FitReport(len(x), *map(np.array, zip(*figures, strict=True))))
