@@ -106,15 +106,16 @@ def locate(block: Block, count: int, slot: Record, numbers: Pointer, width: int,
     (basis, first_splines), column = room(block, slot), block.columns + slot.input * block.size
     knots, polynomials, low, high = numbers + slot.knots, numbers + slot.polynomials, splat(slot.low), splat(slot.high)
     cells, first_spline, step = slot.cells, slot.first_spline, slot.step
-    for point in range(count):
-        x = splat(column[point])
-        near = simd.clip(x, low, high)
-        cell, remaining = 0, cells
+    for point in range(count):  # in two loops, whose steps are short enough for the processor to overlap
+        x, cell, remaining = splat(column[point]), 0, cells
         while many and remaining > SEARCH_WIDTH + 1:
             half = remaining >> 1
-            cell += half & -(simd.at_most(splat(knots[cell + half - 1]), near) & 1)
+            cell += half & -(simd.at_most(splat(knots[cell + half - 1]), x) & 1)
             remaining -= half
-        cell += simd.count_reached(knots + cell, near)
+        first_splines[point] = cell + simd.count_reached(knots + cell, x)
+    for point in range(count):
+        x, cell = splat(column[point]), first_splines[point]
+        near = simd.clip(x, low, high)
         first_splines[point] = first_spline + cell * step
         middle = polynomials + cell * (LANES + width * width)
         offset = near - load(middle)
