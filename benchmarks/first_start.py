@@ -17,7 +17,7 @@ from loftline_service.launch import local_service
 def first_reply():
     """Seconds on the clock, and of the processors in the server and its children. Windows gives 0 for the second."""
     start, before = perf_counter(), os.times()
-    with local_service() as url, connect(url, "f16", spec=F16.instrumented_spec) as link:
+    with local_service(progress=print) as url, connect(url, "f16", spec=F16.instrumented_spec) as link:
         link.step([0.0] * len(link.spec.inputs), t=0.0)
         seconds = perf_counter() - start
     after = os.times()
