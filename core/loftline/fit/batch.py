@@ -65,7 +65,7 @@ def fit_samples(layout: Layout, design: Design, x: Floats, y: Floats, progress: 
     origin = np.array([np.median(column[own]) for column, own in zip(y.T, measured.T, strict=True)])
     samples = Samples(x, np.where(measured, y - origin, 0.0), np.zeros_like(y), np.ones((1, outputs, x.shape[1])))
 
-    def fit(output: int, advance: Progress) -> tuple[Solution, tuple[float, ...]]:
+    def fit(output: int, advance: Progress) -> tuple[Solution, tuple[object, ...]]:
         rows = slice(None) if measured[:, output].all() else measured[:, output]
         problem = Problem(layout, design, output, x[rows], samples.target[rows, output])
         solution, weight, rms, r2, converged = fit_output(problem, advance)
