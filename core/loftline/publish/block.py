@@ -53,7 +53,6 @@ def row_offsets(rows: Pointer, stride: int) -> tuple[int, int, int, int]:
 @inline
 def read_points(block: Block, count: int, ranges: Records, x: Pointer, inside: Pointer) -> None:
     """Fill the columns, and clear the flag of each row that is beyond a range."""
-    simd.keep_loops_rolled()
     for column in range(len(ranges)):
         low, high = splat(ranges[column].low), splat(ranges[column].high)
         for point in range(0, count, LANES):
@@ -68,7 +67,6 @@ def read_points(block: Block, count: int, ranges: Records, x: Pointer, inside: P
 @inline
 def start_output(block: Block, count: int, ranges: Records, affine: Pointer) -> None:
     """Set the sums to one output's constant and slopes."""
-    simd.keep_loops_rolled()
     for point in range(0, count, LANES):
         store(block.sums + point, splat(affine[0]))
     for column in range(len(ranges)):
@@ -82,7 +80,6 @@ def start_output(block: Block, count: int, ranges: Records, affine: Pointer) -> 
 @inline
 def write_output(block: Block, count: int, inputs: int, outputs: int, value: Pointer, jacobian: Pointer) -> bool:
     """Copy the sums to the caller's rows, and say whether all are finite."""
-    simd.keep_loops_rolled()
     zero = spoilt = splat(0.0)  # zero times anything is zero or NaN
     for point in range(0, count, LANES):
         sums = load(block.sums + point)
@@ -109,15 +106,16 @@ def locate(block: Block, count: int, slot: Record, numbers: Pointer, width: int,
     (basis, first_splines), column = room(block, slot), block.columns + slot.input * block.size
     knots, polynomials, low, high = numbers + slot.knots, numbers + slot.polynomials, splat(slot.low), splat(slot.high)
     cells, first_spline, step = slot.cells, slot.first_spline, slot.step
-    for point in range(count):
-        x = splat(column[point])
-        near = simd.clip(x, low, high)
-        cell, remaining = 0, cells
+    for point in range(count):  # in two loops, whose steps are short enough for the processor to overlap
+        x, cell, remaining = splat(column[point]), 0, cells
         while many and remaining > SEARCH_WIDTH + 1:
             half = remaining >> 1
-            cell += half & -(simd.at_most(splat(knots[cell + half - 1]), near) & 1)
+            cell += half & -(simd.at_most(splat(knots[cell + half - 1]), x) & 1)
             remaining -= half
-        cell += simd.count_reached(knots + cell, near)
+        first_splines[point] = cell + simd.count_reached(knots + cell, x)
+    for point in range(count):
+        x, cell = splat(column[point]), first_splines[point]
+        near = simd.clip(x, low, high)
         first_splines[point] = first_spline + cell * step
         middle = polynomials + cell * (LANES + width * width)
         offset = near - load(middle)

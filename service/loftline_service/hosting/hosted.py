@@ -13,6 +13,7 @@ from loftline.model import Model
 from loftline_service import limits
 from loftline_service.hosting.backlog import Backlog
 from loftline_service.hosting.batcher import Batcher
+from loftline_service.hosting.effort import affordable_effort
 from loftline_service.hosting.entries import Entry, Stream, outcome, settle
 from loftline_service.hosting.journal import Journal
 from loftline_service.hosting.learner import Learner
@@ -84,8 +85,8 @@ class Hosted:
         # With no new rows, the entry still waits for the first copy of them to be stored and learnt.
         entry = Entry()
         if rows := len(x) - start:
-            data = (bytearray(b"" if part is None else part[start:].data) for part in (x, y, t))
-            entry.record = Record(0, "samples", name, seq + len(x) - 1 if seq else 0, rows, *data)
+            xs, ys, ts = (bytearray(b"" if part is None else part[start:].data) for part in (x, y, t))
+            entry.record = Record(0, "samples", name, seq + len(x) - 1 if seq else 0, rows, xs, ys, ts)
             if stream is not None:
                 entry.stream, entry.before, entry.last = stream, stream.accepted, entry.record.seq
                 stream.accepted = entry.last
@@ -179,6 +180,7 @@ class Hosted:
     def _enqueue(self, entry: Entry) -> None:
         if entry.record is not None:
             self.position = entry.record.position = self.position + 1
+            entry.record.effort = affordable_effort(self.learner.queue)
         self._journal.add(self, entry)
         self.learner.queue.append(entry)
 
