@@ -4,12 +4,11 @@ import math
 
 from loftline.arrays import Floats
 from loftline.basis.design import add_row, scaled
-from loftline.basis.row import Record
 from loftline.jit import inline, kernel
 from loftline.learn import hold, levels, tuning
 from loftline.learn.clock import is_break
 from loftline.learn.coarse.kalman import dot
-from loftline.learn.faults import detector
+from loftline.learn.faults import detector, withholding
 from loftline.learn.faults.changes import offset_at, total_gains
 from loftline.learn.noise import inputs as input_noise
 from loftline.learn.noise import instruments, scales, whitening
@@ -139,9 +138,10 @@ def _whiten(work: Work, source: Source, output: int, residual: float) -> tuple[f
     noise = whitening.predict(work.whitening, output, kalman.places[output], source.means, kalman.mean, past)
     if residual == residual:
         burst = min(work.scratch.settings[1 + output], max(tuning.BURST_S * rate, 2.0))
+        withheld, place = source.withheld[output], kalman.places[output]
+        burst = 0.5 if withholding.follows_a_control(withheld, watch, place) else burst  # then one more is enough
         verdict = scales.screen(scale, watch, residual - noise, burst, rate)
-        if verdict == scales.LEFT_OUT:
-            _withhold(source.withheld[output], watch, kalman.places[output], work.scratch.row, residual - noise)
+        withholding.note(withheld, watch, place, work.scratch.row, residual - noise, verdict)
     kept, scale.bias = verdict != scales.LEFT_OUT, scale.lasting * past[whitening.SLOW]
     watch.kept, watch.missed = watch.kept + kept, (watch.missed + 1.0) * (not kept)
     lost = watch.missed > tuning.MOST_PREDICTED_SAMPLES  # predictions from predictions could grow without bound
@@ -153,16 +153,6 @@ def _whiten(work: Work, source: Source, output: int, residual: float) -> tuple[f
     if kept and scale.scatter > 0.0 and scales.is_screening(scale) and not work.changes.tracking[0]:
         whitening.observe(work.whitening, output, past, residual, variance * (1.0 + kalman.tracks[output].leverage))
     return residual if kept else noise * (not lost), verdict
-
-
-@inline
-def _withhold(withheld: Floats, watch: Record, place: Record, row: Floats, innovation: float) -> None:
-    """Wild samples that come to be believed are a change's first, and often all that tells a gain from a bias."""
-    watch.withheld = min(watch.votes, watch.withheld + 1.0, len(withheld))
-    kept = withheld[max(int(watch.withheld) - 1, 0)]
-    for k in range(place.rates - place.offsets):
-        kept[k] = row[place.offsets + k]
-    kept[len(kept) - 1] = innovation
 
 
 @inline

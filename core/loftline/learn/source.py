@@ -39,7 +39,7 @@ class Source(NamedTuple):
     lagged: Lagged
     following: Records  # see `faults.actuators`
     watches: Records  # (outputs)
-    withheld: Floats  # (outputs, BURST_SAMPLES, signatures + 1): those of a run of wild samples, and its innovations
+    withheld: Floats  # (outputs, BURST_SAMPLES, signatures + 1): see `faults.withholding`
     means: Floats  # (POLES, columns): see `noise.whitening`
     block: Floats  # (columns): the sum of the open block's whitened rows
     onsets: Onsets
@@ -69,5 +69,5 @@ def new_source(spec: Spec, places: Records, name: str) -> Source:
 def check_source(source: Source) -> None:
     status, onsets, rows = source.status[0], source.onsets.onsets, source.past.rows[0]
     sound = 0 <= status["open"] <= status["samples"] < MAX_COUNT and 0 <= rows < MAX_COUNT
-    sound = sound and (np.array(source.watches[["withheld", "votes"]].tolist()) >= 0).all()
+    sound = sound and source.watches["withheld"].min() >= 0
     require(sound and onsets["start"].max() <= status["samples"] and source.watches["kept"].min() >= 0, "stream")

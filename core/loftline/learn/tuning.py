@@ -124,6 +124,7 @@ RECENT_NOISE_S = 0.5
 SCALE_MEMORY_S = 1000.0  # of an output's variance: a sortie
 WILD, ABRUPT = 5.0, 3.0  # deviations: from the prediction, as one normal sample in two million is, and from the last
 BURST_SAMPLES, BURST_S = 7, 0.08  # a run of wild samples that is longer than either is a change
+FOLLOWING_SAMPLES, FOLLOWING_SHARE = 4, 0.95  # so are so many, if one control's effect explains this share of them
 ABSURD, ABSURD_SAMPLES = 100.0, 30.0  # beyond this size, it takes so many to be believed
 LEAST_TYPICAL = 0.02  # without noise, the model's own errors are neither spikes nor changes
 NOISELESS = 1e-3  # less noise than this is none: it comes from a simulation, and would leave the detail no penalty
@@ -210,6 +211,7 @@ MOST_DRIFT = 0.55  # a larger one would have raised an alarm, so it is some othe
 
 # Explanations of a change
 GAIN_DEVIATION, OFFSET_DEVIATION = 1.2, 1.5  # of a change: dead and reversed surfaces are both within reach
+GAIN_TAIL = 2.0  # times the first, once a gain is known to have changed, or a reversal would be served too weak
 LARGE_CHANGE = 5.0  # beyond which the second grows with the residuals
 GAINS_APART = (0.03, 0.0), (0.7, 3.0)  # the deviation between outputs' gains, alike or not, and log odds against each
 GAIN_COST, COSTED_GAINS = 3.0, 3  # log odds against each further gain, up to so many

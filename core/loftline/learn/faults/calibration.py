@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from loftline.arrays import Floats, Records
+from loftline.arrays import Flags, Floats, Records
 from loftline.basis.design import Design
 from loftline.learn import tuning
 from loftline.learn.faults.detector import AGE, INFORMATION, MISFIT, SCORE, Detector, clear_misfit
@@ -41,6 +41,13 @@ class Calibration:
         offsets = np.arange(self._detector.units.shape[1]) <= self._design.outputs["slopes"][:, None]
         least = np.where(offsets, tuning.OFFSET_SLACK, tuning.GAIN_SLACK) * self._detector.units
         self._detector.slack[:] = least + self.correlated + tuning.MISFIT_SLACK * np.sqrt(clear_misfit(self._detector))
+
+    def distrust(self, outputs: Flags) -> None:
+        """An alarm has come to nothing, or keeps coming, so these outputs' innovations vary more than was thought."""
+        long_run = self._detector.long_run
+        long_run["measured"][outputs] = long_run["factor"][outputs] = (
+            tuning.FIRST_LONG_RUN * long_run["factor"][outputs]
+        )
 
     def take_drift(self) -> Floats:
         """The change of each coefficient that has lasted, and so is no error of one place. It is 0 for most."""

@@ -74,7 +74,7 @@ class Episode:
         regressors, source.watches["withheld"][output] = self.regressors[output], 0.0
         sample, count = np.zeros((len(withheld), len(self._centre) + 1)), len(withheld)
         sample[:, regressors], sample[:, -1] = withheld[:, : len(regressors)], withheld[:, -1]
-        errors = np.where(np.arange(count) == 0, tuning.ONSET_ERROR, tuning.CHANGE_ERROR)
+        errors = np.where(np.arange(count) == count - 1, tuning.ONSET_ERROR, tuning.CHANGE_ERROR)
         weight = np.full(count, 1 / (scale["scatter"] + scale["floor"] + 1e-200))
         self._add(output, sample, errors, weight, np.ones(count, np.bool_))
 
@@ -163,13 +163,14 @@ class Episode:
 
     def judge_alarm(self, sums: Floats, ratio: float, age: float) -> None:
         """Set how much confirmation it needs, from its onset's sums, its ratio and its age in seconds."""
-        by_regressor, threshold = np.zeros((3, len(self._centre))), self._work.detector.threshold[0]
+        detector = self._work.detector
+        by_regressor, threshold = np.zeros((3, len(self._centre))), detector.threshold[0]
         for own, output_sums in zip(self.regressors, sums, strict=True):
             by_regressor[:, own] += output_sums[:, : len(own)]
         score, information, slack = by_regressor[:, self._head :]
         losses = np.maximum(-score - slack, 0) ** 2 / (information + 1e-300)
         weakened = losses.max(initial=0) > tuning.CONFIRMATION * threshold
-        slowness = min(age / tuning.PROMPT_S, 1) ** 2 if weakened else 1
+        slowness = max(min(age / tuning.PROMPT_S, 1) ** 2, 1 - weakened * detector.trust["verified"].min())
         self._support[:] = weakened * (ratio - threshold), threshold * tuning.CONFIRMATION * slowness
 
     def excess(self, found: Explanation) -> Floats:

@@ -124,7 +124,7 @@ def _posterior(gram: Floats, deviations: Floats, hypothesis: _Hypothesis) -> tup
     own = sizes * np.linalg.inv(_plus_one(sizes * sums))
     # How each output's estimate moves with the common gains.
     follows = (np.eye(len(free)) - own @ sums)[:, :, affine:]
-    prior_variance = tuning.GAIN_DEVIATION**2
+    prior_variance = (tuning.GAIN_TAIL * tuning.GAIN_DEVIATION) ** 2
     common = prior_variance * np.linalg.inv(_plus_one(prior_variance * (sums[:, affine:] @ follows).sum(axis=0)))
     mean, covariance = np.zeros((outputs, size)), np.zeros((outputs, size, size))
     mean[:, free] = (own @ pull + follows @ (common @ (follows.mT @ pull).sum(axis=0)))[..., 0]

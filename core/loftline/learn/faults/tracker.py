@@ -101,8 +101,10 @@ class Tracker:
         ripe = self._episode.confirmed and self._age >= tuning.MIRROR_AGE_S
         status["again"] = ripe and self.recovery.plan_mirrors(after, deviations)
         known = found.certainty > tuning.CERTAIN and (deviations[list(found.controls)] < tuning.SETTLED_GAIN).all()
-        known = known and (self._episode.confirmed or not self._episode.is_large(found))
-        if status["again"] or dismissed or self._age >= tuning.SETTLING_S[not known]:
+        undecided = self._episode.is_large(found) and not self._episode.confirmed
+        if status["again"] or dismissed or self._age >= tuning.SETTLING_S[undecided or not known]:
+            if passed or status["recurrences"] >= tuning.MOST_RECURRENCES:
+                self._calibration.distrust(found.shows)
             self._announced[self._episode.controls] = after
             self._hand_over(found)
             self._close(source)

@@ -43,7 +43,7 @@ WATCH = np.dtype(
             "votes",  # wild samples less ordinary ones, lately
             "side",  # the last wild innovation
             "believed",  # 1 while those are taken for a change
-            "withheld",  # how many of them were left out before that
+            "withheld",  # of those that were left out, how many `faults.withholding` has
             "shaken",  # samples to come that are no evidence of one, as one was left out
             "missed",  # samples left out in a row
             "age",  # samples since its filter started
