@@ -137,7 +137,7 @@ def _whiten(work: Work, source: Source, output: int, residual: float) -> tuple[f
     kalman, past, verdict = work.levels.coarse.kalman, work.scratch.past, scales.LEFT_OUT
     noise = whitening.predict(work.whitening, output, kalman.places[output], source.means, kalman.mean, past)
     if residual == residual:
-        burst = min(work.scratch.settings[1 + output], max(tuning.BURST_S * rate, 2.0))
+        burst = min(work.scratch.settings[1 + output], scales.longest_burst(rate))
         withheld, place = source.withheld[output], kalman.places[output]
         burst = 0.5 if withholding.follows_a_control(withheld, watch, place) else burst  # then one more is enough
         verdict = scales.screen(scale, watch, residual - noise, burst, rate)

@@ -149,9 +149,10 @@ class Episode:
         verified = self._work.detector.trust["verified"].min()
         return bool(self._support[0] * verified >= self._support[1])
 
-    @property
-    def refuted(self) -> bool:
-        return bool(self._support[0] < 0)
+    def has_passed(self, found: Explanation, age: float) -> bool:
+        """Whether later rows have refuted the alarm, and there is no more to wait for."""
+        nothing = not found.mean.any() and self._rows.sum(axis=0).max() >= tuning.TRIAL_ROWS
+        return bool(self._support[0] < 0 and (nothing or age >= tuning.SETTLING_S[0]))
 
     def is_large(self, found: Explanation) -> bool:
         return bool((np.abs(found.mean) > tuning.CLEAR_GAIN_CHANGE * self._units)[self._units > 0].any())

@@ -87,7 +87,7 @@ class Tracker:
         gains = self._mean_gains(work.changes.gains[:, self._episode.controls] + self._gain_part(self._episode.before))
         found, denied = self._episode.explain(work.changes.limits[:, self._episode.controls] - gains)
         findings = self._report(found, denied, gains)
-        passed = not status["announced"] and self._episode.refuted and self._age >= tuning.SETTLING_S[0]
+        passed = not status["announced"] and self._episode.has_passed(found, self._age)
         if dismissed := denied or passed:
             self._doubt(found, 1.0 if denied else tuning.RESHAPED_MISFIT)
             found = found._replace(mean=0 * found.mean, covariance=0 * found.covariance, controls=())

@@ -87,6 +87,11 @@ def is_screening(scale: Record) -> bool:
 
 
 @inline
+def longest_burst(rate: float) -> float:
+    return max(tuning.BURST_S * rate, 2.0)
+
+
+@inline
 def screen(scale: Record, watch: Record, innovation: float, burst: float, rate: float) -> int:
     """A wild sample is far from both its prediction and the last. More than a `burst` on one side are believed."""
     jump = (innovation - watch.innovation) ** 2 / 2
@@ -103,7 +108,7 @@ def screen(scale: Record, watch: Record, innovation: float, burst: float, rate: 
         scale.scatter += (min(jump, bound) - scale.scatter) / min(_memory(scale.samples, rate), tuning.LOCAL_SAMPLES)
         scale.usual_scatter += (scale.scatter - scale.usual_scatter) / _memory(scale.samples, rate)
     watch.believed = (wild and kept) or (watch.believed > 0.0 and watch.votes > 0.0)
-    watch.shaken = max(watch.shaken - 1.0, 0.0) if kept else tuning.BURST_SAMPLES
+    watch.shaken = max(watch.shaken - 1.0, 0.0) if kept else min(longest_burst(rate), tuning.BURST_SAMPLES)
     if not kept:
         return LEFT_OUT
     watch.innovation = innovation
