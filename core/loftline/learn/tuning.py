@@ -179,7 +179,9 @@ EXPLORED_DEVIATIONS, EXPLORING_S = 5.0, 0.5  # until then, going further is a fi
 
 # The test for a change
 FALSE_ALARM_HOURS = 100.0  # between false alarms on normal noise. Real noise has heavier tails, and the aim is ten
-LOSS_BONUS = 7.0  # on the ratio of a control's loss of effect. They are few of the tests, and get most of that budget
+# Added to the ratio of a control's loss of effect, and of one under the last share, which has the least to show. They
+# are few of the tests, and get most of that budget.
+LOSS_BONUS, PARTIAL_LOSS = (7.0, 16.0), 0.75
 # A change is announced once it has foretold later rows by this share of the threshold. A control's loss of effect needs
 # less as the square of its onset's age under the last, since the model's own errors take time to pass for one.
 CONFIRMATION, PROMPT_S = 0.5, 1.0
@@ -190,7 +192,7 @@ LEAST_CHANGE = 0.25  # that counts as a fault, beyond the slack
 GAIN_SLACK, OFFSET_SLACK = 0.06, 0.2  # a healthy model may be this wrong,
 RISE_SLACK = 0.25  # and so much more where it understates a healthy control,
 MISFIT_SLACK = 2.0  # and so many times what it usually is
-YOUNG_S = 15.0  # up to this age it may also be as wrong as its bias allows. That then falls as the fourth power
+YOUNG_S = 20.0  # up to about this age it may also be as wrong as its bias allows
 STATE_CORRELATION = 0.35  # with the residual, which a state's own noise or feedback explains
 MISFIT_WINDOW_S, MISFIT_MEMORY_S, MISFIT_CHANCE = 0.3, 30.0, 0.4  # that is measured so, beyond this share of chance
 EFFECT_SHARE = 0.33  # offsets are measured against the output's deviation, or this share of its controls' effects

@@ -109,7 +109,7 @@ class Updates:
         effects = (estimator.slopes * self.monitor.motion.deviation)[:, controls]
         sizes = np.sqrt(np.maximum(scales["variance"], tuning.EFFECT_SHARE**2 * (effects**2).sum(axis=1)))
         # A young model has not yet met the manoeuvres that would show its bias, or its slow errors.
-        youth = min((tuning.YOUNG_S * work.clock["rate"].item() / max(estimator.learnt, 1)), 1) ** 4
+        youth = math.exp(-((estimator.learnt / (tuning.YOUNG_S * work.clock["rate"].item())) ** 4))
         bias = youth * tuning.BIAS_SHARES[0] * estimator.worst_bias()
         slopes = tuning.STATE_CORRELATION * estimator.noise_to_motion
         slopes[:, controls] = bias[:, controls]

@@ -7,6 +7,8 @@ from functools import partial
 import numpy as np
 
 from loftline.arrays import Flags, Floats
+from loftline.conditioning.actuators import FIRST_LAG
+from loftline.learn.faults.changes import is_rotor
 from loftline.logs.channels import LogError, Progress
 from loftline.logs.misfit import Misfit, Timing, with_timing
 from loftline.spec import Spec
@@ -75,7 +77,15 @@ def find_lags(spec: Spec, x: Floats, y: Floats, t: Floats, progress: Progress = 
         moves = [share * (misfit.slopes(rival) - misfit.slopes(timing)) for rival, share in rivals]
         found[lag] = _is_clear(misfit, timing, group), std, tuple(map(tuple, np.linalg.norm(moves, axis=0).tolist()))
     progress(1.0)
+    if _hides_rotor_lag(spec, timing):
+        return [FoundLag(name, FIRST_LAG, std=FIRST_LAG) for name in names]
     return [FoundLag(name, lag, timing.delay, *found[lag]) for name, lag in zip(names, timing.lags, strict=True)]
+
+
+def _hides_rotor_lag(spec: Spec, timing: Timing) -> bool:
+    """A rotor's acceleration torque can cancel its lag here. The learner has a term for it, but cannot start from 0."""
+    rotors = all(is_rotor(spec, spec.input_names.index(name)) for name in spec.unknown_lags)
+    return rotors and not any(timing.lags)
 
 
 def compare_versions(

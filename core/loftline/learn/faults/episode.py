@@ -170,7 +170,7 @@ class Episode:
             by_regressor[:, own] += output_sums[:, : len(own)]
         score, information, slack = by_regressor[:, self._head :]
         losses = np.maximum(-score - slack, 0) ** 2 / (information + 1e-300)
-        weakened = losses.max(initial=0) > tuning.CONFIRMATION * threshold
+        weakened = losses.max(initial=0) > threshold / 3
         slowness = max(min(age / tuning.PROMPT_S, 1) ** 2, 1 - weakened * detector.trust["verified"].min())
         self._support[:] = weakened * (ratio - threshold), threshold * tuning.CONFIRMATION * slowness
 
