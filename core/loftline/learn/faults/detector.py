@@ -152,7 +152,8 @@ def test(
             slack = sums[SLACK] + (sums[SCORE] > 0.0) * detector.rises[index] * sums[INFORMATION]
             ratio = _ratio(sums[SCORE], sums[INFORMATION], slack, tuning.LEAST_CHANGE)
             ratio *= sums[INFORMATION] / (sums[INFORMATION] + tuning.GAIN_DEVIATION**-2)  # a vast change is no gain's
-            bonus = tuning.LOSS_BONUS[int(-sums[SCORE] < tuning.PARTIAL_LOSS * sums[INFORMATION])]
+            partial = -sums[SCORE] < tuning.PARTIAL_LOSS * sums[INFORMATION]
+            bonus = tuning.LOSS_BONUS + partial * tuning.LOAN * onset.decay[POLES - 1]
             onset.ratio = max(onset.ratio, ratio + min(ratio, bonus) * (sums[SCORE] < 0.0))
         for k in range(POLES):
             onset.decay[k] = onset.decay[k] * scratch[k] if onset.decay[k] > 1e-9 else 0.0
