@@ -13,7 +13,8 @@ test: install $(NODE_MODULES)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/python -c 'from loftline.warming import warm_up; warm_up()'
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # The suite with every dependency at its lower bound, and at the newest release allowed. Give the first the oldest
 # Python that we claim as PYTHON, and the second the newest.
@@ -30,7 +31,7 @@ $(VENV)-lowest/installed $(VENV)-newest/installed: $(VENV)-%/installed: pyprojec
 	touch $@
 
 # Run it on an otherwise idle machine. BENCH picks the modules, and ARGS=--quick only checks that they run.
-BENCH ?= first_start evaluate dab learning fit density service scale accuracy levels coverage closed_loop allocation mission hexacopter throws
+BENCH ?= first_start evaluate dab learning fit density service scale accuracy avionics levels coverage closed_loop allocation mission hexacopter throws
 
 bench: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'

@@ -108,8 +108,10 @@ LEAST_CORRELATION, LEAST_INDEPENDENT_SAMPLES = 0.25, 2000.0
 # The noise model
 SHORTEST_POLE_SAMPLES, LONGEST_POLE_S = 0.7, 1.0  # of its running means. Anything slower is left to the splines
 # Whitening assumes white noise of at least this share of the slow residual's variance, and keeps this share of a
-# constant, which pins the value. It starts as if it had seen so many white samples.
-WHITE_FLOOR, LEAST_SLOW_SHARE, WHITE_PRIOR_SAMPLES = 0.01, 0.05, 10.0
+# constant, which pins the value.
+WHITE_FLOOR, LEAST_SLOW_SHARE = 0.01, 0.05
+# It also assumes so many white samples, and the second more until it has had the third, or it would fit their chance.
+WHITE_PRIOR_SAMPLES = 10.0, 50.0, 500.0
 MOST_WEIGHT = 2.0  # times the present noise's, that earlier samples count for in those assumptions
 # A short record cannot show slow noise, since the fit takes it up. So a drift of this size and memory is assumed,
 # which fades as the record grows beyond the last.

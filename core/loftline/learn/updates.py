@@ -80,14 +80,8 @@ class Updates:
         update_rate(clock)
         rate, seconds = clock["rate"], (clock["seen"] - clock["reviewed"]) / clock["rate"]
         memory = min(tuning.NOISE_MEMORY_S, tuning.NOISE_MEMORY_SHARE * (clock["seen"] + 1) / rate)
-        drifts = (
-            scales["variance"]
-            * (tuning.UNSEEN_DRIFT / (1 + (scales["count"] / (rate * tuning.DRIFT_SEEN_S)) ** 2)) ** 2
-        )
-        floors = tuning.WHITE_FLOOR * scales["slow"]
-        scales["slow"], scales["lasting"] = whitening.refit(
-            work.whitening, rate, scales["usual_scatter"], floors, drifts, kept * math.exp(-seconds / memory)
-        )
+        floors, kept = tuning.WHITE_FLOOR * scales["slow"], kept * math.exp(-seconds / memory)
+        scales["slow"], scales["lasting"] = whitening.refit(work.whitening, rate, scales, kept)
         instruments.refit(work.first_stage, rate, lasting := math.exp(-seconds / tuning.MOTION_MEMORY_S))
         work.levels.coarse.slope_rows[:] *= lasting
         self.monitor.update(self.estimator.slopes * work.changes.gains)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loftline import simd
-from loftline.arrays import Floats
+from loftline.arrays import Floats, Records
 from loftline.basis.row import Record
 from loftline.jit import inline
 from loftline.learn import tuning
@@ -123,17 +123,19 @@ def _priors(rate: float) -> tuple[Floats, Floats, Floats]:
     return poles, white, (responses(poles).conj().T * spectrum / spectrum.sum() @ responses(poles)).real
 
 
-def refit(
-    whitening: Whitening, rate: float, scatters: Floats, floors: Floats, drifts: Floats, kept: float
-) -> tuple[Floats, Floats]:
-    """Fit the coefficients as if each output also had white noise and a drift of these variances, and fade the sums.
+def refit(whitening: Whitening, rate: float, scales: Records, kept: float) -> tuple[Floats, Floats]:
+    """Fit the coefficients as if each output also had some white noise and a drift, and fade the sums.
 
-    `scatters` is about the innovations' variance. Returns that of the residual's slow mean, and how much of it lasts.
+    Returns the variance of the residual's slow mean, and how much of that lasts, by output.
     """
-    (poles, white, drift), sums = _priors(rate), whitening.sums
+    (poles, white, drift), sums, (always, more, young) = _priors(rate), whitening.sums, tuning.WHITE_PRIOR_SAMPLES
     # Samples from a far quieter time must not give those two the weight of all the rest.
-    np.minimum(whitening.weights, tuning.MOST_WEIGHT * sums[:, -1, -1] / (scatters + 1e-300), out=whitening.weights)
-    floor = floors * whitening.weights + tuning.WHITE_PRIOR_SAMPLES
+    most = tuning.MOST_WEIGHT * sums[:, -1, -1] / (scales["usual_scatter"] + 1e-300)
+    np.minimum(whitening.weights, most, out=whitening.weights)
+    floor = tuning.WHITE_FLOOR * scales["slow"] * whitening.weights
+    floor += always + more / (1 + (scales["count"] / young) ** 2)
+    unseen = tuning.UNSEEN_DRIFT / (1 + (scales["count"] / (rate * tuning.DRIFT_SEEN_S)) ** 2)
+    drifts = scales["variance"] * unseen**2
     both = sums + floor[:, None, None] * white + (drifts * whitening.weights)[:, None, None] * drift
     coefficients = np.linalg.solve(both[:, :-1, :-1], both[:, :-1, -1:])[..., 0]
     coefficients[:, -1] -= np.maximum(coefficients.sum(axis=1) - 1 + tuning.LEAST_SLOW_SHARE, 0.0)
