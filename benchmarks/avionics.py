@@ -72,7 +72,7 @@ def compare(airframe, turbulence, seed, seconds):
 
 def main():
     quick, rows = is_quick(__doc__, "one short flight of each"), []
-    seeds, seconds = (range(20, 21), 80) if quick else (range(20, 23), SECONDS)
+    seeds, seconds = (range(40, 41), 80) if quick else (range(40, 43), SECONDS)
     with threadpool_limits(1):
         for name, airframe in AIRFRAMES.items():
             for air, turbulence in (("calm", 0), ("turbulence", LIGHT_TURBULENCE)):

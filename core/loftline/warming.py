@@ -1,5 +1,7 @@
 """Having every kernel ready before the first sample, in groups that can be compiled side by side."""
 
+from functools import cache
+
 import numpy as np
 
 from loftline import density
@@ -32,7 +34,7 @@ _SPEC = read_spec(
 
 
 def warm_up(progress: Progress = lambda _done, _total: None) -> None:
-    """Compile or load every kernel that learning, evaluating and assessing use."""
+    """Compile or load every kernel that learning, evaluating and assessing use. A second call does nothing."""
     load_kernels([_learn, _answer, _assess_and_rebuild], progress)
 
 
@@ -47,12 +49,14 @@ def _new_learner(basis: CoarseBasis) -> Learner:
     return Learner(basis, build_design(basis.fine, build_tables(basis.fine)), Smoother())
 
 
+@cache
 def _learn() -> None:
     """The longest job, so it makes no `Model`, which would compile some of the others' kernels first."""
     basis = CoarseBasis(Layout(_SPEC))
     _new_learner(basis).learn(Stream(_SPEC, place_columns(basis), "").source, *_flight(), 1.0)
 
 
+@cache
 def _answer() -> None:
     x, y, t = _flight()
     Publisher(layout := Layout(_SPEC), build_tables(layout))
@@ -61,6 +65,7 @@ def _answer() -> None:
     Conditioner(_SPEC).process(x, y, t)
 
 
+@cache
 def _assess_and_rebuild() -> None:
     Model(_SPEC).assess([0.5, 0.5])
     learner = _new_learner(basis := CoarseBasis(layout := Layout(_SPEC)))

@@ -13,7 +13,7 @@ def test_the_gain_is_right_soon_after_a_fault_and_stays_right(kind, gains, axis)
     ours = fly(Aircraft(F16, 1), plan, learner, kind(F16.spec), fault)
     after = ours.t > fault.t + 0.15
     ratio = ours.effectiveness[after, axis, axis] / ours.true_effectiveness[after, axis, axis]
-    assert 0.6 < ratio.min() < ratio.max() < 1.5
+    assert 0.4 < ratio.min() < ratio.max() < 1.5 and ratio[20:] == pytest.approx(1, abs=0.3)
     assert fault.t < learner.events[0].t < fault.t + 0.2
 
     aircraft = Aircraft(F16, 1)

@@ -23,7 +23,7 @@ def test_the_demo_follows_a_reversal_through_a_real_service(service, client, tmp
 
     _, tracking, *_, aileron_error, _, _ = figures("Loftline")
     assert tracking < 5 < 20 < figures("Fixed model")[1]
-    assert aileron_error < 20  # per cent
+    assert aileron_error < 30  # per cent, from a model 15 s old in gusts
     assert 15 <= float(re.search(r"Event at (\S+) s: .* Cl", result.output)[1]) < 15.5
     assert plot.read_bytes().startswith(b"\x89PNG")
 

@@ -16,6 +16,7 @@ from loftline.learn.detail.level import discount, set_coefficients, weigh_cells
 from loftline.learn.detail.shrinkage import adapt
 from loftline.learn.faults.mirror import mirror, mirrored_terms, opposite_cells
 from loftline.learn.noise.excitation import ExcitationMonitor
+from loftline.learn.noise.scales import set_noise
 from loftline.learn.samples import forget
 from loftline.learn.served import STALE, show
 from loftline.learn.state import Work
@@ -159,6 +160,10 @@ class Estimator:
             work.levels.detail, output, noise / (noise + tuning.SHARED_ERROR_S * work.clock["rate"].item() * variance)
         )
         forget(work.store, output)
+        if noise < (least := tuning.WHITE_FLOOR**2 * variance):
+            # A filter and weights made for so little noise would let the first misfit settle the new shape.
+            work.whitening.sums[output] = work.whitening.weights[output] = work.whitening.coefficients[output] = 0.0
+            set_noise(work.scales[output], least, 1.0)
         self.solver.equations[output].inflate(self.solver.means[output], variance)
 
 

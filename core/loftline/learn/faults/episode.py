@@ -146,8 +146,7 @@ class Episode:
     @property
     def confirmed(self) -> bool:
         """An alarm may come from a gust, or a brief error at a strange place. Neither foretells the rows after it."""
-        verified = self._work.detector.trust["verified"].min()
-        return bool(self._support[0] * verified >= self._support[1])
+        return bool(self._support[0] >= self._support[1])
 
     def has_passed(self, found: Explanation, age: float) -> bool:
         """Whether later rows have refuted the alarm, and there is no more to wait for."""

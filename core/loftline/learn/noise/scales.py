@@ -158,5 +158,9 @@ def set_scales(scale: Record, count: float, mean: float, variance: float, noise:
     """As if so many samples had been seen."""
     scale["count"] = scale["samples"] = scale["blocks"] = count
     scale["mean"], scale["variance"], scale["correlation"] = mean, variance, correlation
+    set_noise(scale, noise, correlation)
+
+
+def set_noise(scale: Record, noise: float, correlation: float) -> None:
     scale["noise"] = scale["scatter"] = scale["usual_scatter"] = noise
     scale["local"] = scale["usual"] = noise * correlation
