@@ -129,6 +129,8 @@ class Updates:
         of_motion = variances / residual * estimator.noise_to_motion**2
         excess = np.maximum(np.maximum(of_residual, of_motion / tuning.MOST_UNDONE), 1.0)
         work.input_noise.variances[:] = variances / excess
+        for output, named in enumerate(self.spec.slopes if self.spec.instruments else ()):
+            estimator.solver.equations[output].undone[:] = work.input_noise.variances[output, named] / residual[output]
 
     def _block_samples(self, rate: float) -> int:
         """As many as the controls hardly move in, and no fewer than the cut-off asks for."""

@@ -32,16 +32,18 @@ class Equations:
         self.centre = nominal_parameters(layout, output, size)
         # The prior of the parameters beyond the basis. One with no variance is pinned at its centre.
         self.extra = np.zeros((size - self.prior.size,) * 2)
+        self.undone = np.zeros(self._unexplained.stop - self._unexplained.start)  # of each one's square, in a row
         self.strengths = np.zeros(self.prior.strength_count)
         self.least_strengths = np.full(self.prior.strength_count, NO_FLOOR)
         self.motion = np.zeros((self.head + 1,) * 2)  # fading sums of the whitened 1 and inputs, and of a plain 1
 
     def arrays(self) -> dict[str, Floats]:
-        names = "sums", "count", "centre", "extra", "strengths", "least_strengths", "motion"
+        names = "sums", "count", "centre", "extra", "undone", "strengths", "least_strengths", "motion"
         return {name: getattr(self, name) for name in names}
 
     def check(self) -> None:
         require(is_gram_matrix(self.sums) and is_gram_matrix(self.extra) and is_gram_matrix(self.motion), "equations")
+        require((self.undone >= 0).all(), "equations")
 
     def information(self, held: Floats, mean: Floats, unit: float) -> Information:
         """The basis's equations with these rows too, the other parameters as in `mean`, and noise of this variance."""
@@ -110,7 +112,9 @@ class Equations:
         """What feedback or an input's noise adds cannot exceed the residual, and that sets its prior."""
         covariance, own, first = self.extra.copy(), self._unexplained, self.basis.stop
         at, power = np.arange(own.start, own.stop) - first, gram.diagonal()[own]
-        covariance[at, at] = np.where(power > 1e-200, tuning.FEEDBACK_CORRELATION**2 * count / (power + 1e-200), 0.0)
+        # A column may be all noise. If `noise.inputs` undid that and left nothing, its coefficient would diverge.
+        least = power / (tuning.FEEDBACK_CORRELATION**2 * count + 1e-200) + count * self.undone / tuning.MOST_UNDONE
+        covariance[at, at] = (power > 1e-200) / (least + 1e-200)
         free = covariance.diagonal() > 1e-280
         precision, deviations, both = (
             np.zeros_like(covariance),
