@@ -182,12 +182,9 @@ EXPLORED_DEVIATIONS, EXPLORING_S = 5.0, 0.5  # until then, going further is a fi
 # The test for a change
 FALSE_ALARM_HOURS = 100.0  # between false alarms on normal noise. Real noise has heavier tails, and the aim is ten
 LOSS_BONUS = 7.0  # on the ratio of a control's loss of effect. They are few of the tests, and get most of that budget
-# A young model soon learns a loss below this share, which then shows no more. So its ratio is lent this much, fading
-# as the slowest running mean does. Later rows must repay it by the last factor.
-PARTIAL_LOSS, LOAN, REPAYMENT = 0.75, 13.0, 1.5
 # A change is announced once it has foretold later rows by this share of the threshold. A control's loss of effect needs
 # less as the square of its onset's age under the last, since the model's own errors take time to pass for one.
-CONFIRMATION, PROMPT_S = 0.75, 1.0
+CONFIRMATION, PROMPT_S = 0.6, 1.0
 DISTINCT_ONSETS = 2.0  # that each block brings a fresh chance of one at
 ONSETS, OLDEST_ONSET_S = 10, 30.0  # candidates, whose ages then differ by about a factor of two
 LEAST_TESTED_SHARE = 0.7  # of the usual noise. The latest is too uncertain to go lower

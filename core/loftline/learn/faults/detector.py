@@ -152,9 +152,7 @@ def test(
             slack = sums[SLACK] + (sums[SCORE] > 0.0) * detector.rises[index] * sums[INFORMATION]
             ratio = _ratio(sums[SCORE], sums[INFORMATION], slack, tuning.LEAST_CHANGE)
             ratio *= sums[INFORMATION] / (sums[INFORMATION] + tuning.GAIN_DEVIATION**-2)  # a vast change is no gain's
-            partial = -sums[SCORE] < tuning.PARTIAL_LOSS * sums[INFORMATION]
-            bonus = tuning.LOSS_BONUS + partial * tuning.LOAN * onset.decay[POLES - 1]
-            onset.ratio = max(onset.ratio, ratio + min(ratio, bonus) * (sums[SCORE] < 0.0))
+            onset.ratio = max(onset.ratio, ratio + min(ratio, tuning.LOSS_BONUS) * (sums[SCORE] < 0.0))
         for k in range(POLES):
             onset.decay[k] = onset.decay[k] * scratch[k] if onset.decay[k] > 1e-9 else 0.0
         if onset.ratio > best:

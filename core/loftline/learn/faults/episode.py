@@ -169,11 +169,9 @@ class Episode:
             by_regressor[:, own] += output_sums[:, : len(own)]
         score, information, slack = by_regressor[:, self._head :]
         losses = np.maximum(-score - slack, 0) ** 2 / (information + 1e-300)
-        weakened = losses.max(initial=0) > threshold - tuning.LOSS_BONUS - tuning.LOAN
+        weakened = losses.max(initial=0) > threshold / 2
         slowness = max(min(age / tuning.PROMPT_S, 1) ** 2, 1 - weakened * detector.trust["verified"].min())
-        partial = -score[losses.argmax()] < tuning.PARTIAL_LOSS * information[losses.argmax()] if weakened else True
-        owed = partial * tuning.REPAYMENT * tuning.LOAN * np.exp(-age / tuning.LONGEST_POLE_S)
-        self._support[:] = weakened * (ratio - threshold), threshold * tuning.CONFIRMATION * slowness + owed
+        self._support[:] = weakened * (ratio - threshold), threshold * tuning.CONFIRMATION * slowness
 
     def excess(self, found: Explanation) -> Floats:
         """By output: the mean square that is left, over the noise's."""
