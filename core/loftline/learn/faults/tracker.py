@@ -86,9 +86,11 @@ class Tracker:
             self._episode.take_rows(source)
         gains = self._mean_gains(work.changes.gains[:, self._episode.controls] + self._gain_part(self._episode.before))
         found, denied = self._episode.explain(work.changes.limits[:, self._episode.controls] - gains)
-        findings = self._report(found, denied, gains)
+        if jitter := not (status["announced"] or status["sudden"]) and self._controls_only_jitter(source):
+            found = found._replace(mean=0 * found.mean, covariance=0 * found.covariance, controls=())
+        findings = [] if jitter else self._report(found, denied, gains)
         passed = not status["announced"] and self._episode.has_passed(found, self._age)
-        if dismissed := denied or passed:
+        if dismissed := denied or passed or jitter:
             self._doubt(found, 1.0 if denied else tuning.RESHAPED_MISFIT)
             found = found._replace(mean=0 * found.mean, covariance=0 * found.covariance, controls=())
         for output, own in enumerate(self._episode.regressors):
@@ -110,6 +112,12 @@ class Tracker:
             self._close(source)
         self._estimator.follow_solves(renewed=True)
         return findings
+
+    def _controls_only_jitter(self, source: Source) -> bool:
+        """After a manoeuvre the gate takes seconds to close. Meanwhile, answers to noise add up to a slow alarm."""
+        controls, recent = self._episode.controls, source.past.x[: max(source.past.rows.item(), 1)]
+        motion = recent[:, controls].std(axis=0) / self._estimator.basis.fine.half_range[controls]
+        return bool(len(controls) and (motion < self._work.excitation.quiet[controls]).all())
 
     def _gain_part(self, by_regressor: Floats) -> Floats:
         return by_regressor[:, by_regressor.shape[1] - len(self._episode.controls) :]
