@@ -29,7 +29,7 @@ def flatten(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
     if isinstance(value, np.ndarray):
         yield name, value
         return
-    for field, kind in value.__annotations__.items():
+    for field, kind in type(value).__annotations__.items():
         if DERIVED not in getattr(kind, "__metadata__", ()):
             yield from flatten(f"{name}.{field}".lstrip("."), getattr(value, field))
 
