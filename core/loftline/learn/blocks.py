@@ -14,6 +14,7 @@ from loftline.learn.samples import copy
 from loftline.learn.served import show
 from loftline.learn.source import Source
 from loftline.learn.state import Work
+from loftline.learn.timing import slewing
 from loftline.packed import Packed, unpack
 
 UNMEASURED = -1.0  # in place of a leverage
@@ -62,7 +63,7 @@ def _weigh(work: Work, source: Source, covariance: Floats, output: int, number: 
     for column in range(place.width):
         row[column], sums[column] = sums[column] / max(count, 1.0), 0.0
     innovation = -dot(row, kalman.mean[place.vector :], place.size + 1)
-    variance = block_variance(scale) + _start_up(work, source, output)
+    variance = block_variance(scale) + _passing_variance(work, source, output)
     weight = count / variance if scale.usual + scale.floor > 0.0 else 0.0
     work.scratch.leverages[output] = UNMEASURED
     if not rows.blocks[number].moving:
@@ -85,13 +86,14 @@ def _weigh(work: Work, source: Source, covariance: Floats, output: int, number: 
 
 
 @inline
-def _start_up(work: Work, source: Source, output: int) -> float:
-    """A filter that has just started knows nothing of the noise before. That adds this to a block's variance."""
+def _passing_variance(work: Work, source: Source, output: int) -> float:
+    """What adds to a block's for a while: a servo that may be slewing, and the noise before a filter started."""
     watch, unknown = source.watches[output], 0.0
     for k in range(len(work.whitening.poles)):
         if watch.age < tuning.WILD * tuning.LONGEST_POLE_S * work.clock[0].rate:
             unknown += work.whitening.coefficients[output, k] * work.whitening.poles[k] ** (watch.age - watch.kept)
-    return float(unknown * unknown * work.scales[output].slow * watch.kept)
+    slews = slewing.error_variance(work.slewing, source.trailing, output)
+    return float((unknown * unknown * work.scales[output].slow + slews) * watch.kept)
 
 
 @inline
@@ -114,8 +116,8 @@ def _learn(work: Work, source: Source, output: int, number: int, new: bool) -> N
     place, track, block = kalman.places[output], kalman.tracks[output], rows.blocks[number]
     innovation, weight = work.detector.innovations[output, 0], rows.weights[number, 0, output]
     watch, trust, variance = source.watches[output], work.detector.trust[output], block_variance(scale)
-    start_up = _start_up(work, source, output)
-    excess = (1.0 + new * track.leverage) * (1.0 + start_up / variance)
+    passing = _passing_variance(work, source, output)
+    excess = (1.0 + new * track.leverage) * (1.0 + passing / variance)
     add_block(scale, watch, rate / block.length, innovation * math.sqrt(watch.kept / excess))
     if block.moving and source.status[0].samples % tuning.SLOPE_SAMPLES < block.length:
         noise, share = work.input_noise.variances[output], max(tuning.SLOPE_SAMPLES, block.length) / block.length**2
@@ -130,8 +132,10 @@ def _learn(work: Work, source: Source, output: int, number: int, new: bool) -> N
         signatures, terms = place.rates - place.offsets, rows.values[number, place.vector + place.size + 1 :]
         if detector.measure_misfit(work.detector, source.onsets, output, signatures, block.length / rate):
             _hasten(work, tuning.REPLAY_SAMPLES)
+        expected = variance * (1.0 + track.leverage) / watch.kept
+        slewing.refine(work.slewing, source.trailing, output, innovation, expected, block.length / rate)
         levels.score_terms(work.levels, output, terms, innovation, weight)
     if work.scratch.leverages[output] != UNMEASURED:
-        update(kalman, output, work.scratch.leverages[output], weight * (variance + start_up) / watch.kept)
+        update(kalman, output, work.scratch.leverages[output], weight * (variance + passing) / watch.kept)
         if track.pending == tuning.MAX_PENDING:
             _hasten(work, 0)

@@ -160,7 +160,7 @@ class Estimator:
             work.levels.detail, output, noise / (noise + tuning.SHARED_ERROR_S * work.clock["rate"].item() * variance)
         )
         forget(work.store, output)
-        if noise < (least := tuning.WHITE_FLOOR**2 * variance):
+        if noise < (least := tuning.RESHAPED_NOISE**2 * variance):
             # A filter and weights made for so little noise would let the first misfit settle the new shape.
             work.whitening.sums[output] = work.whitening.weights[output] = work.whitening.coefficients[output] = 0.0
             set_noise(work.scales[output], least, 1.0)

@@ -8,12 +8,13 @@ from loftline.jit import inline, kernel
 from loftline.learn import hold, levels, tuning
 from loftline.learn.clock import is_break
 from loftline.learn.coarse.kalman import dot
-from loftline.learn.faults import detector, withholding
+from loftline.learn.faults import detector
 from loftline.learn.faults.changes import offset_at, total_gains
 from loftline.learn.noise import inputs as input_noise
-from loftline.learn.noise import instruments, scales, whitening
+from loftline.learn.noise import instruments, scales, whitening, withholding
 from loftline.learn.source import Source
 from loftline.learn.state import Work
+from loftline.learn.timing import slewing
 from loftline.learn.timing.aligner import LAGGED_RATE, RATE, add_answers, align
 from loftline.packed import Packed, unpack
 
@@ -56,6 +57,7 @@ def take_sample(
         return False
     tables, first = work.levels.detail.design.tables, status.samples == 0
     learning = moving and not work.changes.tracking[0]
+    slewing.trail(work.slewing, work.alignment, source.past, tables.inputs, 1 / clock.rate, source.trailing)
     instruments.explain(work.first_stage, source.lagged, tables.inputs, aligned, first)
     if learning:
         input_noise.observe(work.input_noise, source.past, tables.inputs, clock.rate)
@@ -139,8 +141,8 @@ def _whiten(work: Work, source: Source, output: int, residual: float) -> tuple[f
     if residual == residual:
         burst = min(work.scratch.settings[1 + output], scales.longest_burst(rate))
         withheld, place = source.withheld[output], kalman.places[output]
-        burst = 0.5 if withholding.follows_a_control(withheld, watch, place) else burst  # then one more is enough
-        verdict = scales.screen(scale, watch, residual - noise, burst, rate)
+        explained = withholding.follows_a_control(withheld, watch, place)
+        verdict = scales.screen(scale, watch, residual - noise, burst, explained, rate)
         withholding.note(withheld, watch, place, work.scratch.row, residual - noise, verdict)
     kept, scale.bias = verdict != scales.LEFT_OUT, scale.lasting * past[whitening.SLOW]
     watch.kept, watch.missed = watch.kept + kept, (watch.missed + 1.0) * (not kept)

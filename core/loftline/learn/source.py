@@ -36,10 +36,11 @@ class Source(NamedTuple):
     status: Records  # (1)
     gate: Gate
     past: Past
+    trailing: Floats  # (2, inputs): see `timing.slewing`
     lagged: Lagged
     following: Records  # see `faults.actuators`
     watches: Records  # (outputs)
-    withheld: Floats  # (outputs, BURST_SAMPLES, signatures + 1): see `faults.withholding`
+    withheld: Floats  # (outputs, BURST_SAMPLES, signatures + 1): see `noise.withholding`
     means: Floats  # (POLES, columns): see `noise.whitening`
     block: Floats  # (columns): the sum of the open block's whitened rows
     onsets: Onsets
@@ -54,6 +55,7 @@ def new_source(spec: Spec, places: Records, name: str) -> Source:
         status,
         new_gate(inputs),
         new_past(spec),
+        np.zeros((2, inputs)),
         new_lagged(spec),
         np.zeros(sum(entry.command is not None for entry in spec.inputs), FOLLOWING),
         np.zeros(outputs, WATCH),

@@ -24,6 +24,7 @@ from loftline.learn.opening import Opening, new_opening
 from loftline.learn.samples import Store, new_store
 from loftline.learn.served import Served, new_served
 from loftline.learn.timing.aligner import Alignment, new_alignment
+from loftline.learn.timing.slewing import Slewing, new_slewing
 from loftline.saved import Derived
 
 
@@ -43,6 +44,7 @@ class Work(NamedTuple):
     scales: Records  # (outputs)
     excitation: Excitation
     alignment: Alignment
+    slewing: Slewing
     first_stage: FirstStage
     whitening: Whitening
     input_noise: InputNoise
@@ -68,6 +70,7 @@ def new_work(basis: CoarseBasis, design: Design, places: Records) -> Work:
         np.zeros(outputs, SCALES),
         new_excitation(layout),
         new_alignment(spec),
+        new_slewing(spec),
         new_first_stage(spec),
         new_whitening(outputs),
         new_input_noise(outputs, inputs),

@@ -162,6 +162,9 @@ CLEAR_SKEW = 2.5  # deviations, before a control is shifted, and between outputs
 MOST_LEAD_S, MOST_SHIFT_S = 0.08, 0.25  # more is no skew between sensors
 LAG_STEP, SHORTEST_LAG_SHARE = 2.0, 10.0  # the most that one step, and all steps, may divide a lag by
 LARGE_MOVE_S = 0.01  # after which the filters start again
+# Until a servo has followed faster commands, a step of more than the first may run it onto its rate limit. The error
+# that this could cause fades with the second, counts so many times, and moves that limit within about the last.
+FIRST_SLEWING_STEP, SLEW_MEMORY_S, SLEW_MARGIN, SLEW_LEARNING_S = 0.05, 0.2, 2.0, 1.0
 MOST_TIMED_CONTROLS = 24  # of one output. With more, their columns would cost too much
 
 # Excitation
@@ -199,6 +202,7 @@ EFFECT_SHARE = 0.33  # offsets are measured against the output's deviation, or t
 LEAST_SPREAD = 0.02  # of an input, so that a still one's slope is not free without bound
 LEVERAGE_MARGIN = 2.0  # the model's variance is taken as this much larger, since it leaves out what it cannot represent
 FIRST_LONG_RUN = 3.0  # the variance of the innovations' sums, over that of white ones, until it has been measured
+DISTRUST = 3.0  # what multiplies it after an alarm that came to nothing
 # Where a coarse cell has been flown for less than this long, and than this share of the usual, errors are no surprise.
 FAMILIAR_S, FAMILIAR_SHARE, VISITS_MEMORY_S = 2.5, 1 / 3, 5.0
 GAIN_CARRY = 3.0  # a gain carries over to such a place up to so many times better than a value does
@@ -237,6 +241,7 @@ CLEAR_GAIN_CHANGE, CLEAR_DEVIATIONS = 0.2, 4.0  # unless a gain is off by both o
 UNEXPLAINED = 2.0  # times the noise's variance: what is left is then a change of shape
 RESHAPED_SHARES = 0.1, 0.2  # what is no gain inflates the covariance above these shares of the output and the change
 LEARNABLE_GAIN, RESHAPED_MISFIT = 0.5, 0.5  # after that, the least gain, and the share of the change still in doubt
+RESHAPED_NOISE = 0.01  # of that change: the least noise that relearning assumes
 SHAPE_DRIFT = 100.0  # the prior expects mostly slopes, but what the tracker leaves of a change is mostly shape
 SHARED_ERROR_S = 1.0  # a change of shape errs alike for so long, so it outweighs as many samples' noise
 # Splines are mirrored once a gain has been past this, by so many of its deviations, so long after the alarm.

@@ -80,11 +80,15 @@ class Updates:
         update_rate(clock)
         rate, seconds = clock["rate"], (clock["seen"] - clock["reviewed"]) / clock["rate"]
         memory = min(tuning.NOISE_MEMORY_S, tuning.NOISE_MEMORY_SHARE * (clock["seen"] + 1) / rate)
-        floors, kept = tuning.WHITE_FLOOR * scales["slow"], kept * math.exp(-seconds / memory)
+        floors, kept = whitening.white_floor(scales), kept * math.exp(-seconds / memory)
         scales["slow"], scales["lasting"] = whitening.refit(work.whitening, rate, scales, kept)
         instruments.refit(work.first_stage, rate, lasting := math.exp(-seconds / tuning.MOTION_MEMORY_S))
         work.levels.coarse.slope_rows[:] *= lasting
-        self.monitor.update(self.estimator.slopes * work.changes.gains)
+        self.monitor.update(slopes := self.estimator.slopes * work.changes.gains)
+        if len(servos := work.slewing.servos):
+            work.slewing.slopes[:] = (
+                slopes[:, servos] * np.sqrt(whitening.power_gains(work.whitening).max(axis=0))[:, None]
+            )
         amplitudes = np.array([self.monitor.amplitude(output) for output in range(len(scales))])
         scales["floor"] = np.maximum(floors, MIN_NOISE * amplitudes**2)
         slow = scales["usual"] / (work.whitening.gains * scales["noise"] + 1e-300)

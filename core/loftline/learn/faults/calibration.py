@@ -45,9 +45,7 @@ class Calibration:
     def distrust(self, outputs: Flags) -> None:
         """An alarm has come to nothing, or keeps coming, so these outputs' innovations vary more than was thought."""
         long_run = self._detector.long_run
-        long_run["measured"][outputs] = long_run["factor"][outputs] = (
-            tuning.FIRST_LONG_RUN * long_run["factor"][outputs]
-        )
+        long_run["measured"][outputs] = long_run["factor"][outputs] = tuning.DISTRUST * long_run["factor"][outputs]
 
     def take_drift(self) -> Floats:
         """The change of each coefficient that has lasted, and so is no error of one place. It is 0 for most."""

@@ -151,7 +151,7 @@ def test(
         for index, sums in enumerate(detector.by_control):
             slack = sums[SLACK] + (sums[SCORE] > 0.0) * detector.rises[index] * sums[INFORMATION]
             ratio = _ratio(sums[SCORE], sums[INFORMATION], slack, tuning.LEAST_CHANGE)
-            ratio *= sums[INFORMATION] / (sums[INFORMATION] + tuning.GAIN_DEVIATION**-2)  # a vast change is no gain's
+            ratio *= _credible(sums[INFORMATION], tuning.GAIN_DEVIATION)
             onset.ratio = max(onset.ratio, ratio + min(ratio, tuning.LOSS_BONUS) * (sums[SCORE] < 0.0))
         for k in range(POLES):
             onset.decay[k] = onset.decay[k] * scratch[k] if onset.decay[k] > 1e-9 else 0.0
@@ -167,6 +167,12 @@ def _ratio(score: float, information: float, slack: float, least: float) -> floa
     if not (excess > 0.0 and information > 1e-280):
         return 0.0
     return max(excess * excess - max(least * information - excess, 0.0) ** 2, 0.0) / information
+
+
+@inline
+def _credible(information: float, deviation: float) -> float:
+    """The share of a ratio that a change of about this size can claim. A vast one in a weak signature is none."""
+    return information * deviation**2 / (information * deviation**2 + 1.0)
 
 
 @inline
@@ -186,14 +192,15 @@ def _add_block(
             signature[k] += share * own.means[number, output, pole, k]
     strange, unverified = 1.0 / math.sqrt(trust.flown + 1e-12), 1.0 / math.sqrt(trust.verified + 1e-12)
     carried = min(strange, tuning.GAIN_CARRY)
-    wrong = 0.0  # a control's error is no change of anything else
+    wrong = 0.0  # a control's error is no change of anything else, not even of another control
     for k in range(head, count):
         wrong += slack[k] * abs(detector.signatures[output, k])
     for k in range(count):
         weighted, error = weight * signature[k] * (carried if k >= head else 1.0), slack[k] * abs(signature[k])
         sums[SCORE, k] += weighted * innovation
         sums[INFORMATION, k] += weighted * signature[k]
-        sums[SLACK, k] += abs(weighted) * strange * (error if k >= head else unverified * error + wrong)
+        others = wrong - slack[k] * abs(detector.signatures[output, k]) * (k >= head)
+        sums[SLACK, k] += abs(weighted) * strange * ((1.0 if k >= head else unverified) * error + others)
 
 
 @inline
@@ -224,8 +231,7 @@ def _judge(detector: Detector, sums: Floats, output: int, k: int) -> tuple[float
     ratio = _ratio(
         sums[SCORE, k], sums[INFORMATION, k], sums[SLACK, k], tuning.LEAST_CHANGE * detector.units[output, k]
     )
-    spread = sums[INFORMATION, k] * (tuning.OFFSET_DEVIATION * detector.units[output, k]) ** 2
-    ratio *= spread / (spread + 1.0)  # a vast change in a weak signature is some other error
+    ratio *= _credible(sums[INFORMATION, k], tuning.OFFSET_DEVIATION * detector.units[output, k])
     if ratio < tuning.DOUBTFUL_RATIO:
         return ratio, False
     chance = 1.0 / (1.0 + math.exp(min((detector.threshold[0] - tuning.DOUBT_MARGIN - ratio) / 2, 100.0)))
@@ -288,7 +294,7 @@ def measure_misfit(detector: Detector, own: Onsets, output: int, count: int, sec
             if chance < (tuning.LEAST_CHANGE * detector.units[output, k]) ** 2:
                 risen |= _raise_doubt(detector, output, k, square - tuning.DOUBTFUL_CHANCES * chance)
             misfit[AGE, k] += worth * seconds
-            memory = min(tuning.DOUBT_S + tuning.NOISE_MEMORY_SHARE * misfit[AGE, k], tuning.MISFIT_MEMORY_S)
+            memory = _memory(misfit[AGE, k])
             share, square = min(worth * seconds / memory, 1.0), min(square, tuning.MISFIT_RISE * (expected + chance))
             misfit[MISFIT, k] += share * (square - chance - misfit[MISFIT, k])
             misfit[CHANCE, k] += share * (chance - misfit[CHANCE, k])
@@ -296,11 +302,16 @@ def measure_misfit(detector: Detector, own: Onsets, output: int, count: int, sec
 
 
 @inline
+def _memory(age: float) -> float:
+    """In seconds, of a measure that is so old. A young one forgets sooner, as the model's first errors fade."""
+    return min(tuning.DOUBT_S + tuning.NOISE_MEMORY_SHARE * age, tuning.MISFIT_MEMORY_S)
+
+
+@inline
 def _measure_long_run(run: Record, innovation: float, kept: float, seconds: float) -> None:
     run.sum, run.white, run.age = kept * run.sum + innovation, kept * kept * run.white + 1.0, run.age + seconds
-    memory = min(tuning.DOUBT_S + tuning.NOISE_MEMORY_SHARE * run.age, tuning.MISFIT_MEMORY_S)
     square = min(run.sum * run.sum / run.white, tuning.MISFIT_RISE * max(run.measured, 1.0))
-    run.measured += min(seconds / memory, 1.0) * (square - run.measured)
+    run.measured += min(seconds / _memory(run.age), 1.0) * (square - run.measured)
     run.factor += min(seconds / tuning.DOUBT_S, 1.0) * (max(run.measured, 1.0) - run.factor)
 
 

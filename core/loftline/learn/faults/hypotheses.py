@@ -32,6 +32,9 @@ class Explanation(NamedTuple):
     shows: Flags  # (outputs): something has changed in it
     misfit: Floats  # (outputs): the sum of squares that is left
 
+    def dismissed(self) -> "Explanation":
+        return self._replace(mean=0 * self.mean, covariance=0 * self.covariance, controls=())
+
 
 class _Hypothesis(NamedTuple):
     affine: int  # how many of the first regressors are free

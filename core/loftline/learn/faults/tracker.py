@@ -79,39 +79,62 @@ class Tracker:
             return []
         if onset := work.detector.alarm.item():
             # Wild samples are left out until they are believed, so to the filters such a change has only just begun.
-            self._answer(
-                source, int(source.onsets.onsets["start"].argmax()) if source.watches["believed"].any() else onset - 1
-            )
+            believed = source.watches["believed"].any()
+            self._answer(source, int(source.onsets.onsets["start"].argmax()) if believed else onset - 1)
         else:
             self._episode.take_rows(source)
         gains = self._mean_gains(work.changes.gains[:, self._episode.controls] + self._gain_part(self._episode.before))
         found, denied = self._episode.explain(work.changes.limits[:, self._episode.controls] - gains)
-        if jitter := not (status["announced"] or status["sudden"]) and self._controls_only_jitter(source):
-            found = found._replace(mean=0 * found.mean, covariance=0 * found.covariance, controls=())
-        findings = [] if jitter else self._report(found, denied, gains)
-        passed = not status["announced"] and self._episode.has_passed(found, self._age)
-        if dismissed := denied or passed or jitter:
-            self._doubt(found, 1.0 if denied else tuning.RESHAPED_MISFIT)
-            found = found._replace(mean=0 * found.mean, covariance=0 * found.covariance, controls=())
+        if not (status["announced"] or status["sudden"]) and self._controls_only_jitter(source):
+            self._dismiss(
+                source, found, gains, doubt=0.0, refuted=self._episode.has_passed(found.dismissed(), self._age)
+            )
+            return []
+        findings = self._report(found, denied, gains)
+        refuted = not status["announced"] and self._episode.has_passed(found, self._age)
+        if denied or refuted:
+            self._dismiss(source, found, gains, 1.0 if denied else tuning.RESHAPED_MISFIT, refuted)
+        else:
+            self._accept(source, found, gains)
+        return findings
+
+    def _dismiss(self, source: Source, found: Explanation, gains: Floats, doubt: float, refuted: bool) -> None:
+        """End the episode with nothing changed. The model stays in doubt by this share of what was found."""
+        self._doubt(found, doubt)
+        self._serve(found.dismissed())
+        self._status["again"] = self._must_mirror(gains, np.zeros(len(gains)))
+        self._end(source, found.dismissed(), gains, refuted)
+        self._estimator.follow_solves(renewed=True)
+
+    def _accept(self, source: Source, found: Explanation, before: Floats) -> None:
+        """Serve the explanation, and end the episode if it has settled."""
+        self._serve(found)
+        gains = before + self._mean_gains(self._gain_part(found.mean))
+        deviations = np.sqrt(self._mean_gains(self._gain_part(found.covariance.diagonal(0, 1, 2))))
+        self._status["again"] = again = self._must_mirror(gains, deviations)
+        known = found.certainty > tuning.CERTAIN and (deviations[list(found.controls)] < tuning.SETTLED_GAIN).all()
+        undecided = self._episode.is_large(found) and not self._episode.confirmed
+        if again or self._age >= tuning.SETTLING_S[undecided or not known]:
+            self._end(source, found, gains, refuted=False)
+        self._estimator.follow_solves(renewed=True)
+
+    def _serve(self, found: Explanation) -> None:
         for output, own in enumerate(self._episode.regressors):
             change, covariance = self._episode.uncentred(found, output)
             which = self._estimator.solver.equations[output].change
             self._estimator.solver.set_mean(output, self._episode.before[output, own] + change, which)
             self.variance[output, : len(own)] = covariance.diagonal()
-        after = gains + self._mean_gains(self._gain_part(found.mean))
-        deviations = np.sqrt(self._mean_gains(self._gain_part(found.covariance.diagonal(0, 1, 2))))
+
+    def _must_mirror(self, gains: Floats, deviations: Floats) -> bool:
         ripe = self._episode.confirmed and self._age >= tuning.MIRROR_AGE_S
-        status["again"] = ripe and self.recovery.plan_mirrors(after, deviations)
-        known = found.certainty > tuning.CERTAIN and (deviations[list(found.controls)] < tuning.SETTLED_GAIN).all()
-        undecided = self._episode.is_large(found) and not self._episode.confirmed
-        if status["again"] or dismissed or self._age >= tuning.SETTLING_S[undecided or not known]:
-            if passed or status["recurrences"] >= tuning.MOST_RECURRENCES:
-                self._calibration.distrust(found.shows)
-            self._announced[self._episode.controls] = after
-            self._hand_over(found)
-            self._close(source)
-        self._estimator.follow_solves(renewed=True)
-        return findings
+        return ripe and self.recovery.plan_mirrors(gains, deviations)
+
+    def _end(self, source: Source, found: Explanation, gains: Floats, refuted: bool) -> None:
+        if refuted or self._status["recurrences"][0] >= tuning.MOST_RECURRENCES:
+            self._calibration.distrust(found.shows)
+        self._announced[self._episode.controls] = gains
+        self._hand_over(found)
+        self._close(source)
 
     def _controls_only_jitter(self, source: Source) -> bool:
         """After a manoeuvre the gate takes seconds to close. Meanwhile, answers to noise add up to a slow alarm."""

@@ -11,7 +11,7 @@ import numpy as np
 from loftline.arrays import Floats, Records
 from loftline.jit import inline
 from loftline.learn import tuning
-from loftline.learn.noise.whitening import FREQUENCIES, WIDTHS, Whitening, responses
+from loftline.learn.noise.whitening import FREQUENCIES, WIDTHS, Whitening, power_gains
 from loftline.learn.timing.aligner import RING, Past
 
 
@@ -45,10 +45,8 @@ def observe(noise: InputNoise, past: Past, inputs: Records, rate: float) -> None
 
 def filtered_variances(noise: InputNoise, whitening: Whitening, block: int, averaged: bool) -> tuple[Floats, Floats]:
     """Each input's noise as it comes, and κ σ² by output. `averaged` rows are means of two readings."""
-    means = responses(whitening.poles)[:, :-1]
-    response = np.abs(1 - means @ whitening.coefficients.T) ** 2
     passed = np.sin(block * FREQUENCIES / 2) ** 2 / np.sin(FREQUENCIES / 2) ** 2 / block
     if averaged:
         passed *= np.cos(FREQUENCIES / 2) ** 2
     variances = noise.roughness / (7 if averaged else 70)
-    return variances, np.outer((WIDTHS * passed) @ response, variances)
+    return variances, np.outer((WIDTHS * passed) @ power_gains(whitening), variances)

@@ -43,7 +43,7 @@ WATCH = np.dtype(
             "votes",  # wild samples less ordinary ones, lately
             "side",  # the last wild innovation
             "believed",  # 1 while those are taken for a change
-            "withheld",  # of those that were left out, how many `faults.withholding` has
+            "withheld",  # of those that were left out, how many `noise.withholding` has
             "shaken",  # samples to come that are no evidence of one, as one was left out
             "missed",  # samples left out in a row
             "age",  # samples since its filter started
@@ -92,17 +92,23 @@ def longest_burst(rate: float) -> float:
 
 
 @inline
-def screen(scale: Record, watch: Record, innovation: float, burst: float, rate: float) -> int:
-    """A wild sample is far from both its prediction and the last. More than a `burst` on one side are believed."""
+def screen(scale: Record, watch: Record, innovation: float, burst: float, explained: bool, rate: float) -> int:
+    """A wild sample is far from both its prediction and the last.
+
+    It is believed after more than a `burst` on one side, or at once if a control has `explained` those before it.
+    """
     jump = (innovation - watch.innovation) ** 2 / 2
     bound = tuning.WILD**2 * _typical(scale, scale.scatter)
     if not is_screening(scale) or bound == 0.0:
         bound = np.inf
     wild = min(innovation * innovation, (tuning.WILD / tuning.ABRUPT) ** 2 * jump) > bound
-    burst = tuning.ABSURD_SAMPLES if wild and _is_absurd(scale, innovation) else burst
+    if wild and _is_absurd(scale, innovation):
+        burst, explained = tuning.ABSURD_SAMPLES, False
     turned, watch.side = innovation * watch.side <= 0.0, innovation if wild else watch.side
-    watch.votes = min((not turned) * watch.votes + 1.0, 2 * burst) if wild else max(watch.votes - 1.0, 0.0)
-    kept = not wild or watch.votes > burst
+    watch.votes = (
+        min((not turned) * watch.votes + 1.0, 1.0 if explained else 2 * burst) if wild else max(watch.votes - 1.0, 0.0)
+    )
+    kept = not wild or explained or watch.votes > burst
     if kept or turned or watch.missed == 0.0:  # a burst counts once, and louder noise each time that it strikes
         scale.samples += 1.0
         scale.scatter += (min(jump, bound) - scale.scatter) / min(_memory(scale.samples, rate), tuning.LOCAL_SAMPLES)

@@ -115,12 +115,22 @@ def responses(poles: Floats) -> np.ndarray:
     return np.hstack([(1 - poles) * delay / (1 - poles * delay), np.ones((len(delay), 1))])
 
 
+def power_gains(whitening: Whitening) -> Floats:
+    """Of each output's filter, by frequency and output."""
+    return np.asarray(np.abs(1 - responses(whitening.poles)[:, :-1] @ whitening.coefficients.T) ** 2)
+
+
 @lru_cache(maxsize=16)
 def _priors(rate: float) -> tuple[Floats, Floats, Floats]:
     """The poles, and the sums that white noise and a drift, each of unit variance, would give."""
     poles, spectrum = _poles(rate), WIDTHS / (FREQUENCIES**2 + (tuning.DRIFT_S * rate) ** -2)
     white = np.pad(np.outer(1 - poles, 1 - poles) / (1 - np.outer(poles, poles)), (0, 1))
     return poles, white, (responses(poles).conj().T * spectrum / spectrum.sum() @ responses(poles)).real
+
+
+def white_floor(scales: Records) -> Floats:
+    """The least variance of white noise that the filter is made for, by output."""
+    return np.asarray(tuning.WHITE_FLOOR * scales["slow"])
 
 
 def refit(whitening: Whitening, rate: float, scales: Records, kept: float) -> tuple[Floats, Floats]:
@@ -132,7 +142,7 @@ def refit(whitening: Whitening, rate: float, scales: Records, kept: float) -> tu
     # Samples from a far quieter time must not give those two the weight of all the rest.
     most = tuning.MOST_WEIGHT * sums[:, -1, -1] / (scales["usual_scatter"] + 1e-300)
     np.minimum(whitening.weights, most, out=whitening.weights)
-    floor = tuning.WHITE_FLOOR * scales["slow"] * whitening.weights
+    floor = white_floor(scales) * whitening.weights
     floor += always + more / (1 + (scales["count"] / young) ** 2)
     unseen = tuning.UNSEEN_DRIFT / (1 + (scales["count"] / (rate * tuning.DRIFT_SEEN_S)) ** 2)
     drifts = scales["variance"] * unseen**2

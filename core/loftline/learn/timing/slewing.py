@@ -1,0 +1,67 @@
+"""A servo also has a top speed, which a spec may not declare. A command that asks for more leaves its position unknown.
+
+With q the position that the lag L alone gives, a servo of top speed R trails it by d, where
+d' = q' - clip(q' + d / L, ±R). Each output's noise is then taken to be larger by its slope times d.
+R starts low, and climbs the likelihood of that variance, so it rises for as long as faster commands are followed.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from loftline.arrays import Floats, Records
+from loftline.conditioning.actuators import follow, known_lag
+from loftline.jit import inline
+from loftline.learn import tuning
+from loftline.learn.faults.changes import is_rotor
+from loftline.learn.timing.aligner import RATE, Alignment, Past
+from loftline.saved import Derived
+from loftline.spec import Spec
+
+NOW, LATELY = range(2)  # rows of a stream's `trailing`: d, and its fading peak, which the whitening still remembers
+
+
+class Slewing(NamedTuple):
+    servos: Derived[np.ndarray]  # the inputs that are commands with no declared limit
+    log_speeds: Floats  # (servos): of R, in half ranges a second
+    slopes: Floats  # (outputs, servos): for scaled inputs at their present gains, times the whitening's largest gain
+
+
+def new_slewing(spec: Spec) -> Slewing:
+    servos = [
+        index
+        for index in spec.controls
+        if spec.inputs[index].lag and not spec.inputs[index].rate_limit and not is_rotor(spec, index)
+    ]
+    speeds = [tuning.FIRST_SLEWING_STEP / known_lag(spec.inputs[index]) for index in servos]
+    return Slewing(np.array(servos, np.int64), np.log(speeds), np.zeros((len(spec.outputs), len(servos))))
+
+
+@inline
+def trail(slewing: Slewing, alignment: Alignment, past: Past, inputs: Records, step: float, trailing: Floats) -> None:
+    """After `align`: take one step of d."""
+    for k, index in enumerate(slewing.servos):
+        lag, speed = alignment.inputs[index].lag, past.filters[RATE, index] / inputs[index].half_range
+        # From the servo's position, the command lies as far as q trails it, and then d further.
+        moved = follow(lag, math.exp(slewing.log_speeds[k]), 0.0, lag * speed + trailing[NOW, k], step)[0]
+        trailing[NOW, k] += lag * speed * -math.expm1(-step / lag) - moved + 1e-200
+        trailing[LATELY, k] = max(abs(trailing[NOW, k]), trailing[LATELY, k] * math.exp(-step / tuning.SLEW_MEMORY_S))
+
+
+@inline
+def error_variance(slewing: Slewing, trailing: Floats, output: int) -> float:
+    total = 0.0
+    for k in range(len(slewing.servos)):
+        total += (slewing.slopes[output, k] * trailing[LATELY, k]) ** 2
+    return total
+
+
+@inline
+def refine(slewing: Slewing, trailing: Floats, output: int, innovation: float, noise: float, seconds: float) -> None:
+    """One gradient step on a block whose innovation would have the variance `noise` if no servo slewed."""
+    variance = noise + error_variance(slewing, trailing, output) / tuning.SLEW_MARGIN**2
+    surprise = min(innovation * innovation / variance, tuning.NEWS_DEVIATIONS**2)
+    for k in range(len(slewing.servos)):
+        share = (slewing.slopes[output, k] * trailing[LATELY, k] / tuning.SLEW_MARGIN) ** 2 / variance
+        slewing.log_speeds[k] += seconds / tuning.SLEW_LEARNING_S * share * (1.0 - surprise)
