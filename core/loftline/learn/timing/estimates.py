@@ -153,14 +153,17 @@ class Timing:
     def _weigh_leads(self, output: int, rotors: Ints, rates: Ints) -> None:
         """Rotors' accelerations show about one axis and not the others, so their prior is chosen by evidence."""
         equations, estimator = self._estimator.solver.equations[output], self._estimator
-        prior = equations.extra.diagonal()[rates - equations.basis.stop]
-        variance = estimator.solver.matrix(output).diagonal()[rates]
-        if not (len(rotors) and (variance > 0).all()):
+        own = rates - equations.basis.stop
+        prior, covariance = equations.extra[np.ix_(own, own)], estimator.solver.matrix(output)[np.ix_(rates, rates)]
+        if not (len(rotors) and (covariance.diagonal() > 0).all()):
             return
-        seen = np.maximum(1 / variance - 1 / prior, 1e-9 / prior)  # the precision that the rows alone give
-        alone = (estimator.solver.means[output] - equations.centre)[rates] / variance / seen
-        sizes = seen * (estimator.slopes[output, rotors] ** 2 + estimator.slope_variance[output, rotors])
-        ratio = (alone**2 * seen).sum() / len(rotors)
+        # Rotors move together, so the rows may show a mix of their rate terms clearly and none of them alone.
+        precision = np.linalg.pinv(covariance, hermitian=True)
+        seen, mixes = np.linalg.eigh(precision - np.linalg.pinv(prior, hermitian=True))
+        seen = np.maximum(seen, 1e-9 / prior.diagonal().max())  # the precision that the rows alone give
+        scores = (estimator.solver.means[output] - equations.centre)[rates] @ precision @ mixes
+        sizes = (mixes**2 @ seen) * (estimator.slopes[output, rotors] ** 2 + estimator.slope_variance[output, rotors])
+        ratio = (scores**2 / seen).mean()
         self.leads[output] = np.sqrt(ratio / sizes.mean()) if ratio > tuning.CLEAR_SKEW**2 else 0.0
         self.leads[output] *= self.leads[output] > tuning.LEAST_LEAD_S
 
