@@ -6,13 +6,13 @@ import numpy as np
 
 from loftline.arrays import Floats
 from loftline.density.envelope import BINS, CAPACITY
-from loftline.density.survey import Survey
+from loftline.density.landmarks import LandmarkSet
 from loftline.density.view import CoverageView
 from loftline.spec import Spec, read_spec
 
 COPIES = 4  # of the state: the live one, one being rebuilt, and those that published versions still hold
 REBUILD_BYTES_PER_INPUT = 1 << 17  # steps between neighbours, patches, and their temporaries
-RELIEF_BYTES = 1 << 21  # the largest sparse grid, and distances from patches to landmarks
+METRIC_BYTES = 1 << 21  # the largest sparse grid, and distances from patches to landmarks
 
 
 class Coverage:
@@ -22,32 +22,32 @@ class Coverage:
         self._spec = spec
         named = spec.named_inputs
         low, high = np.array([(spec.inputs[index].low, spec.inputs[index].high) for index in named]).T
-        self._survey = Survey(np.array([named, (low + high) / 2, 2 / (high - low)]))
-        self._view = CoverageView(spec, self._survey.envelope())
+        self._landmarks = LandmarkSet(np.array([named, (low + high) / 2, 2 / (high - low)]))
+        self._view = CoverageView(spec, self._landmarks.envelope())
 
     def update(self, rows: Floats) -> None:
         """Take in (rows, inputs), as `as_rows` returns them."""
-        self._survey.update(rows)
+        self._landmarks.update(rows)
 
     def view(self) -> CoverageView:
         """An immutable snapshot; the same object until something changes."""
-        if (envelope := self._survey.envelope()) is not self._view.envelope:
+        if (envelope := self._landmarks.envelope()) is not self._view.envelope:
             self._view = CoverageView(self._spec, envelope)
         return self._view
 
     def arrays(self) -> dict[str, np.ndarray]:
         """A copy of the state."""
-        return self._survey.arrays()
+        return self._landmarks.arrays()
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Go back to a state from `arrays`. Anything else raises ModelFileError and changes nothing."""
-        self._survey.restore(arrays)
+        self._landmarks.restore(arrays)
 
     @staticmethod
     def nbytes(spec: Spec) -> int:
         """An upper bound on memory, however long the flight."""
         inputs = len(spec.inputs)
-        return inputs * (COPIES * (2 * 4 * CAPACITY + BINS + 8 * inputs) + REBUILD_BYTES_PER_INPUT) + RELIEF_BYTES
+        return inputs * (COPIES * (2 * 4 * CAPACITY + BINS + 8 * inputs) + REBUILD_BYTES_PER_INPUT) + METRIC_BYTES
 
 
 def warm_up() -> None:

@@ -6,17 +6,17 @@ import numpy as np
 
 from loftline import simd
 from loftline.arrays import Flags, Floats, as_floats
+from loftline.density.local_metric import LocalMetric, density_factor, shaped_distance
 from loftline.density.neighbours import Singles, nearest, whiten, write_column
-from loftline.density.relief import Relief, density_factor, shaped_distance
 from loftline.jit import EntryPoint, brief, brief_slices, inline, kernel
 
 CAPACITY = 1024  # landmarks; a scan of 9 inputs stays in the first-level cache, and its distances fit on the stack
 HORIZON = 8  # half-ranges from the centre; anything farther is a glitch, and never counts as flown
 BINS_PER_HALF_RANGE = 32
 BINS = 2 * HORIZON * BINS_PER_HALF_RANGE
-MAX_SPACING = 0.7  # reaches; the reach is stretched to keep flown places this near to a landmark
-SURE_DISTANCE = 0.75  # reaches; a little more, because a landmark that spoke for a place can be thinned out in turn
-INPUT_REACH = 0.25  # half-ranges: how far one input may be from every value that it has had, for half the coverage
+MAX_SPACING = 0.7  # bandwidths, which are stretched to keep flown places this near to a landmark
+SURE_DISTANCE = 0.75  # bandwidths; a little more, as a landmark that spoke for a place can be thinned out in turn
+INPUT_BANDWIDTH = 0.25  # half-ranges from every value that one input has had, at which coverage is a half
 
 _singles = simd.array_maker(np.dtype(np.float32))
 
@@ -30,7 +30,7 @@ class Envelope(NamedTuple):
     whitened: Singles
     visited: Flags  # (named inputs, BINS): the values that each input has had, taken alone
     size: int
-    relief: Relief
+    metric: LocalMetric
 
     def at(self, rows: Floats) -> Floats:
         out = np.empty(len(rows))
@@ -140,5 +140,5 @@ def _cover(envelope: Envelope, rows: Floats, out: Floats) -> None:
         if len(shapes) > 0 and beyond > 0:
             factor = shaped_distance(anchors, shapes, whitened, white, squares) / squared
             squared += (factor * density_factor(standardise, tree, coefficients, white) - 1) * beyond
-        # A half at one reach and 0.004 at two. It never gets to 0, so far places still rank.
-        out[row] = 1 / (1 + max(squared, (gap / INPUT_REACH) ** 2) ** 4)
+        # A half at one bandwidth and 0.004 at two. It never gets to 0, so far places still rank.
+        out[row] = 1 / (1 + max(squared, (gap / INPUT_BANDWIDTH) ** 2) ** 4)

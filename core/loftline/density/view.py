@@ -7,8 +7,8 @@ import numpy as np
 from loftline.arrays import Floats
 from loftline.density.checks import whole_number
 from loftline.density.envelope import Envelope
+from loftline.density.landmarks import LandmarkSet
 from loftline.density.neighbours import spread_out
-from loftline.density.survey import Survey
 from loftline.errors import InputError
 from loftline.spec import Spec
 
@@ -16,7 +16,7 @@ MAX_RESOLUTION = 256  # points a side; the landmarks resolve nothing finer
 MAX_FRONTIER = 256  # points
 POOR = 0.1  # coverage below which a place is worth flying to
 FRONTIER_RAYS = 2048  # in all: at least two from each landmark
-FRONTIER_STEPS = (1.0, 1.4, 2.0, 3.0)  # reaches along each ray; the first poorly covered one is taken
+FRONTIER_STEPS = (1.0, 1.4, 2.0, 3.0)  # bandwidths along each ray; the first poorly covered one is taken
 
 
 class CoverageMap(NamedTuple):
@@ -91,9 +91,9 @@ class CoverageView:
         seen = np.isin(self.envelope.frame[0], pair)
         if seen.all():
             return self.envelope
-        survey = Survey(np.ascontiguousarray(self.envelope.frame[:, seen]))
-        survey.update(self._rows(self._landmarks()))
-        return survey.envelope()._replace(visited=self.envelope.visited[seen])
+        projected = LandmarkSet(np.ascontiguousarray(self.envelope.frame[:, seen]))
+        projected.update(self._rows(self._landmarks()))
+        return projected.envelope()._replace(visited=self.envelope.visited[seen])
 
     def _poor_neighbours(self) -> tuple[Floats, Floats]:
         """Where rays from the landmarks first meet poor coverage, and where those rays start."""

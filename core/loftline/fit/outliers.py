@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from loftline.arrays import Flags, Floats, Ints
+from loftline.fit.leverage import ABSURD, MIN_ROWS, LeveragePoints, runs
 from loftline.fit.problem import Problem, chunks
-from loftline.fit.strays import ABSURD, MIN_ROWS, Strays, runs
 
 LIMIT = 5.0  # deviations: normal noise passes it once in 1.7 million rows
 MAD_TO_DEVIATION = 1.4826  # of normal noise, from its median absolute value
@@ -20,7 +20,7 @@ MAX_BURST = 0.05  # share of the rows; a longer departure is taken as real
 ABRUPT = 0.5  # share of a burst's typical residual that it gains and loses within one row
 
 HUGE = 1e200  # stands in for a residual that overflowed, at an absurd input
-GLITCH_MARGIN = 4.0  # noise variances by which a stray row must fit better with its input put back
+GLITCH_MARGIN = 4.0  # noise variances by which a leverage point must fit better with its input put back
 
 
 class Screen:
@@ -28,22 +28,22 @@ class Screen:
 
     def __init__(self, problem: Problem, scattered: bool) -> None:
         self._problem, self._scattered = problem, scattered
-        self._strays = Strays(problem)
+        self._leverage = LeveragePoints(problem)
 
     def before_fitting(self) -> Floats:
-        """Takes the median as the model, and trusts no stray input."""
+        """Takes the median as the model, and trusts no leverage point."""
         weight, _ = self._judge(self._problem.target, 0.0)
-        weight[self._strays.rows] = 0
+        weight[self._leverage.rows] = 0
         return weight if weight[self._problem.sample].any() else np.ones_like(weight)
 
     def after_fitting(self, residuals: Floats, parameters: Callable[[], Floats], deviation: float) -> Floats:
-        problem, strays = self._problem, self._strays
+        problem, leverage = self._problem, self._leverage
         weight, scale = self._judge(residuals, MIN_SCALE * deviation)
-        if len(strays.rows):
-            size = np.nan_to_num(np.abs(residuals[strays.rows]), nan=np.inf)
-            put_back = problem.target[strays.rows] - problem.features.values(parameters(), strays.put_back())
+        if len(leverage.rows):
+            size = np.nan_to_num(np.abs(residuals[leverage.rows]), nan=np.inf)
+            put_back = problem.target[leverage.rows] - problem.features.values(parameters(), leverage.put_back())
             glitch = size > np.hypot(put_back, np.sqrt(GLITCH_MARGIN) * scale)
-            weight[strays.rows[glitch | strays.absurd | (strays.leaps & (size > LIMIT * scale))]] = 0
+            weight[leverage.rows[glitch | leverage.absurd | (leverage.leaps & (size > LIMIT * scale))]] = 0
         return weight
 
     def _judge(self, residuals: Floats, floor: float) -> tuple[Floats, float]:
@@ -69,7 +69,7 @@ class Screen:
             bursts = [burst for sign in (1, -1) for burst in _bursts(sign * residuals, LIMIT * scale, points)]
         if not len(lone) and not bursts:
             return lone
-        points /= np.maximum(self._strays.high - self._strays.low, np.finfo(np.float32).eps)
+        points /= np.maximum(self._leverage.high - self._leverage.low, np.finfo(np.float32).eps)
         points += JITTER * np.random.default_rng(0).random(points.shape)
         tree = KDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)
         nearest = tree.query(points[lone], NEIGHBOURS + 1, eps=1.0)[1][:, 1:]

@@ -16,7 +16,7 @@ with needs_extra("logs"):
     from matplotlib.figure import Figure
     from PIL import Image
 
-MODEL, DATA, DOUBT, EXCITED = "#1764ab", "#7d8690", "#c4451c", "#dcefd9"
+MODEL, DATA, ALERT, EXCITED = "#1764ab", "#7d8690", "#c4451c", "#dcefd9"
 SIZE_IN, DOTS_AN_INCH, TEXT_POINTS = (3.3, 2.4), 180, 9.5
 MARGINS = {"left": 0.235, "right": 0.96, "bottom": 0.2, "top": 0.9}  # fixed, since fitting them draws everything twice
 COLOURS = 96  # a palette makes the file a third of the size

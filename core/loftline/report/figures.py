@@ -11,7 +11,7 @@ from loftline.logs.clock import end_to_end
 from loftline.logs.diagnosis import Derivative
 from loftline.logs.flown import spread
 from loftline.model import Model
-from loftline.report.canvas import DATA, DOUBT, MODEL, Chart, canvas, label, quantity, shortened
+from loftline.report.canvas import ALERT, DATA, MODEL, Chart, canvas, label, quantity, shortened
 from loftline.report.jumps import Jumps
 from loftline.report.response import Response
 from loftline.report.simulation import Simulation
@@ -80,7 +80,7 @@ def derivatives(
         with canvas(png := io.BytesIO()) as panel:
             panel.plot(points[:, index], flown[:, index], ".", color=DATA, alpha=0.5)
             panel.axhline(0, color="black", linewidth=0.6)
-            panel.plot(along, slope, "--", color=DOUBT)
+            panel.plot(along, slope, "--", color=ALERT)
             panel.plot(along, np.where(known, slope, np.nan), color=MODEL, linewidth=1.8)
             if own and not own[place].reason:
                 mark = np.median(x[:, index]), own[place].value, 2 * own[place].std
@@ -119,7 +119,7 @@ def coverage(model: Model, x: Floats) -> Iterator[Chart]:
 def jumps(found: Sequence[Jumps]) -> Iterator[Chart]:
     for one in found:
         with canvas(png := io.BytesIO()) as panel:
-            colours = np.where(one.at_knots > one.limits, DOUBT, MODEL)
+            colours = np.where(one.at_knots > one.limits, ALERT, MODEL)
             panel.vlines(one.knots, 0, np.nan_to_num(one.at_knots), colors=colours, linewidth=4)
             panel.plot(one.knots, one.limits, "_", color="black", markersize=12, markeredgewidth=1.2)
             panel.set(xlabel=shortened(f"knots of {one.input}"), ylabel="RMS jump", ylim=(0, None))
@@ -141,7 +141,7 @@ def response(one: Response) -> Chart:
             panel.plot(one.hz, modelled, color=MODEL)
             panel.set(ylabel=name)
         panels[2].plot(one.hz, one.coherence, color="black")
-        panels[2].axhline(GOOD_COHERENCE, color=DOUBT, linestyle="--", linewidth=0.8)
+        panels[2].axhline(GOOD_COHERENCE, color=ALERT, linestyle="--", linewidth=0.8)
         panels[2].set(xlabel="frequency (Hz)", ylabel="coherence", xscale="log", ylim=(0, 1.05))
         panels[2].xaxis.get_major_locator().set_params(subs=(1, 3))
         panels[2].xaxis.set_major_formatter("{x:g}")

@@ -10,7 +10,7 @@ from loftline.logs.checks import find_gaps
 from loftline.logs.clock import end_to_end
 from loftline.logs.samples import Samples
 from loftline.logs.stretches import Stretches
-from loftline.report.canvas import DOUBT, EXCITED, MODEL, Chart, canvas, logged_name
+from loftline.report.canvas import ALERT, EXCITED, MODEL, Chart, canvas, logged_name
 from loftline.spec import Spec
 
 KEY = (
@@ -64,11 +64,11 @@ class _History:
         values, starts = self._columns[column], np.arange(0, len(self._t), -(-len(self._t) // COLUMNS))
         extremes = np.column_stack([np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)])
         panel.plot(self._t[starts].repeat(2), extremes.ravel(), color=MODEL, linewidth=0.6)
-        bands = [(self._stretches.excited if self._stretches else [], EXCITED, 1.0), (self._gaps, DOUBT, 0.06)]
+        bands = [(self._stretches.excited if self._stretches else [], EXCITED, 1.0), (self._gaps, ALERT, 0.06)]
         for spans, colour, height in bands:
             bars = [(start, end - start) for start, end in spans]
             panel.broken_barh(bars, (0, height), color=colour, zorder=0, transform=panel.get_xaxis_transform())
         for rail in self._rails.get(self.names[column], ()):
-            panel.axhline(rail, color=DOUBT, linewidth=0.8)
+            panel.axhline(rail, color=ALERT, linewidth=0.8)
         for edge in (self._stretches and self._stretches.window) or ():
             panel.axvline(edge, color="black", linestyle="--", linewidth=0.8)

@@ -17,18 +17,18 @@ from loftline.density.neighbours import Singles, measure, smallest
 from loftline.jit import allocating_kernel
 
 MAX_INPUTS = 16  # beyond this the landmarks are too few for either estimate
-PATCHES = 32
+PATCHES = 32  # together they hold each landmark about four times
 PATCH_SIZE = 96  # landmarks
 CANDIDATES = 4  # landmarks; the nearest in a patch's metric is nearly always among these
 SHRINKAGE = 0.03  # of a patch's main variance, added in every direction, so that a flat patch has some thickness
-MIN_VARIANCE = 0.1  # reaches squared; a direction with no spread is not blown up
-LEVEL = 4
+MIN_VARIANCE = 0.1  # bandwidths squared; a direction with no spread is not blown up
+LEVEL = 4  # of the sparse grid
 REGULARIZATION = 1e-3
 DENSITY_BOUNDS = (0.05, 4.0)  # times its median over the landmarks; the raw estimate can be negative
 DENSITY_POWER = 0.15  # of the density, by which a squared distance is divided; tuned on F-16 sorties
 
 
-class Relief(NamedTuple):
+class LocalMetric(NamedTuple):
     """In whitened coordinates. With no patches, it corrects nothing."""
 
     anchors: Singles  # (inputs, patches)
@@ -38,15 +38,15 @@ class Relief(NamedTuple):
     coefficients: Floats
 
 
-def flat_relief() -> Relief:
-    return Relief(
+def uniform_metric() -> LocalMetric:
+    return LocalMetric(
         np.empty((0, 0), np.float32), np.empty((0, 0, 0)), np.empty((0, 0)), np.empty((0, 0), np.int64), np.empty(0)
     )
 
 
-def build_relief(whitened: Singles) -> Relief:
+def build_metric(whitened: Singles) -> LocalMetric:
     if not 1 < len(whitened) <= MAX_INPUTS:
-        return flat_relief()
+        return uniform_metric()
     points = whitened.T.astype(np.float64)
     mean = points.mean(axis=0)
     points -= mean
@@ -60,7 +60,7 @@ def build_relief(whitened: Singles) -> Relief:
     anchors = np.arange(PATCHES) * len(points) // PATCHES
     standardise = np.ascontiguousarray(np.column_stack([rotation.T, -mean @ rotation]))
     shapes = _patch_shapes(points, anchors)
-    return Relief(np.ascontiguousarray(whitened[:, anchors]), shapes, standardise, tree, coefficients / typical)
+    return LocalMetric(np.ascontiguousarray(whitened[:, anchors]), shapes, standardise, tree, coefficients / typical)
 
 
 def _patch_shapes(points: Floats, anchors: Ints) -> Floats:

@@ -1,4 +1,4 @@
-"""Rows with an input far from all others. A fit bends to those, so their residuals would not show them."""
+"""Leverage points: rows with an input far from all others. A fit bends to them, so residuals would not show them."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from loftline.errors import InputError
 from loftline.fit.problem import Problem, chunks
 
 MIN_ROWS = 20  # with fewer, there is no telling which are odd
-BULK = (0.01, 0.99)  # quantiles of an input; a stray lies as far beyond them as they are apart
+BULK = (0.01, 0.99)  # quantiles of an input; a leverage point lies as far beyond them as they are apart
 MAX_GLITCH_ROWS = 5  # an input that stays away for longer, and near its range, has really moved
 # In half ranges from the centre of an input's range:
 FAR = 3.0  # a whole range beyond either end
@@ -15,7 +15,7 @@ ABSURD = 1e4  # or that many times the bulk's reach: one such row would cost the
 MAX_BULK = 1e6  # beyond it, they would have none left
 
 
-class Strays:
+class LeveragePoints:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self.low, self.high = np.array([_bulk(column) for column in problem.scaled(problem.sample).T]).T
@@ -26,18 +26,20 @@ class Strays:
                 f"{entry.name} lies up to {reach.max() / 2:.3g} times its range, {entry.low:g} to {entry.high:g}, "
                 f"away from it; fit accepts {MAX_BULK / 2:g}. Check its unit and its range"
             )
-        strays, leaps = np.zeros((2, len(problem.x)), bool)
+        outlying, leaps = np.zeros((2, len(problem.x)), bool)
         for rows in chunks(len(problem.x)):
             points = problem.scaled(rows)
             for values, low, high, limit in zip(points.T, self.low - width, self.high + width, reach, strict=True):
-                away = (values < low) | (values > high) if len(strays) >= MIN_ROWS else np.abs(values) > ABSURD * limit
+                away = (
+                    (values < low) | (values > high) if len(outlying) >= MIN_ROWS else np.abs(values) > ABSURD * limit
+                )
                 if len(found := np.flatnonzero(away)):
                     starts, stops = runs(away)
                     brief = np.repeat(stops - starts <= MAX_GLITCH_ROWS, stops - starts)
                     far = np.abs(values[found]) > FAR
-                    strays[rows][found] |= brief | far
+                    outlying[rows][found] |= brief | far
                     leaps[rows][found] |= brief & far
-        self.rows = np.flatnonzero(strays)
+        self.rows = np.flatnonzero(outlying)
         self.leaps = leaps[self.rows]  # there and back within a few rows, which no aircraft does
         self.absurd = (np.abs(problem.scaled(self.rows)) > ABSURD * reach).any(axis=1)
 

@@ -5,18 +5,18 @@ from collections.abc import Mapping
 import numpy as np
 
 from loftline.arrays import Floats
+from loftline.density.bandwidth import MIN_BANDWIDTH, estimate_whitening, initial_whitening
 from loftline.density.envelope import BINS, CAPACITY, HORIZON, MAX_SPACING, Envelope, admit
+from loftline.density.local_metric import LocalMetric, build_metric, uniform_metric
 from loftline.density.neighbours import Singles, spread_out, whiten_columns
-from loftline.density.reach import MIN_REACH, estimate_whitening, initial_whitening
-from loftline.density.relief import Relief, build_relief, flat_relief
 from loftline.errors import ModelFileError
 
 FIRST_REBUILD = 16  # landmarks; rebuilds follow at each doubling, and then whenever the store is full
-MIN_SPACING = 0.25  # reaches; any closer, and noise in cruise would crowd the store and shrink the reach
+MIN_SPACING = 0.25  # bandwidths; any closer, and noise in cruise would crowd the store and shrink the bandwidth
 KEPT = 3 * CAPACITY // 4  # landmarks left by thinning
 
 
-class Survey:
+class LandmarkSet:
     """Keeps as landmarks the points that were far from all earlier ones, so time spent in one place counts once.
 
     Landmarks are stored unwhitened too: a rebuild derives everything else from them, and nothing goes stale.
@@ -26,9 +26,9 @@ class Survey:
     _count: int
     _limit: int  # the count that sets off the next rebuild
     _whitening: Floats
-    _thinning: float  # reaches: the widest gap that the last thinning left, or 0 before the first
-    _spacing: float  # reaches: a point this near to a landmark does not become one
-    _relief: Relief
+    _thinning: float  # bandwidths: the widest gap that the last thinning left, or 0 before the first
+    _spacing: float  # bandwidths: a point this near to a landmark does not become one
+    _metric: LocalMetric
     _envelope: Envelope | None
 
     def __init__(self, frame: Floats) -> None:
@@ -55,7 +55,7 @@ class Survey:
         if self._envelope is None:
             points, whitened, visited = self._landmarks[0], self._landmarks[1], self._visited.copy()
             self._envelope = Envelope(
-                self._frame, self._whitening, points, whitened, visited, self._count, self._relief
+                self._frame, self._whitening, points, whitened, visited, self._count, self._metric
             )
         return self._envelope
 
@@ -73,7 +73,7 @@ class Survey:
         limit = _stored(arrays, "limit", np.int64, (1,), FIRST_REBUILD, CAPACITY).item()
         count = min(np.size(arrays.get("landmarks", ())) // inputs, limit - 1)
         points = _stored(arrays, "landmarks", np.float32, (inputs, count), -HORIZON, HORIZON)
-        whitening = _stored(arrays, "whitening", np.float64, (inputs, inputs), -2 / MIN_REACH, 2 / MIN_REACH)
+        whitening = _stored(arrays, "whitening", np.float64, (inputs, inputs), -2 / MIN_BANDWIDTH, 2 / MIN_BANDWIDTH)
         thinning = _stored(arrays, "thinning", np.float64, (1,), 0, 1 if count >= KEPT else 0).item()
         self._visited = _stored(arrays, "visited", np.bool_, (inputs, BINS), 0, 1)
         self._install(points, whitening, thinning, limit)
@@ -98,7 +98,7 @@ class Survey:
         whiten_columns(whitening, self._landmarks[0], self._count, self._landmarks[1])
         self._whitening, self._thinning, self._limit = whitening, thinning, limit
         self._spacing = max(thinning, MIN_SPACING)
-        self._relief = build_relief(self._landmarks[1, :, :KEPT]) if thinning else flat_relief()
+        self._metric = build_metric(self._landmarks[1, :, :KEPT]) if thinning else uniform_metric()
         self._envelope = None
 
 
