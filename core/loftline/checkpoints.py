@@ -45,7 +45,9 @@ class Checkpoints(Mapping[str, Arrays]):
 
     def keep(self, name: str, arrays: Arrays) -> None:
         if not (isinstance(name, str) and name.isprintable() and 0 < len(name) <= MAX_NAME_LENGTH):
-            raise InputError(f"a checkpoint needs a name of 1 to {MAX_NAME_LENGTH} printable characters")
+            raise InputError(
+                f"a checkpoint needs a name of 1 to {MAX_NAME_LENGTH} printable characters, not {name!r:.80}"
+            )
         if name not in self and len(self) >= MAX_CHECKPOINTS:
             raise InputError(f"a model keeps at most {MAX_CHECKPOINTS} checkpoints; forget one first")
         older = {other: kept for other, kept in self._kept.items() if other != name}  # so the newest is listed last

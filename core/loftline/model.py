@@ -3,6 +3,7 @@
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,7 +12,7 @@ from loftline.basis.design import build_design
 from loftline.basis.layout import Layout
 from loftline.basis.tables import build_tables
 from loftline.checkpoints import Checkpoints
-from loftline.conditioning import Actuators, Conditioner, Pace, Paces, longest_step
+from loftline.conditioning import Actuators, Conditioner, Paces, check_rows, raw_row, require_seconds
 from loftline.dab import Smoother
 from loftline.density import Coverage
 from loftline.errors import InputError
@@ -43,21 +44,30 @@ class Model:
 
     def __init__(self, spec: SpecSource, smoother: Smoother | None = None, backend: str = "auto") -> None:
         """`smoother` is a pool to share with other models. Without one, the model makes its own on `backend`."""
-        self.spec = read_spec(spec)
+        self._set_up(read_spec(spec), smoother or Smoother(backend=backend), first_version=0)
+        self.reset()
+
+    def _set_up(self, spec: Spec, smoother: Smoother, first_version: int) -> None:
+        """All but what is learnt, which `reset` or `_restore` then supplies."""
+        self.spec = spec
         self.samples = 0  # given to `learn` and `fit` so far
         self.dropped: dict[str, int] = {}  # of those, the rows that conditioning left out, by cause
         self.frozen = False
         self.events: tuple[Event, ...] = ()
         self.notes: dict[str, Any] = {}  # the user's own, saved with the model as JSON
-        self._smoother = smoother or Smoother(backend=backend)
+        self._smoother = smoother
         self._layout = Layout(self.spec)
         self._design = build_design(self._layout, build_tables(self._layout))
-        self._publisher = Publisher(self._layout, self._design.tables)
-        self._basis = CoarseBasis(self._layout)
-        self._streams, self._paces = Streams(self.spec, place_columns(self._basis)), Paces(self.spec, MAX_STREAMS)
+        self._publisher = Publisher(self._layout, self._design.tables, first_version)
+        self._use_basis(CoarseBasis(self._layout))
         self._checkpoints = Checkpoints()
         self._turn = RLock()
-        self.reset()
+
+    def _use_basis(self, basis: CoarseBasis) -> None:
+        """Every stream starts afresh, since its filters are laid out for the basis."""
+        self._basis = basis
+        self._streams = Streams(self.spec, place_columns(basis))
+        self._paces = Paces(self.spec, MAX_STREAMS)
 
     def __repr__(self) -> str:
         outputs, inputs = ", ".join(self.spec.output_names), ", ".join(self.spec.input_names)
@@ -82,6 +92,7 @@ class Model:
         It is where to `evaluate`. Call it with each of a stream's rows in turn, since an actuator has memory.
         """
         rows = as_rows(x, "x", self.spec.input_names)
+        _require_name(stream)
         with self._turn:
             source = self._streams.use(stream)
             actuators = source.actuators = source.actuators or Actuators(self.spec)
@@ -90,17 +101,7 @@ class Model:
 
     def check(self, x: ArrayLike, y: ArrayLike, t: ArrayLike | None = None) -> tuple[Floats, Floats, Floats | None]:
         """The rows as `learn` would take them, or the error that it would raise for their shapes and values."""
-        x, y = as_rows(x, "x", self.spec.input_names), as_rows(y, "y", self.spec.output_names, gaps=True)
-        if len(x) != len(y):
-            raise InputError(f"x has {len(x)} rows and y has {len(y)}; they must be equal")
-        if t is None:
-            if self.spec.needs_time:
-                raise InputError("t is missing; this spec filters, lags or differentiates, which needs each row's time")
-            return x, y, None
-        t = as_rows(t, "t", ("seconds",))[:, 0]
-        if len(t) != len(x):
-            raise InputError(f"x has {len(x)} rows and t has {len(t)}; they must be equal")
-        return x, y, t
+        return check_rows(self.spec, x, y, t)
 
     def learn(
         self,
@@ -121,8 +122,7 @@ class Model:
         x, y, t = self.check(x, y, t)
         if not 0 <= effort <= 1:
             raise InputError(f"effort is {effort}; it must be from 0 to 1")
-        if not isinstance(stream, str):
-            raise InputError(f"stream must be a name, not {type(stream).__name__}")
+        _require_name(stream)
         with self._turn:
             if check_pace:
                 self._paces.check(stream, t)
@@ -134,7 +134,7 @@ class Model:
                 return
             times = np.zeros(len(x)) if t is None else t
             for sample, finding in self._learner.learn(source.source, x, y, times, float(effort)):
-                row = sample if t is None or t is given else int(np.argmax(given >= t[sample]))
+                row = sample if given is None or t is given else raw_row(given, times[: sample + 1])
                 self._announce(finding, float(first + row if t is None else t[sample]), first + row + 1)
             self._coverage.update(x)
             self._publish()
@@ -150,8 +150,7 @@ class Model:
 
         x, y, t = self.check(x, y, t)
         given, spec = len(x), self.spec
-        if t is not None:
-            Pace(longest_step(spec)).check(t)
+        require_seconds(spec, t)
         if t is not None and spec.unknown_lags:
             from loftline.logs.lag import find_lags, with_lags
 
@@ -173,11 +172,9 @@ class Model:
             self._count_dropped(conditioner)
             if spec is not self.spec:  # only its lags differ, and the layout does not depend on them
                 self.spec = self._layout.spec = spec
-                self._basis, self._paces, self._streams = (
-                    basis,
-                    Paces(spec, MAX_STREAMS),
-                    Streams(spec, place_columns(basis)),
-                )
+                forgotten = self.forgotten_streams
+                self._use_basis(basis)
+                self._streams.forgotten = forgotten
             self._switch(learner, coverage)
         return fitted.report
 
@@ -233,10 +230,20 @@ class Model:
                 self._checkpoints.write_beside(path)  # first, so that no file refers to what is not yet on disk
             else:
                 arrays |= self._checkpoints.arrays()
-            counts = self.version.number, self.samples, self.frozen
-            lists = list(self.events), list(self._streams), self._checkpoints.entries(checkpoints_beside)
-            losses = self.dropped, self.forgotten_streams
-            header = Header(FORMAT, FORMAT_VERSION, self.spec.to_mapping(), *counts, *lists, self.notes, *losses)
+            header = Header(
+                FORMAT,
+                FORMAT_VERSION,
+                spec=self.spec.to_mapping(),
+                version=self.version.number,
+                samples=self.samples,
+                frozen=self.frozen,
+                events=list(self.events),
+                streams=list(self._streams),
+                checkpoints=self._checkpoints.entries(checkpoints_beside),
+                notes=self.notes,
+                dropped=self.dropped,
+                forgotten_streams=self.forgotten_streams,
+            )
             write_model(path, header, arrays)
 
     def _restore(self, path: FilePath, header: Header, arrays: Arrays) -> None:
@@ -247,7 +254,6 @@ class Model:
         self._checkpoints.restore(path, self.spec, header.checkpoints, arrays)
         for checkpoint in self._checkpoints.values():
             self._new_state(checkpoint)  # a damaged one is found now, not when it is needed
-        self._publisher = Publisher(self._layout, self._design.tables, header.version)
         self._switch(*self._new_state(arrays))
         self._streams.restore(header.streams, under("streams", arrays))
 
@@ -280,25 +286,21 @@ class Model:
         outputs = tuple(self.spec.output_names[output] for output in finding.outputs)
         control = None if finding.control is None else self.spec.input_names[finding.control]
         events = list(self.events)
-        about_system = (
-            [k for k, event in enumerate(events) if event.kind not in ACTUATOR_KINDS] if finding.revision else []
-        )
-        if about_system:
+        new = Event(t, outputs, finding.kind, events[-1].number + 1 if events else 1, sample, control, finding.gain)
+        about_system = [place for place, event in enumerate(events) if event.kind not in ACTUATOR_KINDS]
+        if finding.revision and about_system:
             old = events[about_system[-1]]
-            events[about_system[-1]] = Event(
-                old.t, outputs, finding.kind, old.number, old.sample, control, finding.gain
-            )
+            events[about_system[-1]] = msgspec.structs.replace(new, t=old.t, number=old.number, sample=old.sample)
         else:
-            events.append(
-                Event(t, outputs, finding.kind, events[-1].number + 1 if events else 1, sample, control, finding.gain)
-            )
+            events.append(new)
         self.events = tuple(events[-MAX_EVENTS:])
 
 
 def load(path: FilePath, smoother: Smoother | None = None, backend: str = "auto") -> Model:
     """The model that `Model.save` wrote, ready to go on learning."""
     header, spec, arrays = read_model(path)
-    model = Model(spec, smoother, backend)
+    model = Model.__new__(Model)  # its constructor would build a learner only to have it replaced
+    model._set_up(spec, smoother or Smoother(backend=backend), header.version)
     model._restore(path, header, arrays)
     return model
 
@@ -306,3 +308,8 @@ def load(path: FilePath, smoother: Smoother | None = None, backend: str = "auto"
 def model_bytes(spec: Spec) -> int:
     """An upper bound on the memory of a model of this spec, without checkpoints."""
     return learner_bytes(Layout(spec)) + Coverage.nbytes(spec)
+
+
+def _require_name(stream: object) -> None:
+    if not isinstance(stream, str):
+        raise InputError(f"stream must be a name, not {type(stream).__name__}")

@@ -8,6 +8,7 @@ from loftline.arrays import Records
 from loftline.conditioning import Actuators, Conditioner
 from loftline.errors import ModelFileError
 from loftline.learn.source import RESTART, check_source, new_source
+from loftline.lru import LruDict
 from loftline.packed import Packed
 from loftline.saved import Arrays, copy_arrays, flatten, prefixed, under
 from loftline.spec import Spec
@@ -32,17 +33,18 @@ class Stream:
         check_source(self.source.value)
 
 
-class Streams(dict[str, Stream]):
-    """In order of last use."""
-
+class Streams(LruDict[Stream]):
     def __init__(self, spec: Spec, places: Records) -> None:
-        self.spec, self._places, self.forgotten = spec, places, 0
-        self._each = sum(array.nbytes for array in Stream(spec, places, "").arrays().values())
-        self._most = min(max(MAX_STREAM_BYTES // self._each, LEAST_STREAMS), MAX_STREAMS)
+        self._spec, self._places = spec, places
+        self._bytes_each = sum(array.nbytes for array in self._new("").arrays().values())
+        super().__init__(min(max(MAX_STREAM_BYTES // self._bytes_each, LEAST_STREAMS), MAX_STREAMS))
+
+    def _new(self, name: str) -> Stream:
+        return Stream(self._spec, self._places, name)
 
     @property
     def nbytes(self) -> int:
-        return len(self) * self._each
+        return len(self) * self._bytes_each
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Each array has a row for each stream, since a file is slow to write thousands of small ones."""
@@ -56,16 +58,9 @@ class Streams(dict[str, Stream]):
             try:
                 self.use(name).restore({key: array[number] for key, array in stacks.items()})
             except ModelFileError:
-                self[name] = Stream(self.spec, self._places, name)
+                self[name] = self._new(name)
 
     def restart_learning(self) -> None:
         """The model has been replaced, so what its filters hold is another's."""
         for stream in self.values():
             stream.source.value.status["epoch"] = RESTART
-
-    def use(self, name: str) -> Stream:
-        stream = self[name] = self.pop(name) if name in self else Stream(self.spec, self._places, name)
-        if len(self) > self._most:
-            del self[next(iter(self))]
-            self.forgotten += 1
-        return stream

@@ -163,3 +163,28 @@ def test_streams_beyond_the_bound_are_counted(monkeypatch, tmp_path):
         model.learn([0, 0], [0], 0.0, stream=str(name))
     model.save(tmp_path / "model")
     assert loftline.load(tmp_path / "model").forgotten_streams == 7
+
+
+def test_a_fit_that_finds_lags_keeps_the_count_of_forgotten_streams(monkeypatch):
+    monkeypatch.setattr(streams, "MAX_STREAMS", 1)
+    model = loftline.Model(spec(lag="auto"))
+    for name in "ab":
+        model.learn([0, 0], [0], 0.0, stream=name)
+    model.fit(*flight(0))
+    assert not model.spec.unknown_lags and model.forgotten_streams == 1
+
+
+def test_positions_refuses_a_stream_that_is_no_name():
+    with pytest.raises(loftline.InputError, match="stream must be a name, not int"):
+        loftline.Model(spec()).positions([0, 0], 0.0, stream=1)
+
+
+def test_an_event_in_a_later_flight_of_one_call_has_that_flights_sample_number():
+    rng, row = np.random.default_rng(0), np.arange(3000)
+    u = np.sin(0.1 * row) + np.sin(0.23 * row)
+    y = np.where(row < 2600, 12, -12) * u + rng.normal(0, 0.02, len(row))
+    inputs = {"u": {"range": [-2, 2], "control": True}}
+    model = loftline.Model({"inputs": inputs, "outputs": {"y": "u"}, "conditioning": {"cutoff_hz": 15}})
+    model.learn(u, y, row % 1000 / 100)
+    event = model.events[-1]
+    assert 2600 < event.sample < 2700 and event.t == (event.sample - 1) % 1000 / 100

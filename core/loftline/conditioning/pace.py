@@ -7,6 +7,7 @@ import numpy as np
 from loftline.arrays import Floats
 from loftline.conditioning.actuators import known_lag, slew_time
 from loftline.errors import InputError
+from loftline.lru import LruDict
 from loftline.spec import Spec
 
 # Over a step of this many periods of the cut-off, and of this many response times, neither does anything.
@@ -55,17 +56,22 @@ class Pace:
             )
 
 
-class Paces:
+def require_seconds(spec: Spec, t: Floats | None) -> None:
+    """Judge the times of a whole log."""
+    if t is not None:
+        Pace(longest_step(spec)).check(t)
+
+
+class Paces(LruDict[Pace]):
     """The pace of each of the `most` streams that were heard last."""
 
     def __init__(self, spec: Spec, most: int) -> None:
-        self._longest, self._most = longest_step(spec), most
-        self._paces: dict[str, Pace] = {}
+        super().__init__(most)
+        self._longest = longest_step(spec)
+
+    def _new(self, name: str) -> Pace:
+        return Pace(self._longest)
 
     def check(self, stream: str, t: Floats | None) -> None:
-        if t is None or self._longest == math.inf:
-            return
-        pace = self._paces[stream] = self._paces.pop(stream) if stream in self._paces else Pace(self._longest)
-        if len(self._paces) > self._most:
-            del self._paces[next(iter(self._paces))]
-        pace.check(t)
+        if t is not None and self._longest < math.inf:
+            self.use(stream).check(t)

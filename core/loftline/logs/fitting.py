@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from loftline.arrays import Floats
-from loftline.conditioning import Pace, longest_step
+from loftline.conditioning import require_seconds
 from loftline.logs.channels import Progress
 from loftline.logs.diagnosis import Derivative, diagnose, together
 from loftline.logs.flown import Flown, condition
@@ -59,18 +59,16 @@ def fit_log(spec: Spec, samples: Samples, stage: Callable[[str], Progress] = lam
 def resolve_lags(
     spec: Spec, x: Floats, y: Floats, t: Floats | None, stage: Callable[[str], Progress]
 ) -> list[FoundLag]:
-    if t is not None:
-        Pace(longest_step(spec)).check(t)  # before later steps fail for a less plain reason
+    require_seconds(spec, t)  # before later steps fail for a less plain reason
     return find_lags(spec, x, y, t, stage("Finding lags")) if spec.unknown_lags and t is not None else []
 
 
 def rehearse(spec: Spec, samples: Samples) -> Flown:
     """The rows at a usual lag. It raises what `fit_log` would, without its search or its solve."""
     lag = USUAL_LAG_S
-    if samples.t is not None:
-        Pace(longest_step(spec)).check(samples.t)
-        if columns := list(map(spec.input_names.index, spec.unknown_lags)):
-            lag = min(lag, Misfit(spec, [samples.x], samples.y, samples.t, columns).longest)
+    require_seconds(spec, samples.t)
+    if samples.t is not None and (columns := list(map(spec.input_names.index, spec.unknown_lags))):
+        lag = min(lag, Misfit(spec, [samples.x], samples.y, samples.t, columns).longest)
     return condition(with_lags(spec, [FoundLag(name, lag) for name in spec.unknown_lags]), samples)
 
 

@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from loftline.arrays import require_finite
-from loftline.conditioning import Conditioner
+from loftline.conditioning import Conditioner, check_rows
 from loftline.errors import InputError
 from loftline.logs.channels import Progress
 from loftline.logs.clock import usual_step
 from loftline.logs.fitting import linear_spec, resolve_lags
 from loftline.logs.lag import with_lags
-from loftline.model import Model
 from loftline.optimum.blas_threads import one_blas_thread
 from loftline.selection.search import Chosen, Search
 from loftline.spec import Conditioning, Spec, SpecSource, Term, read_spec
@@ -47,7 +46,7 @@ def choose(
 ) -> Selection:
     """`select`, with its reasons. `stage` is told as each step starts, and returns what follows its progress."""
     line = linear_spec(read_spec(spec))
-    x, y, t = Model(line).check(x, y, t)
+    x, y, t = check_rows(line, x, y, t)
     require_finite(y, "y", line.output_names)  # terms are compared on the same rows
     if len(x) >= LEAST_ROWS:
         timed = with_lags(line, resolve_lags(line, x, y, t, stage))
