@@ -15,6 +15,7 @@ from scipy.io import savemat
 from benchmarks.log_writers import write_bag, write_csv, write_dataflash, write_matlab, write_ulog, write_workbook
 from loftline import InputError, read_spec
 from loftline.logs.formats import open_log
+from loftline.logs.formats.damage import reading_as
 from loftline.logs.options import LogOptions
 from loftline.logs.samples import read_samples
 
@@ -247,3 +248,8 @@ def test_files_are_read_alike_in_small_blocks(tmp_path, monkeypatch):
     check(tmp_path / "flight.log", u="IMU[0].GyrX", y="IMU[1].GyrX")
     rows = [(round(t * 1e6), 2 * t, 3 * t) for t in T]
     check(write_dataflash(tmp_path / "log.bin", {"M": ("Qff", "TimeUS,U,Y", rows)}), u="M.U", y="M.Y")
+
+
+def test_a_librarys_failure_that_has_no_text_is_named_by_its_kind():
+    with pytest.raises(InputError, match="as a ULog: EOFError"), reading_as("a ULog"):
+        raise EOFError

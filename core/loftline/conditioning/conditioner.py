@@ -64,8 +64,7 @@ class Conditioner:
         return {name: view.copy() for name, view in self._views().items()}
 
     def restore(self, arrays: Mapping[str, Floats]) -> None:
-        views = self._views()
-        copy_arrays({name: np.zeros_like(views[name]) for name in ("sensors", "faults")} | dict(arrays), views)
+        copy_arrays(arrays, self._views())
         faults = self._faults[0]
         require(0 <= faults["cause"] < len(CAUSES) and 0 <= faults["turns"] < 2 * TURNS, "faults")  # they index arrays
         # These become the model's counts of dropped rows.
@@ -140,10 +139,8 @@ def _is_missing(settings: np.void, sensors: Records, column: int) -> bool:
     """Each moment coefficient needs all three gyros."""
     missing, gyro, any_gyro = sensors[column]["missing"] + sensors[column]["unsettled"] > 0, False, False
     for other in settings["gyros"][: 3 * (settings["pressure"] >= 0)]:
-        gyro, any_gyro = (
-            gyro or other == column,
-            any_gyro or sensors[other]["missing"] + sensors[other]["unsettled"] > 0,
-        )
+        gyro |= other == column
+        any_gyro |= sensors[other]["missing"] + sensors[other]["unsettled"] > 0
     return bool(missing or (gyro and any_gyro))
 
 

@@ -66,9 +66,8 @@ def is_ordinary(signals: Records, states: Records, place: int) -> bool:
         # A signal that moves steadily may also turn straight round, as an actuator at its rate limit does.
         last, earlier = window[place - 1] - window[place - 2], window[place - 2] - window[place - 3]
         speed = max(min(last, earlier), min(-last, -earlier))
-        if bend > max(ORDINARY_ROUGHNESSES * states[column]["roughness"], SPIKE_SPREADS * speed) and not _is_command(
-            signals[column], window[place]
-        ):
+        bound = max(ORDINARY_ROUGHNESSES * states[column]["roughness"], SPIKE_SPREADS * speed)
+        if bend > bound and not _is_command(signals[column], window[place]):
             return False
     return True
 

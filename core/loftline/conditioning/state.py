@@ -26,6 +26,8 @@ SETTLING_PERIODS = 1.5
 # More samples than this in a period of the cut-off only repeat each other, and would make the learner's windows, which
 # count samples, shorter than the filter's own memory.
 SAMPLES_A_PERIOD = 16.0
+WIDE_CUTOFFS = SAMPLES_A_PERIOD / 4  # the corner of a `wide` low-pass: half the Nyquist frequency of pooled samples
+LONGEST_POOLED = 2 / 3  # of the samples' spacing: `pool` rounds to the nearest row, so a longer step stands alone
 # Below this share of its range's top, dynamic pressure turns sensor noise into huge coefficients.
 LEAST_PRESSURE = 0.01
 # s. The filters may skip this much and go on. After more, they would blend flight conditions that lie far apart.
@@ -87,7 +89,7 @@ SIGNAL_STATE = np.dtype(
     ]
 )
 
-# What is known of a stream's faults. All zeros is a sound stream, so a file may lack these two.
+# What is known of a stream's faults. All zeros is a sound stream.
 STREAM_FAULTS = np.dtype(
     [
         ("dropped", "f8", (len(CAUSES),)),  # rows, since they were last collected
@@ -118,13 +120,12 @@ SIGNAL_FAULTS = np.dtype(
 
 
 def signal_table(spec: Spec) -> Records:
-    gyros = spec.rigid_body.outputs if spec.rigid_body else ()
     inputs = [
         (known_lag(entry), entry.delay, entry.rate_limit or 0, entry.low, entry.high, entry.control, False, False)
         for entry in spec.inputs
     ]
     outputs = [
-        (0, 0, 0, 0, 0, False, entry.differentiate, entry.differentiate or entry.name in gyros)
+        (0, 0, 0, 0, 0, False, entry.differentiate, entry.differentiate or entry.name in spec.gyro_outputs)
         for entry in spec.outputs
     ]
     return np.array([*inputs, *outputs], SIGNAL)
@@ -134,7 +135,7 @@ def settings_table(spec: Spec, wide: bool) -> Records:
     """One record."""
     table = np.zeros(1, SETTINGS)
     cutoff, highpass = spec.conditioning.cutoff_hz, spec.conditioning.highpass_hz
-    corner = (cutoff or 0) * (SAMPLES_A_PERIOD / 4 if wide else 1)
+    corner = (cutoff or 0) * (WIDE_CUTOFFS if wide else 1)
     table["lowpass"], table["highpass"] = math.tau * corner, math.tau * (highpass or 0)
     table["differentiates"], table["despikes"] = spec.differentiates, spec.filtered
     table["stages"] = BAND_PASS_STAGES if highpass else 1
@@ -144,9 +145,10 @@ def settings_table(spec: Spec, wide: bool) -> Records:
     if cutoff and spec.differentiates:
         table["filter_settling"] = table["stages"] * SETTLING_PERIODS / corner
     table["missing_rows"] = 1 + spec.differentiates + MOST_HELD * spec.filtered
-    table["forgetting"] = (2 * table["stages"] * SETTLING_PERIODS / corner if cutoff else 0) + (
-        SETTLING_LAGS / table["highpass"] if highpass else 0
-    )
+    if cutoff:
+        table["forgetting"] += 2 * table["stages"] * SETTLING_PERIODS / corner
+    if highpass:
+        table["forgetting"] += SETTLING_LAGS / table["highpass"]
     table["settling"] = table["actuator_settling"] + table["filter_settling"]
     table["longest_delay"] = max(entry.delay for entry in spec.inputs)
     # Lags alone set no bound here, or a search among short ones would be left with no rows.
@@ -154,7 +156,7 @@ def settings_table(spec: Spec, wide: bool) -> Records:
     burst_rate = min(2 * cutoff, BURST_RATE_HZ) if cutoff else UNFILTERED_BURST_RATE_HZ
     table["longest_burst"] = 1 / burst_rate if spec.differentiates else math.inf
     table["spacing"] = 1 / (SAMPLES_A_PERIOD * cutoff) if cutoff else 0
-    table["longest_filtered"] = table["spacing"] / 1.5 if wide else math.inf  # longer steps are never pooled
+    table["longest_filtered"] = LONGEST_POOLED * table["spacing"] if wide else math.inf
     table["pressure"] = -1
     if body := spec.rigid_body:
         column = spec.input_names.index

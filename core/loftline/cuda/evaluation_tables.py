@@ -7,7 +7,7 @@ import numpy as np
 from loftline.arrays import Floats, Ints
 from loftline.basis.layout import Layout
 from loftline.basis.tables import MAX_ORDER, Tables
-from loftline.publish.plan import EDGE_ROUNDING, taylor_coefficients
+from loftline.publish.plan import EDGE_ROUNDING, piece_weight, taylor_coefficients
 
 # Columns of `ranges`. LOW and HIGH allow for rounding.
 LOW, HIGH, CENTRE, NEUTRAL = range(4)
@@ -33,13 +33,8 @@ class EvaluationTables(NamedTuple):
 def evaluation_tables(layout: Layout, tables: Tables) -> EvaluationTables:
     polynomials = np.zeros((len(tables.knots) + 1, MAX_ORDER, MAX_ORDER))
     for first, cells, order in set(tables.slots[["first_knot", "cells", "order"]].tolist()):
-        knots, blocks = (
-            tables.knots[first : first + cells + 1],
-            tables.extraction[first : first + cells, :order, :order],
-        )
-        polynomials[first : first + cells, :order, :order] = taylor_coefficients(
-            knots, blocks, (knots[:-1] + knots[1:]) / 2
-        )
+        knots, own = tables.knots[first : first + cells + 1], np.s_[first : first + cells, :order, :order]
+        polynomials[own] = taylor_coefficients(knots, tables.extraction[own], (knots[:-1] + knots[1:]) / 2)
     pieces: list[tuple[int, ...]] = []
     axes: list[tuple[int, ...]] = []
     multipliers: list[int] = []
@@ -62,9 +57,4 @@ def evaluation_tables(layout: Layout, tables: Tables) -> EvaluationTables:
 
 
 def piece_weights(layout: Layout, gains: Floats) -> Floats:
-    """What multiplies each piece under these gains."""
-    weights = []
-    for piece in layout.pieces:
-        own = gains[piece.placed.output]
-        weights.append(piece.scale * own[list(piece.live)].prod() * (1 - own[list(piece.pinned)]).prod())
-    return np.array([*weights, 0.0])
+    return np.array([*(piece_weight(piece, gains) for piece in layout.pieces), 0.0])

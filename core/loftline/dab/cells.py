@@ -45,10 +45,8 @@ def _expand_small(spline: Spline, widths: Floats, cell: int, reduced: Pointer, t
     row, column = peel(cell, axes[last, CELLS])
     at = reduced + 2 * (row * stride + column)
     if last:
-        (p, q), (r, s) = (
-            knot_blend(widths, axes[0, FIRST_KNOT] + row),
-            knot_blend(widths, axes[0, FIRST_KNOT] + row + 1),
-        )
+        p, q = knot_blend(widths, axes[0, FIRST_KNOT] + row)
+        r, s = knot_blend(widths, axes[0, FIRST_KNOT] + row + 1)
         a, b, c, d = load(at), load(at + stride), load(at + 2 * stride), load(at + 3 * stride)
         store(to, splat(p) * a + splat(q) * b)
         store(to + 4, b)

@@ -82,9 +82,8 @@ def describe(axes: tuple[Axis, ...]) -> Grid:
 def _knot_table(axes: Sequence[Axis]) -> tuple[dict[Axis, int], Floats]:
     distinct = dict.fromkeys(axes)
     starts = accumulate((axis.cells + 1 for axis in distinct), initial=0)
-    return dict(zip(distinct, starts, strict=False)), np.concatenate(
-        [np.empty((0, 2)), *map(_relative_widths, distinct)]
-    )
+    widths = np.concatenate([np.empty((0, 2)), *map(_relative_widths, distinct)])
+    return dict(zip(distinct, starts, strict=False)), widths
 
 
 def _relative_widths(axis: Axis) -> Floats:

@@ -1,5 +1,6 @@
 """C99 for value and Jacobian, for autopilots and Simulink."""
 
+import re
 from collections.abc import Sequence
 from itertools import accumulate
 from math import prod
@@ -109,9 +110,8 @@ def _literal(value: object) -> str:
     if not isinstance(value, str):
         return repr(value)
     # With no quote, backslash, trigraph or star left, it is safe in a string and in a comment.
-    return (
-        '"' + "".join(chr(b) if 32 <= b < 127 and chr(b) not in '"\\?*' else f"\\{b:03o}" for b in value.encode()) + '"'
-    )
+    escaped = re.sub(rb'[^ -~]|["\\?*]', lambda found: b"\\%03o" % ord(found[0]), value.encode())
+    return f'"{escaped.decode()}"'
 
 
 def _label(entry: Input | Output) -> str:

@@ -49,11 +49,9 @@ def fit_output(problem: Problem, advance: Callable[[float], None]) -> Outcome:
     problem.set_amplitude(weight)
     fold, folds = deal_folds(len(weight)), folds_needed(len(weight), scattered)
     dense = DenseSolver(problem, fold, folds, lambda share: advance(SUMMED * share))
-    solver: Solver = (
-        dense
-        if prefers_dense(problem, scattered)
-        else IterativeSolver(problem, fold, lambda share: advance(TUNED * share))
-    )
+    solver: Solver = dense
+    if not prefers_dense(problem, scattered):
+        solver = IterativeSolver(problem, fold, lambda share: advance(TUNED * share))
     solver.reweigh(weight)
     smoothing, weight = _tune(solver, screen, weight)
     advance(TUNED)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from loftline.errors import about
 from loftline.logs.channels import Channel, LogError, find_channel, loose
 from loftline.logs.options import LogOptions
 from loftline.logs.time_channel import find_clock
@@ -37,7 +38,7 @@ class Wiring:
     def __init__(self, spec: Spec, options: LogOptions | None = None, units: Mapping[str, str] | None = None) -> None:
         self._spec, self._options = spec, options or LogOptions()
         self._names = spec.input_names + spec.output_names
-        gyros = spec.rigid_body.outputs if spec.rigid_body else ()  # coefficients by name, but rates in the log
+        gyros = spec.gyro_outputs  # coefficients by name, but rates in the log
         self._stated = {entry.name: entry.unit for entry in spec.inputs}
         self._stated |= {entry.name: "rad/s" if entry.name in gyros else entry.unit for entry in spec.outputs}
         self._defined = {entry.name: entry for entry in spec.channels if entry.name not in self._options.channels}
@@ -62,15 +63,7 @@ class Wiring:
 
     def bind(self, channels: Sequence[Channel]) -> list[Binding]:
         found = {name: find_channel(channels, asked, f"--map {name}=CHANNEL") for name, asked in self.sources.items()}
-        own: dict[Channel, str] = {}
-        for name in self._names:
-            if (
-                self.sources.get(name) == name
-                and name not in self._defined
-                and own.setdefault(found[name], name) != name
-            ):
-                both = f"{own[found[name]]!r} and {name!r} both match {found[name].name!r}"
-                raise LogError(f"{both}; pick with --map NAME=CHANNEL")
+        self._refuse_shared_channel(found)
         measured = set().union(*map(self.feeding, self._spec.output_names))
         bindings = []
         for name, channel in found.items():
@@ -80,8 +73,11 @@ class Wiring:
                 factor, offset = self._conversion(name, logged, wanted)
             except LogError as error:
                 raise LogError(f"{name}: {error}. Say what the log holds with --unit {name}=UNIT") from None
-            changes = [f"is {channel.name}"] * (loose(channel.name) != loose(name) and name not in self._defined)
-            changes += [f"is converted from {logged} to {wanted}"] * ((factor, offset) != (1, 0))
+            changes = []
+            if loose(channel.name) != loose(name) and name not in self._defined:
+                changes.append(f"is {channel.name}")
+            if (factor, offset) != (1, 0):
+                changes.append(f"is converted from {logged} to {wanted}")
             note = f"{name} {' and '.join(changes)}" if changes else ""
             clock = find_clock(channels, channel.group, self._options.time, list(found.values()))
             bindings.append(Binding(name, channel, clock, factor, offset, wanted, name in measured, note))
@@ -98,8 +94,8 @@ class Wiring:
         """Arithmetic does not convert units, so the notes say which it was given."""
         notes = [binding.note for binding in bindings if binding.note]
         for name, expression, _ in self._steps:
-            units = [f"{b.name} in {b.unit}" for b in bindings if b.unit and b.name in expression.names]
-            notes += [f"{name} is {self._formulas[name].formula}, with {', '.join(units)}"] * bool(units)
+            if units := [f"{b.name} in {b.unit}" for b in bindings if b.unit and b.name in expression.names]:
+                notes.append(f"{name} is {self._formulas[name].formula}, with {', '.join(units)}")
         return notes
 
     def _trace(self, name: str) -> set[str]:
@@ -133,10 +129,16 @@ class Wiring:
         return None
 
     def _result_conversion(self, entry: Derived) -> tuple[float, float]:
-        try:
+        with about(f"channel {entry.name!r}"):
             return self._conversion(entry.name, entry.unit, self._stated.get(entry.name))
-        except LogError as error:
-            raise LogError(f"channel {entry.name!r}: {error}") from None
+
+    def _refuse_shared_channel(self, found: Mapping[str, Channel]) -> None:
+        """Matching is loose, so `p` and `P` may find one channel. Only a map or a formula may read one twice."""
+        owners: dict[Channel, str] = {}
+        for name in self._names:
+            by_own_name = self.sources.get(name) == name and name not in self._defined
+            if by_own_name and (owner := owners.setdefault(found[name], name)) != name:
+                raise LogError(f"{owner!r} and {name!r} both match {found[name].name!r}; pick with --map NAME=CHANNEL")
 
     def _check_options(self) -> None:
         if not self.sources:

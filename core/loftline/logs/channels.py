@@ -89,7 +89,7 @@ def labelled(headings: Sequence[str], units: Sequence[str]) -> list[Channel]:
         if match:
             name, alias = (match[1], heading) if names[match[1]] == 1 else (heading, match[1])
             unit = unit if unit.strip("-") else match[2].strip()
-        channels.append(Channel(name, unit if unit.strip("-") else None, aliases=(alias,) * bool(alias)))
+        channels.append(Channel(name, unit if unit.strip("-") else None, aliases=(alias,) if alias else ()))
     return channels
 
 

@@ -67,10 +67,19 @@ def diagnose(
                 reason = reason or _noise(spec, output, r2[output], share)
             elif not reason and from_lags[at] > KNOWN_SHARE * sizes[at]:
                 reason = "it depends on a lag that the log does not pin down"
-            names = spec.output_names[output], spec.input_names[index]
-            figures = float(values[at]), float(stds[at]), share
-            doubts = reason, caveat(names[0], r2[output])
-            derivatives.append(Derivative(*names, *figures, *doubts, float(sizes[at]), float(from_lags[at])))
+            derivatives.append(
+                Derivative(
+                    output=spec.output_names[output],
+                    input=spec.input_names[index],
+                    value=float(values[at]),
+                    std=float(stds[at]),
+                    share=share,
+                    reason=reason,
+                    caveat=caveat(spec.output_names[output], r2[output]),
+                    size=float(sizes[at]),
+                    lag_std=float(from_lags[at]),
+                )
+            )
     return derivatives
 
 

@@ -55,15 +55,18 @@ def draft_spec(survey: Survey, inputs: Sequence[str] = (), outputs: Sequence[str
     lines = ["[inputs]"]
     for summary, name in ins.items():
         keys = [f"range = [{', '.join(map(repr, _rounded_out(*summary.usual)))}]", *_unit(summary)]
-        commanded = plan.measured and not _first([summary], [roles.POSITIONS])
-        keys += ["control = true", *['lag = "auto"'] * commanded] * (summary in plan.controls)
+        if summary in plan.controls:
+            keys.append("control = true")
+            if plan.measured and not _first([summary], [roles.POSITIONS]):
+                keys.append('lag = "auto"')
         lines.append(f"{name} = {{ {', '.join(keys)} }}")
     lines += ["", "[outputs]"]
     for summary in plan.outputs:
         axis = roles.body_axis(summary.channel)
         acting = [name for one, name in ins.items() if axis is None or axis in plan.axes.get(one, (axis,))]
         keys = [f'formula = "{_formula(acting, plan.measured)}"', *_unit(summary)]
-        keys += ["differentiate = true"] * (summary in plan.gyros)
+        if summary in plan.gyros:
+            keys.append("differentiate = true")
         name = names.give(summary, f"{ins[summary]}_dot" if summary in ins else None)
         lines.append(f"{name} = {{ {', '.join(keys)} }}")
     if plan.measured:
@@ -72,7 +75,8 @@ def draft_spec(survey: Survey, inputs: Sequence[str] = (), outputs: Sequence[str
         lines += ["", "[conditioning]", f"cutoff_hz = {float(f'{cutoff:.2g}')}"]
         if cutoff > LEAST_BAND * HIGHPASS_HZ and survey.flight_s * HIGHPASS_HZ > LEAST_PERIODS:
             lines.append(f"highpass_hz = {HIGHPASS_HZ}  # against drift in trim; remove it to use splines")
-    lines += ["", "[channels]", *names.aliases] * bool(names.aliases)
+    if names.aliases:
+        lines += ["", "[channels]", *names.aliases]
     return Draft("\n".join(lines) + "\n")
 
 
@@ -90,12 +94,7 @@ def _plan(survey: Survey, ins: list[Summary], outs: list[Summary]) -> _Plan:
         return _Plan(ins, outs, [s for s in ins if _first([s], roles.CONTROLS)], gyros, measured)
     controls = _distinct(_first(rest, roles.CONTROLS))
     controls = [summary for summary in controls if len(np.unique(summary.probe)) > 2] or controls  # not switches
-    alpha, beta, speed = (_distinct(_first(rest, each))[:1] for each in (roles.ALPHA, roles.BETA, roles.AIRSPEED))
-    speed = [summary for summary in speed if summary.high > FLYING_SPEED]
-    forward, side, down = (_first(rest, each)[:1] for each in roles.BODY_VELOCITIES)
-    if measured and forward and np.median(forward[0].probe) > FLYING_SPEED:
-        alpha = alpha or [_flow_angle("alpha", one, forward[0]) for one in down if one.count == forward[0].count]
-        beta = beta or [_flow_angle("beta", one, forward[0]) for one in side if one.count == forward[0].count]
+    alpha, beta, speed = _air_data(rest, measured)
     states = alpha + beta + speed + _distinct(_first(rest, roles.OTHER_STATES))
     plan = _Plan([], outs, controls, gyros, measured)
     if measured and (states or _first(controls, roles.WING_CONTROLS)):  # a wing's rates damp it
@@ -114,6 +113,16 @@ def _plan(survey: Survey, ins: list[Summary], outs: list[Summary]) -> _Plan:
     chosen = controls[: max(MOST_GUESSED_INPUTS - len(states), MOST_GUESSED_INPUTS // 2)] + states
     plan.inputs = [summary for summary in chosen if summary.formula] + [s for s in moving if s in chosen]
     return plan
+
+
+def _air_data(summaries: list[Summary], measured: bool) -> tuple[list[Summary], list[Summary], list[Summary]]:
+    """The angle of attack, the sideslip and the airspeed: of each, one channel or none."""
+    alpha, beta, speed = (_distinct(_first(summaries, each))[:1] for each in (roles.ALPHA, roles.BETA, roles.AIRSPEED))
+    forward, side, down = (_first(summaries, each)[:1] for each in roles.BODY_VELOCITIES)
+    if measured and forward and np.median(forward[0].probe) > FLYING_SPEED:
+        alpha = alpha or [_flow_angle("alpha", one, forward[0]) for one in down if one.count == forward[0].count]
+        beta = beta or [_flow_angle("beta", one, forward[0]) for one in side if one.count == forward[0].count]
+    return alpha, beta, [summary for summary in speed if summary.high > FLYING_SPEED]
 
 
 def _flow_angle(name: str, across: Summary, forward: Summary) -> Summary:

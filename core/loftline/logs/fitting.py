@@ -47,13 +47,13 @@ def fit_log(spec: Spec, samples: Samples, stage: Callable[[str], Progress] = lam
     scores = [Score(name, *row) for name, row in zip(spec.output_names, table.tolist(), strict=True)]
     evidence = model, flown, [score.r2 for score in scores], samples.aliased, derivative_std(lags)
     derivatives, stretches = diagnose(*evidence), find_stretches(spec, samples, flown)
-    doubts = warnings(spec, x, scores, derivatives, stretches)
+    cautions = warnings(spec, x, scores, derivatives, stretches)
     if unclear := [lag.name for lag in lags if not lag.clear]:
-        doubts.append(f"The log does not pin down the lag of {', '.join(unclear)}: give it in the spec if you can.")
+        cautions.append(f"The log does not pin down the lag of {', '.join(unclear)}: give it in the spec if you can.")
     if stalled := [name for name, done in zip(spec.output_names, own.converged, strict=True) if not done]:
-        doubts.append(f"The solver stopped short of the optimum for {', '.join(stalled)}: use fewer cells.")
+        cautions.append(f"The solver stopped short of the optimum for {', '.join(stalled)}: use fewer cells.")
     rejected = {name: count for name, count in zip(spec.output_names, own.rejected.tolist(), strict=True) if count}
-    return LogFit(model, lags, rejected, scores, derivatives, list(together(*evidence)), stretches, doubts)
+    return LogFit(model, lags, rejected, scores, derivatives, list(together(*evidence)), stretches, cautions)
 
 
 def resolve_lags(

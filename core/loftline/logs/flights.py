@@ -53,8 +53,7 @@ class FlightReader:
 
     def __init__(self, spec: Spec, wiring: Wiring, options: LogOptions, paced: bool) -> None:
         self._spec, self._options, self._wiring = spec, options, wiring
-        gyros = spec.rigid_body.outputs if spec.rigid_body else ()
-        rates = [entry.name for entry in spec.outputs if entry.differentiate or entry.name in gyros]
+        rates = [entry.name for entry in spec.outputs if entry.differentiate or entry.name in spec.gyro_outputs]
         self._rates = set().union(*map(self._wiring.feeding, rates))  # the sources that are differentiated
         uses = {
             "the spec's conditioning": spec.needs_time,
@@ -88,9 +87,8 @@ class FlightReader:
         reading.notes[:] = dict.fromkeys(reading.notes)
         reading.rows = sum(int(flight.usable.sum()) for flight in flights)
         if not reading.rows:
-            span = "".join(
-                f"; its times run from {np.nanmin(t):g} to {np.nanmax(t):g} s" for t in list(times.values())[:1]
-            )
+            t = next(iter(times.values()), None)
+            span = "" if t is None else f"; its times run from {np.nanmin(t):g} to {np.nanmax(t):g} s"
             reasons = ", ".join(f"{count:,} for {reason}" for reason, count in reading.left_out.items() if count)
             raise LogError(f"no row can be used. Left out: {reasons or 'none'}{span}")
         if gaps := reading.gaps:
@@ -106,7 +104,8 @@ class FlightReader:
             levels, share = " and ".join(f"{rail:.6g}" for rail in rails), np.isin(values, rails).mean()
             verb, end = ("is clipped", "") if sensor else ("stays", ". Those are fitted, unless you remove them")
             reading.notes.append(f"{binding.name} {verb} at {levels}, in {share:.1%} of its rows{end}")
-            reading.rails |= {binding.name: rails} if sensor else {}
+            if sensor:
+                reading.rails[binding.name] = rails
 
     def _aligned(
         self, bindings: list[Binding], columns: list[Floats], times: dict[Channel, Floats], reading: Reading
@@ -147,7 +146,8 @@ class FlightReader:
 
         for name, values in zip(spec.input_names + spec.output_names, columns, strict=True):
             leave_out(f"no value of {name}", ~(np.abs(values) <= MAX_MAGNITUDE))
-        reading.gaps += [] if part.t is None else find_gaps(part.t[usable])
+        if part.t is not None:
+            reading.gaps += find_gaps(part.t[usable])
         for name, rails in reading.rails.items():
             leave_out(f"a clipped {name}", np.isin(sources[name], rails))
         slow = {bindings[index].name: one for index, one in part.slow.items()}
@@ -164,7 +164,7 @@ class FlightReader:
 
 
 def _pace(rate: float, held: bool) -> str:
-    return f"slow, updated at {rate:.3g} Hz" + " and held in between" * held
+    return f"slow, updated at {rate:.3g} Hz" + (" and held in between" if held else "")
 
 
 def _values(binding: Binding, arrays: dict[Channel, Floats], bindings: list[Binding], timed: bool) -> Floats:

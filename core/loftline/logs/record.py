@@ -38,12 +38,17 @@ class FitRecord(msgspec.Struct, frozen=True):
 
 def remember(fitted: "LogFit", samples: Samples, paths: Sequence[Path], options: LogOptions) -> None:
     model, lags = fitted.model, fitted.lags
-    timing = (
-        {lag.name: lag.std for lag in lags},
-        derivative_std(lags).tolist() if any(lag.effect for lag in lags) else [],
+    record = FitRecord(
+        logs=_fingerprints(paths),
+        options=options,
+        samples=model.samples,
+        scores=fitted.scores,
+        answers=_answers(model).tolist(),
+        lag_stds={lag.name: lag.std for lag in lags},
+        lag_effect=derivative_std(lags).tolist() if any(lag.effect for lag in lags) else [],
+        aliased=list(samples.aliased.items()),
+        units=samples.units,
     )
-    state = model.samples, fitted.scores, _answers(model).tolist()
-    record = FitRecord(_fingerprints(paths), options, *state, *timing, list(samples.aliased.items()), samples.units)
     model.notes["fit"] = msgspec.json.decode(msgspec.json.encode(record))
 
 

@@ -12,17 +12,17 @@ from loftline.logs.samples import Samples
 from loftline.spec import Spec
 
 BLOCK_S, FEWEST_ROWS, FEWEST_BLOCKS = 2.0, 10, 8  # a block holds a manoeuvre, and enough rows for a spread
-MOST_ROWS = 500_000
+MOST_ROWS = 500_000  # a longer log is thinned, since a block's travel needs only some of its rows
 LIVELY_SHARE = 0.1  # of the blocks: the median of the liveliest is what excitation looks like in this log
 EXCITED = 0.2  # of that motion
 BRIDGED_BLOCKS = 2  # a pause this short does not end a stretch
 # A crash or a rough launch lies in this share at either end of the excited time. A line misses it by this many times
 # its error in the roughest tenth of the rest.
-UPSET_SHARE, UPSET_RATIO = 0.15, 3.0
+UPSET_SHARE, UPSET_RATIO, ROUGH_QUANTILE = 0.15, 3.0, 0.9
 WORTH_CUTTING = 0.05  # of the log
 UNEXPLAINED = 0.7  # of the output's motion there, which is half of its power
 RCOND = 1e-6  # of the largest singular value: less is an input that never moved
-MOST_LISTED = 6
+MOST_LISTED = 6  # stretches, so that they fit in a line or two
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,9 @@ class Stretches:
             return ["The controls are not excited anywhere."]
         longest = sorted(sorted(self.excited, key=lambda span: span[0] - span[1])[:MOST_LISTED])
         spans = ", ".join(f"{start:.1f} to {end:.1f} s" for start, end in longest)
-        more = f", and {len(self.excited) - len(longest)} shorter stretches" * (len(self.excited) > len(longest))
-        lines = [f"The controls move most in {self.share:.0%} of the log: {spans}{more}."]
+        if unlisted := len(self.excited) - len(longest):
+            spans += f", and {unlisted} shorter stretches"
+        lines = [f"The controls move most in {self.share:.0%} of the log: {spans}."]
         if self.window:
             rest = "idle time, and violent motion that the inputs do not explain" if self.upset else "idle time"
             lines.append(f"Try --start {self.window[0]} --end {self.window[1]}, which leaves out {rest}.")
@@ -101,7 +102,7 @@ def _between_upsets(spec: Spec, flown: Flown, block: Ints, excited: Flags) -> Fl
     y = flown.y - np.median(flown.y, axis=0)
     lines = (np.linalg.lstsq(features[rows], y[rows], rcond=RCOND)[0] for rows in (middle[block], block >= 0))
     errors = np.minimum(*(block_rms(y - features @ line) for line in lines))
-    usual = np.quantile(errors[middle], 0.9, axis=0)
+    usual = np.quantile(errors[middle], ROUGH_QUANTILE, axis=0)
     violent = (errors > np.maximum(UPSET_RATIO * usual, UNEXPLAINED * block_rms(y)) + RCOND * y.std(axis=0)).any(axis=1)
     if len(found := numbers[violent & (numbers < first)]):
         normal[: found[-1] + 1] = False

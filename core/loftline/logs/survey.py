@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -60,6 +61,15 @@ class Survey:
         return list(table)
 
 
+class _Span(NamedTuple):
+    """What one clock covers, in seconds."""
+
+    rows: int
+    start: float
+    end: float
+    longest_flight: float
+
+
 def survey(path: Path, options: LogOptions, progress: Progress = lambda done: None) -> Survey:
     with about(path):
         log = open_log(path, options.encoding, options.decimal)
@@ -74,29 +84,34 @@ def survey(path: Path, options: LogOptions, progress: Progress = lambda done: No
             t = None
             if clock:
                 t = arrays.pop(clock)
-                if (
-                    not (options.time_unit or clock_unit(clock) or evident_unit(clock, t))
-                    and (unit := likely_time_unit(t)) != "s"
-                ):
+                known = options.time_unit or clock_unit(clock) or evident_unit(clock, t)
+                if not known and (unit := likely_time_unit(t)) != "s":
                     options = replace(options, time_unit=unit)
                     notes.append(
                         f"{clock.name!r} has no unit. From its step it is taken to count in {unit}: check that"
                     )
                 t = to_seconds(clock, t, options, matters=False)
-                if flights := [t[rows] for rows in split_flights(t, Counter())[0] if len(t[rows])]:
-                    ends = min(own[0] for own in flights), max(own[-1] for own in flights)
-                    spans.append((sum(map(len, flights)), *ends, max(own[-1] - own[0] for own in flights)))
+                if span := _span(t):
+                    spans.append(span)
             summaries += [
                 found for channel, values in arrays.items() if (found := _summary(channel, values, t, options))
             ]
         if not summaries:
-            raise LogError("no channel holds numbers" + " in the time window" * options.windowed)
-    span = "Time runs from {1:.3f} to {2:.3f} s.".format(*max(spans)) if spans else "No time column was found."
+            raise LogError("no channel holds numbers" + (" in the time window" if options.windowed else ""))
+    span = max(spans, default=None)  # of the clock with the most rows
+    notes.insert(0, f"Time runs from {span.start:.3f} to {span.end:.3f} s." if span else "No time column was found.")
     if words := [channel.name for channel in log.channels if channel.text]:
         notes.append(f"These columns hold text: {', '.join(words)}")
-    return Survey(
-        log.channels, summaries, options, [span, *notes, *dict.fromkeys(log.notes)], max(spans)[3] if spans else 0.0
-    )
+    notes += dict.fromkeys(log.notes)
+    return Survey(log.channels, summaries, options, notes, span.longest_flight if span else 0.0)
+
+
+def _span(t: Floats) -> _Span | None:
+    flights = [t[rows] for rows in split_flights(t, Counter())[0] if len(t[rows])]
+    if not flights:
+        return None
+    starts, ends = np.array([(flight[0], flight[-1]) for flight in flights]).T
+    return _Span(sum(map(len, flights)), starts.min(), ends.max(), (ends - starts).max())
 
 
 def _read_group(

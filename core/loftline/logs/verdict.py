@@ -36,23 +36,23 @@ def score_residuals(spec: Spec, y: Floats, residuals: Floats) -> list[Score]:
 
 
 def lag_lines(spec: Spec, stds: Mapping[str, float]) -> list[str]:
-    return [
-        f"lag of {entry.name}: {entry.lag} s"
-        + f", after a delay of {entry.delay} s" * bool(entry.delay)
-        + f" (std {stds.get(entry.name, 0):.2g} s)" * (entry.name in stds)
-        for entry in spec.inputs
-        if entry.lag or entry.delay or entry.name in stds
-    ]
+    lines = []
+    for entry in spec.inputs:
+        delay = f", after a delay of {entry.delay} s" if entry.delay else ""
+        std = f" (std {stds[entry.name]:.2g} s)" if entry.name in stds else ""
+        if entry.lag or delay or std:
+            lines.append(f"lag of {entry.name}: {entry.lag} s{delay}{std}")
+    return lines
 
 
 def signal_lines(spec: Spec) -> list[str]:
     """What the outputs stand for, and how all signals were filtered."""
-    lines, low, high = [], spec.conditioning.cutoff_hz, spec.conditioning.highpass_hz
+    lines, corners = [], {"low-pass": spec.conditioning.cutoff_hz, "high-pass": spec.conditioning.highpass_hz}
     if rates := [entry.name for entry in spec.outputs if entry.differentiate]:
         lines.append(f"modelled as rates of change, per second: {', '.join(rates)}")
     if spec.rigid_body:
         lines.append(f"moment coefficients, worked out from the gyros: {', '.join(spec.rigid_body.outputs)}")
-    if filters := [f"low-pass at {low or 0:g} Hz"] * bool(low) + [f"high-pass at {high or 0:g} Hz"] * bool(high):
+    if filters := [f"{kind} at {hz:g} Hz" for kind, hz in corners.items() if hz]:
         lines.append(f"filters on every signal: {' and '.join(filters)}")
     return lines
 

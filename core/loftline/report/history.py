@@ -49,11 +49,7 @@ def overview(spec: Spec, samples: Samples, stretches: Stretches | None) -> bytes
 class _History:
     def __init__(self, spec: Spec, samples: Samples, stretches: Stretches | None) -> None:
         self.names, self.along = spec.input_names + spec.output_names, "row" if samples.t is None else "time (s)"
-        gyros = (
-            dict(zip(spec.rigid_body.outputs, ("roll rate", "pitch rate", "yaw rate"), strict=True))
-            if spec.rigid_body
-            else {}
-        )
+        gyros = dict(zip(spec.gyro_outputs, ("roll rate", "pitch rate", "yaw rate"), strict=False))
         self.titles = [*spec.input_names, *(gyros.get(entry.name) or logged_name(entry) for entry in spec.outputs)]
         self._t = np.arange(len(samples.x), dtype=float) if samples.t is None else end_to_end(samples.t)
         self._columns, self._stretches = [*samples.x.T, *samples.y.T], stretches

@@ -45,7 +45,9 @@ def correlation_table(names: Sequence[str], matrix: Floats) -> str:
     """Its lower triangle."""
     rows = [[tag("th", name) for name in ("", *names[:-1])]]
     for count, name in enumerate(names[1:], 1):
-        cells = (tag("td", f"{value:+.2f}", "high" * bool(abs(value) > CORRELATED)) for value in matrix[count, :count])
+        cells = (
+            tag("td", f"{value:+.2f}", "high" if abs(value) > CORRELATED else "") for value in matrix[count, :count]
+        )
         rows.append([tag("th", name), *cells])
     return _framed(rows)
 

@@ -84,7 +84,7 @@ def _derivative_section(found: Review, output: int) -> Iterator[str]:
     ]
     if own:
         yield tag("p", "This flight's own values come from a fresh fit of the same spec to it.")
-        beside = (f"{' ± '.join(verdict.numbers(d))}" if not d.reason else "not identifiable" for d in own)
+        beside = ("not identifiable" if d.reason else " ± ".join(verdict.numbers(d)) for d in own)
         rows = [(*row[:3], cell, row[3]) for row, cell in zip(rows, ("this flight", *beside), strict=True)]
     yield table(rows)
     yield tag(
@@ -125,11 +125,11 @@ def _jump_section(jumps: list[Jumps], r2: float) -> Iterator[str]:
     if not jumps:
         yield tag("p", f"None: no spline of up to {MOST_BLOCK} coefficients a cell has data in adjoining cells.")
         return
-    yield tag(
-        "p",
+    text = (
         "What the data would leave at each knot without smoothing. A bar that passes its black mark is too large for "
         "chance and large enough to matter: the grid is too coarse there."
-        + " Most of this output is unexplained, so only gross faults of the grid can show."
-        * (r2 < WEAK_R2),
     )
+    if r2 < WEAK_R2:
+        text += " Most of this output is unexplained, so only gross faults of the grid can show."
+    yield tag("p", text)
     yield charts(figures.jumps(jumps))

@@ -19,6 +19,8 @@ WINDOW_S, WINDOWS_A_LOG, SHORTEST_WINDOW = 12.0, 8, 16  # a window holds a slow 
 BANDS_A_DECADE = 12
 LEAST_SPARE_AVERAGES = 8  # beyond one for each control; with fewer, coherence is high by chance
 TOP_CUTOFFS = 1.5  # beyond this the filter has left nothing
+TOP_SHARE = 0.8  # of the Nyquist frequency; nearer to it, aliases count for too much
+RUN_QUANTILE = 0.75  # of the runs' lengths, which bounds a window, so that one long run does not shut out the rest
 LEAST_POWER = 1e-5  # of a control's strongest band: it was not excited where it has less
 MOST_SHOWN = 8  # controls for each output, of which the most coherent are shown
 RCOND = 1e-8  # of the largest singular value: less is a control that repeats the others
@@ -38,7 +40,7 @@ def find_responses(spec: Spec, runs: list[Run], output: int) -> list[Response]:
     if not runs:
         return []
     step, sizes = usual_step(runs[0].t), [len(run.t) for run in runs]
-    length = 2 * (int(min(WINDOW_S / step, sum(sizes) / WINDOWS_A_LOG, np.quantile(sizes, 0.75))) // 2)
+    length = 2 * (int(min(WINDOW_S / step, sum(sizes) / WINDOWS_A_LOG, np.quantile(sizes, RUN_QUANTILE))) // 2)
     if length < SHORTEST_WINDOW:
         return []
     tables = (np.vstack([run.commands[:, inputs].T, run.y[:, output], run.predicted[:, output]]) for run in runs)
@@ -65,7 +67,7 @@ def find_responses(spec: Spec, runs: list[Run], output: int) -> list[Response]:
 
 def _bands(hz: Floats, spec: Spec, least_bins: int) -> Iterator[slice]:
     """Even on a logarithmic axis, as far as the bins allow. A constant leaks into the first two."""
-    top = np.searchsorted(hz, min(hz[-1] * 0.8, TOP_CUTOFFS * (spec.conditioning.cutoff_hz or np.inf)))
+    top = np.searchsorted(hz, min(TOP_SHARE * hz[-1], TOP_CUTOFFS * (spec.conditioning.cutoff_hz or np.inf)))
     start = 2
     while (end := max(start + least_bins, round(start * 10 ** (1 / BANDS_A_DECADE)))) <= top:
         yield slice(start, end)

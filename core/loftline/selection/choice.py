@@ -17,7 +17,7 @@ from loftline.logs.fitting import linear_spec, resolve_lags
 from loftline.logs.lag import with_lags
 from loftline.optimum.blas_threads import one_blas_thread
 from loftline.selection.search import Chosen, Search
-from loftline.spec import Conditioning, Spec, SpecSource, Term, read_spec
+from loftline.spec import Axis, Conditioning, Spec, SpecSource, Term, read_spec
 from loftline.spec.formula import term_text
 
 LEAST_ROWS = 20
@@ -51,9 +51,8 @@ def choose(
     if len(x) >= LEAST_ROWS:
         timed = with_lags(line, resolve_lags(line, x, y, t, stage))
         # A high-passed input no longer says where the aircraft is. The search filters its design rows instead.
-        x, y, t = Conditioner(replace(timed, conditioning=Conditioning(cutoff_hz=line.conditioning.cutoff_hz))).process(
-            x, y, t
-        )
+        low_passed = replace(timed, conditioning=Conditioning(cutoff_hz=line.conditioning.cutoff_hz))
+        x, y, t = Conditioner(low_passed).process(x, y, t)
     if len(x) < LEAST_ROWS:
         raise InputError(f"choosing terms needs {LEAST_ROWS} rows, and {len(x)} were given or left after conditioning")
     step, chosen = 0.0 if t is None else usual_step(t), list[Chosen]()
@@ -78,7 +77,8 @@ def _written(line: Spec, chosen: list[Chosen]) -> Selection:
         entry["formula"] = " + ".join(parts) or entry["formula"]
         own = [f"{_explained(line, term)}; evidence {one.terms[term]:,.0f} nats" for term in terms]
         own += [f"{line.input_names[index]} {why}" for index, (_, why) in slopes.items() if parts]
-        own += ["no curve or product has enough evidence, so it stays a line"] * (not terms)
+        if not terms:
+            own.append("no curve or product has enough evidence, so it stays a line")
         reasons += [f"{entry['name']}: {reason}" for reason in own]
     if any(one.terms for one in chosen) and mapping["conditioning"].pop("highpass_hz", None):
         reasons.append("highpass_hz is removed, since splines and products need the slow part of their inputs")
@@ -104,10 +104,11 @@ def _explained(spec: Spec, term: Term) -> str:
     names = spec.input_names
     curved = [axis for axis in term.axes if axis.size > 2]
     straight = [names[index] for index in term.inputs if index not in {axis.input for axis in curved}]
-    shapes = " and ".join(
-        f"{names[axis.input]} ({_SHAPES[axis.degree]}{f' in {axis.cells} pieces' * (axis.cells > 1)})"
-        for axis in curved
-    )
+    shapes = " and ".join(f"{names[axis.input]} ({_shape(axis)})" for axis in curved)
     if not curved:
         return f"the effect of {straight[-1]} is in proportion to {' times '.join(straight[:-1])}"
     return f"the effect of {' times '.join(straight)} varies with {shapes}" if straight else f"it bends with {shapes}"
+
+
+def _shape(axis: Axis) -> str:
+    return _SHAPES[axis.degree] if axis.cells == 1 else f"{_SHAPES[axis.degree]} in {axis.cells} pieces"

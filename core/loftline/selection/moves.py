@@ -46,21 +46,19 @@ class Moves:
             straight = self._times(straight, axis.input)
         for index in (index for index in self._named if index not in term.inputs):
             yield from filter(is_allowed, {self._times(term, index), self._times(straight, index)})
-            if index in self._curved and is_allowed(
-                bent := _with(straight, self._axis(index, 1, self._even(index, 4)))
-            ):
-                yield bent
+            if index in self._curved:
+                bent = _with(straight, self._axis(index, 1, self._even(index, 4)))
+                if is_allowed(bent):
+                    yield bent
 
     def reshaped(self, term: Term, borrowed: Iterable[Axis]) -> Iterator[Term]:
         """With one input fewer, or with another degree or grid along one. `borrowed` are other terms' axes."""
         for index in term.inputs:
             own = next((axis for axis in term.axes if axis.input == index), None)
             rest = _without(term, index)
-            yield from (
-                rest,
-                Term(tuple(sorted((*rest.multipliers, index))), rest.axes),
-                _with(rest, self._axis(index, 1)),
-            )
+            yield rest
+            yield _multiplied(rest, index)
+            yield _with(rest, self._axis(index, 1))
             if index in self._curved:
                 inner = own.knots[1:-1] if own else ()
                 grids = [(2, ()), (3, ()), (1, inner), (3, inner), (3, self._even(index, 2 * len(inner) + 2))]
@@ -82,9 +80,8 @@ class Moves:
         places = self._places[axis.input]
         if len(places) < 2 or axis.cells >= MOST_CELLS or axis.degree == 2:
             return places[:0]
-        return np.asarray(
-            places[np.abs(places[:, None] - axis.knots).min(axis=1) > NEAREST_KNOTS * np.ptp(places) / PLACES]
-        )
+        to_nearest_knot = np.abs(places[:, None] - axis.knots).min(axis=1)
+        return np.asarray(places[to_nearest_knot > NEAREST_KNOTS * np.ptp(places) / PLACES])
 
     def with_knots(self, term: Term, axis: Axis, inner: Iterable[float]) -> tuple[Term, Axis]:
         new = self._axis(axis.input, axis.degree, inner)
@@ -106,7 +103,7 @@ class Moves:
         entry = self._inputs[index]
         if max(entry.low, -entry.high) > (entry.high - entry.low) / 2:
             return _with(term, self._axis(index, 1))
-        return Term(tuple(sorted((*term.multipliers, index))), term.axes)
+        return _multiplied(term, index)
 
     def _axis(self, index: int, degree: int, inner: Iterable[float] = ()) -> Axis:
         entry = self._inputs[index]
@@ -131,6 +128,10 @@ def is_allowed(term: Term) -> bool:
     is_line = len(term.inputs) < 2 and all(axis.size < 3 for axis in term.axes)
     small = len(term.inputs) <= MOST_INPUTS and len(term.axes) <= MOST_AXES and np.prod(term.shape) <= MOST_COEFFICIENTS
     return bool(small and not is_line and all(axis.cells <= MOST_CELLS for axis in term.axes))
+
+
+def _multiplied(term: Term, index: int) -> Term:
+    return Term(tuple(sorted((*term.multipliers, index))), term.axes)
 
 
 def _with(term: Term, axis: Axis) -> Term:

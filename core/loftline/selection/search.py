@@ -22,6 +22,8 @@ KNOWN_KNOT_COST = 0.5  # for a knot that another term has too: a table's breakpo
 # Feedback biases a slope by about var(residual) / var(signal), and a false term can earn this share of that a row.
 FEEDBACK_SHARE = 0.09
 LEAST_STEP = 0.5  # nats; a smaller improvement is not worth another round
+SETTLED = 0.05  # of a term's evidence: one whose evidence has moved by less is not reshaped again
+KNOT_ROWS = 50_000  # enough for the quantiles between which knots are tried
 ROUNDS, TERMS_A_ROUND, RESHAPINGS = 8, 4, 2
 MOST_TERMS, MOST_COEFFICIENTS = 24, 1200  # of one output
 # Multiplications, so that the result does not depend on the machine. After the first count, a term's knots are placed
@@ -41,10 +43,8 @@ class Search:
         pooled = pool(spec, x, y, spec.slopes[output])
         means = pooled.points.mean(axis=2)
         self._named = moving(spec, means.T, spec.slopes[output])
-        self._columns, self._moves = (
-            Columns(spec, pooled.points),
-            Moves(spec, x[:: -(-len(x) // 50_000)].T, self._named),
-        )
+        self._columns = Columns(spec, pooled.points)
+        self._moves = Moves(spec, x[:: -(-len(x) // KNOT_ROWS)].T, self._named)
         self._fixed = {LINE: np.vstack([np.ones(len(pooled.y)), standardised(means[self._named].T).T])}
         if len(bias := control_functions(spec, pooled, tuple(self._named), step)):
             self._fixed[BIAS] = bias
@@ -123,7 +123,7 @@ class Search:
     def _revisit(self, term: Term) -> bool:
         """Take a term out, and put back its best form if that still pays. True if anything changed."""
         nats = self._model.own_gain(term).nats
-        if abs(nats - self._settled.get(term, np.inf)) < 0.05 * nats:
+        if abs(nats - self._settled.get(term, np.inf)) < SETTLED * nats:
             return False
         self._terms.remove(term)
         self._model.remove(term)

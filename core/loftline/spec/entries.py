@@ -11,7 +11,14 @@ from msgspec.structs import replace
 from loftline.errors import SpecError, about
 from loftline.spec import limits
 from loftline.spec.formula import Formula, input_index, parse_formula
-from loftline.spec.grid import DEFAULT_CELLS, DEFAULT_DEGREE, check_knots, even_knots, resolve_continuity
+from loftline.spec.grid import (
+    DEFAULT_CELLS,
+    DEFAULT_DEGREE,
+    check_knots,
+    default_neutral,
+    even_knots,
+    resolve_continuity,
+)
 from loftline.spec.schema import Input, Output, Positive, Table
 
 _Seconds = Annotated[float, msgspec.Meta(ge=0, le=limits.MAX_LAG_S)]
@@ -69,7 +76,7 @@ def read_input(data: dict[str, Any]) -> Input:
         if not name.isidentifier() or keyword.iskeyword(name) or not unicodedata.is_normalized("NFKC", name):
             raise SpecError("a name is letters, digits and underscores, starts with no digit, and is no Python keyword")
         knots = _knots(entry)
-        neutral = min(max(0.0, knots[0]), knots[-1]) if entry.neutral is None else entry.neutral
+        neutral = default_neutral(knots[0], knots[-1]) if entry.neutral is None else entry.neutral
         if not knots[0] <= neutral <= knots[-1]:
             raise SpecError(f"neutral is {neutral}; it must lie in the range {knots[0]} to {knots[-1]}")
         if entry.limits is not None:

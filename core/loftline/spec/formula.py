@@ -156,4 +156,6 @@ def term_text(term: Term, inputs: Sequence[Input]) -> str:
         option("degree", [axis.degree for axis in term.axes])
     if any(a.continuity != resolve_continuity(a.degree, None, inputs[a.input].continuity) for a in term.axes):
         option("continuity", [axis.continuity for axis in term.axes])
-    return "*".join(names + [f"s({', '.join(arguments)})"] * bool(term.axes))
+    if term.axes:
+        names.append(f"s({', '.join(arguments)})")
+    return "*".join(names)

@@ -13,6 +13,10 @@ DEFAULT_CONTINUITY = 1
 _MIN_RELATIVE_WIDTH = 1e-12
 
 
+def default_neutral(low: float, high: float) -> float:
+    return min(max(0.0, low), high)
+
+
 def even_knots(low: float, high: float, cells: int) -> tuple[float, ...]:
     if not 1 <= cells <= limits.MAX_CELLS:
         raise SpecError(f"cells is {cells}; it must be from 1 to {limits.MAX_CELLS}")

@@ -183,6 +183,11 @@ class Spec:
         return tuple(sorted({index for named in self.slopes for index in named}))
 
     @property
+    def gyro_outputs(self) -> tuple[str, ...]:
+        """The rigid body's moment coefficients, whose columns of y carry p, q and r."""
+        return self.rigid_body.outputs if self.rigid_body else ()
+
+    @property
     def differentiates(self) -> bool:
         return self.rigid_body is not None or any(entry.differentiate for entry in self.outputs)
 

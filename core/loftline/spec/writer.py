@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from loftline.spec.grid import DEFAULT_CELLS, DEFAULT_DEGREE, even_knots, resolve_continuity
+from loftline.spec.grid import DEFAULT_CELLS, DEFAULT_DEGREE, default_neutral, even_knots, resolve_continuity
 from loftline.spec.schema import Spec
 
 LONGEST_FORMULA = 80  # characters; a longer one gets a line for each term
@@ -17,10 +17,16 @@ def to_toml(spec: Spec) -> str:
     sections = []
     for section, table in mapping.items():
         if isinstance(table, list):
-            table = {entry.pop("name"): entry["formula"] if list(entry) == ["formula"] else entry for entry in table}
+            table = {entry["name"]: _without_name(entry) for entry in table}
         if table:
             sections.append("\n".join([f"[{section}]", *(_pair(*item) for item in table.items())]))
     return "\n\n".join(sections) + "\n"
+
+
+def _without_name(entry: dict[str, Any]) -> Any:
+    """An entry that holds only a formula is written as that formula."""
+    rest = {key: value for key, value in entry.items() if key != "name"}
+    return rest["formula"] if list(rest) == ["formula"] else rest
 
 
 def _without_defaults(entry: dict[str, Any]) -> dict[str, Any]:
@@ -28,7 +34,7 @@ def _without_defaults(entry: dict[str, Any]) -> dict[str, Any]:
     defaults = {
         "degree": DEFAULT_DEGREE,
         "continuity": resolve_continuity(entry["degree"], None),
-        "neutral": min(max(0.0, low), high),
+        "neutral": default_neutral(low, high),
         "cells": DEFAULT_CELLS,
         "lag": 0,
         "delay": 0,

@@ -43,7 +43,8 @@ def to_fmu(model: Exportable, name: str = "loftline", fmi: int = 2) -> Fmu:
         raise InputError(f"fmi is {fmi!r}; the version of the standard must be 2 or 3")
     version, prefix = version_of(model), name[: MAX_NAME_LENGTH - len(C_SUFFIX)].rstrip("_") + C_SUFFIX
     code, wrapper = to_c(version, prefix), f"fmi{fmi}.c"
-    token = f"{{{uuid.UUID(bytes=hashlib.sha256(f'{fmi}{code.header}{code.source}'.encode()).digest()[:16])}}}"
+    digest = hashlib.sha256(f"{fmi}{code.header}{code.source}".encode()).digest()
+    token = f"{{{uuid.UUID(bytes=digest[:16])}}}"
     start = ", ".join(repr(entry.neutral) for entry in version.layout.spec.inputs)
     fixed = resources.files(__package__) / "sources"
     sources = {

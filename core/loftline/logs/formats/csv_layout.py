@@ -38,7 +38,7 @@ def read_layout(path: Path, encoding: str) -> tuple[CsvLayout, list[Row]]:
             "If it is text, save it as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16"
         ) from error
     except LookupError as error:
-        raise LogError(f"--encoding {encoding} is not a known text encoding") from error
+        raise LogError(f"--encoding {encoding} is not a known text encoding, such as cp1252 or utf-16") from error
     lines = text.split("\n")[: -1 if len(text) == HEAD_CHARACTERS else None]
     for separator in filter(text.__contains__, SEPARATORS):
         rows = [_split(line, separator) for line in lines]

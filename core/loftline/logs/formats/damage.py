@@ -15,4 +15,4 @@ def reading_as(kind: str) -> Iterator[None]:
     except (LoftlineError, MemoryError):
         raise
     except Exception as error:
-        raise LogError(f"cannot read it as {kind}: {error or type(error).__name__}") from error
+        raise LogError(f"cannot read it as {kind}: {str(error) or type(error).__name__}") from error

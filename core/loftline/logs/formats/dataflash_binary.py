@@ -39,7 +39,8 @@ class BinaryDataFlash(DataFlash):
 
     def _words(self, message: Any, starts: Ints, column: str) -> np.ndarray:
         offset, code, _ = _field(message, column)
-        raw, inverse = np.unique(self._file.gather(starts + offset, np.dtype(f"S{struct.calcsize(code)}")), False, True)
+        words = self._file.gather(starts + offset, np.dtype(f"S{struct.calcsize(code)}"))
+        raw, inverse = np.unique(words, return_inverse=True)
         return np.array([word.partition(b"\0")[0] for word in raw])[inverse]  # stale bytes may follow the end
 
 

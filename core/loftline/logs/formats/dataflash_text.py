@@ -1,6 +1,7 @@
 """DataFlash `.log` files, as Mission Planner writes them. pymavlink describes the messages, and Arrow reads them."""
 
 import io
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout, suppress
@@ -21,7 +22,6 @@ with needs_extra("logs"):
     from pymavlink.DFReader import DFFormat
 
 _NAME = np.dtype("S5")  # up to four letters, and a comma
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
 class TextDataFlash(DataFlash):
@@ -61,7 +61,8 @@ class TextDataFlash(DataFlash):
     def _find_lines(self) -> dict[str, Ints]:
         """By message: the start and end of each line. The file's last, if it has no end, was cut short."""
         data, found = self._file.bytes, defaultdict[str, list[Ints]](list)
-        firsts, last = np.arange(0, len(data), BLOCK_BYTES), 3 * (data[:3].tobytes() == _BYTE_ORDER_MARK)
+        firsts = np.arange(0, len(data), BLOCK_BYTES)
+        last = len(BOM_UTF8) if data[: len(BOM_UTF8)].tobytes() == BOM_UTF8 else 0
         for at in (firsts[block.start] for block in self._file.blocks(firsts)):
             if len(ends := at + np.flatnonzero(data[at : at + BLOCK_BYTES] == ord("\n"))):
                 spans, last = np.column_stack([np.r_[last, ends[:-1] + 1], ends]), ends[-1] + 1

@@ -17,7 +17,8 @@ from loftline.logs.formats.damage import reading_as
 from loftline.logs.formats.matlab_values import Stored, from_hdf5, from_matio
 
 _HEADER_BYTES = 128
-_VERSION_7_3 = (b"\0\2IM", b"\2\0MI")  # the header's end, in either byte order
+_OBJECTS_OFFSET, _VERSION = slice(116, 124), slice(124, _HEADER_BYTES)  # in it; the first is blank with no objects
+_VERSION_7_3 = (b"\0\2IM", b"\2\0MI")  # in either byte order
 _NUMERIC = ("double", "single", "logical", "int", "uint")
 
 Signals = Iterator[tuple[Channel, Callable[[], Any]]]
@@ -66,13 +67,13 @@ def _variables(path: Path) -> Mapping[str, Any]:
     """Plain arrays stay on disk until they are read. Structures before version 7.3, and tables, are stored whole."""
     with path.open("rb") as file:
         header = file.read(_HEADER_BYTES)
-    if header.startswith(b"\x89HDF") or header[124:] in _VERSION_7_3:
+    if header.startswith(b"\x89HDF") or header[_VERSION] in _VERSION_7_3:
         with needs_extra("logs"):
             import h5py
         with h5py.File(path) as file:
             if "#subsystem#" not in file:
                 return dict(from_hdf5(file, path))
-    elif not (header.startswith(b"MATLAB") and header[116:124].strip(b"\0 ")):  # the offset of its objects
+    elif not (header.startswith(b"MATLAB") and header[_OBJECTS_OFFSET].strip(b"\0 ")):
         load = partial(loadmat, str(path), appendmat=False, simplify_cells=True)
         listed = whosmat(str(path), appendmat=False)
         whole = load(variable_names=[name for name, _, kind in listed if not kind.startswith(_NUMERIC)])

@@ -44,7 +44,7 @@ class PackedFile:
 
     def unread_notes(self, described: int) -> list[str]:
         unread = len(self.bytes) - described
-        return [f"{unread:,} bytes hold no message, and were passed over"] * (unread > PADDING_BYTES)
+        return [f"{unread:,} bytes hold no message, and were passed over"] if unread > PADDING_BYTES else []
 
 
 def instance_label(value: Any) -> int | str:

@@ -24,6 +24,7 @@ with needs_extra("logs"):
 
 MOST_ELEMENTS = 64  # a longer array is an image, a scan or a path, and no set of channels
 PEEKED_MESSAGES = 16  # of each topic, since an array may start empty
+_HEAD_BYTES = 64  # an MCAP file has named its profile by then
 _SUFFIXES = {b"#ROS": ".bag", b"\x89MCA": ".mcap", b"SQLi": ".db3"}
 # By the field that holds the vector, as ROS's standard messages define them.
 _UNITS = {"angular_velocity": "rad/s", "linear_acceleration": "m/s^2", "twist.angular": "rad/s", "twist.linear": "m/s"}
@@ -57,7 +58,7 @@ class RosLog:
         path = self._path
         if path.is_file():
             with path.open("rb") as file:
-                head = file.read(64)
+                head = file.read(_HEAD_BYTES)
             if head.startswith(b"\x89MCAP") and b"ros2" not in head:
                 raise LogError("it is an MCAP file, but not of ROS 2 messages; export its topics as CSV with Foxglove")
             # The library goes by the suffix, and we by the content.
@@ -84,7 +85,7 @@ class RosLog:
 
     def _read_topic(self, bag: Any, channels: Sequence[Channel]) -> list[Floats]:
         topic, fields = self._fields[channels[0]][0], [self._fields[channel][1] for channel in channels]
-        asked = [steps for steps in fields if steps] + _STAMP * (topic in self._stamped)
+        asked = [steps for steps in fields if steps] + (_STAMP if topic in self._stamped else [])
         arrivals, arrays = _columns(bag, topic, asked)
         t = _seconds(0, arrivals)
         t = self._reference.at(arrivals, t) if self._reference else t

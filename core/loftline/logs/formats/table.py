@@ -42,7 +42,8 @@ class TextTable(ABC):
             first = cells[0] if cells else ""
             if re.match(STAMP, first):
                 channel = replace(channel, unit="s", clock=True)
-                self._times_of_day += [column] * bool(re.match(TIME_OF_DAY, first))
+                if re.match(TIME_OF_DAY, first):
+                    self._times_of_day.append(column)
             elif re.fullmatch(DATE, first):
                 channel = replace(channel, text=True)
                 self._dates.append(column)
@@ -65,7 +66,8 @@ class TextTable(ABC):
         parts: list[list[Floats]] = [[] for _ in channels]
         garbled, rows = [Faults() for _ in channels], 0
         for block in self._blocks(columns + dated, progress):
-            dates += block.pop().dictionary_encode().chunks if dated else []
+            if dated:
+                dates += block.pop().dictionary_encode().chunks
             decimal = decimal or decimal_mark(block)
             for cells, part, faults in zip(block, parts, garbled, strict=True):
                 values, unread = to_numbers(cells, decimal or ".")

@@ -22,6 +22,8 @@ with needs_extra("logs"):
 _STAMP_BYTES = 8  # microseconds, big-endian, so the first byte is zero
 _V1, _V2 = 0xFE, 0xFD
 _HEADER_V1, _HEADER_V2, _CHECKSUM_BYTES, _SIGNATURE_BYTES = 6, 10, 2, 13
+# Offsets in a header.
+_SENDER_V1, _SENDER_V2, _MESSAGE_V1, _MESSAGE_V2 = 3, 5, 5, 7
 _NEXT_PACKET = re.compile(rb"\x00.{7}[\xfe\xfd]", re.DOTALL)
 _BYTE = np.dtype(np.uint8)
 _WRAP_S = 2**32 * 1e-6  # of a 32-bit count of microseconds
@@ -53,11 +55,10 @@ class TelemetryLog:
 
     def _index(self) -> None:
         packets, described = _find_packets(self._file.bytes.data)
-        new = self._file.bytes[packets] == _V2
-        kinds = np.where(
-            new, self._file.gather(packets + 6, np.dtype("<u4")) >> 8, self._file.gather(packets + 5, _BYTE)
-        )
-        senders = self._file.gather(packets + np.where(new, 5, 3), np.dtype(">u2"))  # system, then component
+        is_v2, gather = self._file.bytes[packets] == _V2, self._file.gather
+        three_bytes = gather(packets + _MESSAGE_V2, np.dtype("<u4")) & 0xFFFFFF
+        kinds = np.where(is_v2, three_bytes, gather(packets + _MESSAGE_V1, _BYTE))
+        senders = gather(packets + np.where(is_v2, _SENDER_V2, _SENDER_V1), np.dtype(">u2"))  # system, then component
         vehicle = np.bincount(senders >> 8, minlength=1).argmax()
         damaged = 0
         for number in sorted(set(np.unique(kinds).tolist()) & set(mavlink_map), key=lambda n: mavlink_map[n].msgname):
@@ -65,14 +66,14 @@ class TelemetryLog:
             whole = self._checksums_match(packets[rows], mavlink_map[number].crc_extra)
             damaged += int(np.count_nonzero(~whole))
             if len(rows := rows[whole]):
-                self._messages[mavlink_map[number]] = packets[
-                    rows[senders[rows] == np.bincount(senders[rows]).argmax()]
-                ]
+                commonest = np.bincount(senders[rows]).argmax()
+                self._messages[mavlink_map[number]] = packets[rows[senders[rows] == commonest]]
         if not self._messages:
             raise LogError("cannot read it as a MAVLink telemetry log: it holds no whole packet")
         if others := int(np.count_nonzero(senders >> 8 != vehicle)):
             self.notes.append(f"only system {vehicle} is read; packets from others: {others:,}")
-        self.notes += [f"packets with a wrong checksum, left out: {damaged:,}"] * bool(damaged)
+        if damaged:
+            self.notes.append(f"packets with a wrong checksum, left out: {damaged:,}")
         self.notes += self._file.unread_notes(described)
 
     def _payloads(self, packets: Ints) -> tuple[Ints, Ints]:
