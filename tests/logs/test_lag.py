@@ -90,3 +90,22 @@ def test_an_input_that_no_formula_names_gets_no_lag():
         {"inputs": {"de": {"range": [-2, 2]}, "spare": {"range": [-2, 2], "lag": "auto"}}, "outputs": {"q": "de"}}
     )
     assert [(lag.seconds, lag.clear) for lag in find_lags(spec, *flight((0.06, 0.06)))] == [(0, False)]
+
+
+def test_outputs_that_were_not_measured_in_some_rows_do_not_hide_the_lag():
+    x, y, t = flight((0.06, 0.06))
+    y[500:520] = y[2000] = np.nan
+    assert [lag.seconds for lag in find_lags(SPEC, x, y, t)] == pytest.approx([0.06, 0.06], rel=0.1)
+
+
+@pytest.mark.parametrize(("lag", "torque"), [(0.07, 1), (0.07, 0.3), (0.07, 0), (0, 0.3), (0, 0)])
+def test_a_rotors_lag_is_told_from_its_acceleration_torque(lag, torque):
+    random, t = np.random.default_rng(0), np.arange(6000) / 500
+    command = lfilter([0.1], [1, -0.9], 0.2 * random.choice([-1.0, 1.0], 120).repeat(50))
+    keep = np.exp(-t[1] / max(lag, 1e-9))
+    speed = lfilter([1 - keep], [1, -keep], command)
+    y = 8 * speed + torque * np.gradient(speed, t) + 0.1 * random.normal(size=len(t))
+    rotor = {"range": [0, 1], "control": True, "neutral": 0, "lag": "auto"}
+    spec = read_spec({"conditioning": {"cutoff_hz": 15}, "inputs": {"m": rotor}, "outputs": {"r_dot": "m"}})
+    (found,) = find_lags(spec, 0.5 + command[:, None], y[:, None], t)
+    assert found.seconds == pytest.approx(lag, abs=0.005)

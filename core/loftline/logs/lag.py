@@ -3,12 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from loftline.arrays import Flags, Floats
-from loftline.conditioning.actuators import FIRST_LAG
-from loftline.learn.faults.changes import is_rotor
 from loftline.logs.channels import LogError, Progress
 from loftline.logs.misfit import Misfit, Timing, with_timing
 from loftline.spec import Spec
@@ -27,6 +26,8 @@ LEAST_GAIN = 0.02  # and the share of the squared error that it must remove
 RIVAL_RATIO = 3  # a lag is clear if it beats those this many times longer and shorter
 OWN_MOTION = 0.2  # share of an input's motion that no other explains; with less, it cannot show a lag of its own
 OWN_GAIN = 0.25  # of an output's squared error. Like actuators gain less, by making up for what the formula lacks
+RATE_GAIN = 0.25  # of the squared error, which the rotors' rate terms must remove: they too can make up for a lack
+HALFWAY = 0.5  # of the way to a rival that fits as well, which is taken as one standard deviation
 AS_GOOD = 0.1  # of the hump between two minima: if they differ by less, they fit alike
 PROBE = 0.25  # of a lag: the step over which the error's curvature is measured
 
@@ -40,6 +41,14 @@ class FoundLag:
     std: float = 0.0  # s
     # How far each derivative moves when the lag is off by `std`, by output and input. Inputs that share a lag share it.
     effect: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
+
+
+class _Shared(NamedTuple):
+    """The timing that best suits all inputs at once, and its rivals."""
+
+    timing: Timing
+    trials: list[Timing]  # the best at each delay, from none up
+    excited: Timing  # the best before cells were weighed by their coherence
 
 
 def with_lags(spec: Spec, lags: Sequence[FoundLag]) -> Spec:
@@ -58,34 +67,44 @@ def find_lags(spec: Spec, x: Floats, y: Floats, t: Floats, progress: Progress = 
     if not set(columns) & set(spec.named_inputs):  # nothing can show their lags
         return [FoundLag(name, 0.0) for name in names]
     misfit = Misfit(spec, [x], y, t, columns)
-    excited = _search(misfit, misfit.alike, ROUGHLY)
-    misfit.voting = _agreeing(misfit, _settle_weights(misfit))
-    trials = []
-    for steps in range(MOST_DELAY_STEPS + 1):
-        delay = _rounded(steps * max(misfit.step, LEAST_DELAY_STEP_S))
-        trials.append(_search(misfit, partial(misfit.alike, delay=delay)))
-        progress(len(trials) / (MOST_DELAY_STEPS + 2))
-    best = min(trials, key=lambda trial: misfit(trial).sum())
-    shared = best if _is_better(misfit, best, trials[0]) else trials[0]
-    timing, found = _with_own_lags(misfit, shared), {}
+    shared = _shared_timing(misfit, False, progress)
+    if misfit.rotors and _needs_rate_terms(misfit, shared.timing):
+        misfit = Misfit(spec, [x], y, t, columns)  # the first one's weights suit the wrong timing
+        shared = _shared_timing(misfit, True, lambda done: None)
+    timing, found = _with_own_lags(misfit, shared.timing), {}
     for lag, group in _groups(timing).items():
         rivals = [(_moved(timing, group, lag + _standard_error(misfit, timing, group)), 1.0)]
-        if timing == shared:  # feedback and gusts bias the two weighings differently, and lag trades against delay
-            rivals += [(excited, 0.5)] * bool(timing == trials[0] and misfit.voting.all())
-            rivals.append(_other_delay(misfit, timing, trials))
+        if timing == shared.timing:  # feedback and gusts bias the two weighings apart, and lag trades against delay
+            if timing == shared.trials[0] and misfit.voting.all():
+                rivals.append((shared.excited, HALFWAY))
+            rivals.append(_other_delay(misfit, timing, shared.trials))
         std = float(np.linalg.norm([share * (rival.lags[group[0]] - lag) for rival, share in rivals]))
         moves = [share * (misfit.slopes(rival) - misfit.slopes(timing)) for rival, share in rivals]
         found[lag] = _is_clear(misfit, timing, group), std, tuple(map(tuple, np.linalg.norm(moves, axis=0).tolist()))
     progress(1.0)
-    if _hides_rotor_lag(spec, timing):
-        return [FoundLag(name, FIRST_LAG, std=FIRST_LAG) for name in names]
     return [FoundLag(name, lag, timing.delay, *found[lag]) for name, lag in zip(names, timing.lags, strict=True)]
 
 
-def _hides_rotor_lag(spec: Spec, timing: Timing) -> bool:
-    """A rotor's acceleration torque can cancel its lag here. The learner has a term for it, but cannot start from 0."""
-    rotors = all(is_rotor(spec, spec.input_names.index(name)) for name in spec.unknown_lags)
-    return rotors and not any(timing.lags)
+def _shared_timing(misfit: Misfit, rate_terms: bool, progress: Progress) -> _Shared:
+    alike = partial(misfit.alike, rate_terms=rate_terms)
+    excited = _search(misfit, alike, ROUGHLY)
+    misfit.voting = _agreeing(misfit, _settle_weights(misfit, alike))
+    trials = []
+    for steps in range(MOST_DELAY_STEPS + 1):
+        delay = _rounded(steps * max(misfit.step, LEAST_DELAY_STEP_S))
+        trials.append(_search(misfit, partial(alike, delay=delay)))
+        progress(len(trials) / (MOST_DELAY_STEPS + 2))
+    best = min(trials, key=lambda trial: misfit(trial).sum())
+    return _Shared(best if _is_better(misfit, best, trials[0]) else trials[0], trials, excited)
+
+
+def _needs_rate_terms(misfit: Misfit, plain: Timing) -> bool:
+    """Acceleration torque makes a rotor's response (G + R s) / (1 + lag s), whose zero can hide its pole.
+
+    R trades against the lag and the delay, so it stays out unless it clearly pays.
+    """
+    with_rates = _search(misfit, partial(misfit.alike, delay=plain.delay, rate_terms=True), ROUGHLY)
+    return _is_better(misfit, with_rates, plain, RATE_GAIN * misfit.voting.sum())
 
 
 def compare_versions(
@@ -105,10 +124,10 @@ def compare_versions(
     return bool(misfit(second).sum() < misfit(first).sum()), _is_better(misfit, second, first)
 
 
-def _settle_weights(misfit: Misfit) -> list[Timing]:
+def _settle_weights(misfit: Misfit, alike: Callable[[float], Timing]) -> list[Timing]:
     """Weigh each output's cells at the shared lag that suits that output, and return those."""
     for _ in range(WEIGHINGS):
-        found = [_search(misfit, misfit.alike, ROUGHLY, output) for output in range(len(misfit.voting))]
+        found = [_search(misfit, alike, ROUGHLY, output) for output in range(len(misfit.voting))]
         misfit.weigh_by_coherence(found)
     return found
 
@@ -124,7 +143,7 @@ def _agreeing(misfit: Misfit, own: list[Timing]) -> Flags:
 def _other_delay(misfit: Misfit, timing: Timing, trials: list[Timing]) -> tuple[Timing, float]:
     """A trial of another delay, and the share of the way to it that one standard deviation lies."""
     if close := [trial for trial in trials if trial != timing and not _is_better(misfit, timing, trial)]:
-        return max(close, key=lambda trial: abs(trial.lags[0] - timing.lags[0])), 0.5
+        return max(close, key=lambda trial: abs(trial.lags[0] - timing.lags[0])), HALFWAY
     # The true delay lies anywhere within half a step, unless so large a miss would leave more error than there is.
     neighbour, error = trials[abs(trials.index(timing) - 1)], misfit(timing).sum()
     return neighbour, min(12**-0.5, float(np.sqrt(error / (misfit(neighbour).sum() - error))))
@@ -133,7 +152,8 @@ def _other_delay(misfit: Misfit, timing: Timing, trials: list[Timing]) -> tuple[
 def _with_own_lags(misfit: Misfit, shared: Timing) -> Timing:
     timing, voted = shared, misfit.voting
     misfit.voting = np.ones_like(voted)
-    for index in np.flatnonzero(misfit.own_motion() > OWN_MOTION).tolist() * (len(shared.lags) > 1):
+    independent = np.flatnonzero(misfit.own_motion() > OWN_MOTION).tolist() if len(shared.lags) > 1 else []
+    for index in independent:
         own = _search(misfit, partial(_moved, timing, [index]), ROUGHLY)
         harmless = (misfit.by_output(own).sum(axis=1) < (1 + OWN_GAIN) * misfit.by_output(timing).sum(axis=1)).all()
         if harmless and _is_better(misfit, own, timing, OWN_GAIN) and _is_clear(misfit, own, [index]):
@@ -189,7 +209,9 @@ def _moved(timing: Timing, group: list[int], lag: float) -> Timing:
 
 def _is_clear(misfit: Misfit, timing: Timing, group: list[int]) -> bool:
     lag, delay = timing.lags[group[0]], timing.delay
-    others = [RIVAL_RATIO * max(lag + delay, misfit.step), *[lag / RIVAL_RATIO] * (lag > max(delay, misfit.step))]
+    others = [RIVAL_RATIO * max(lag + delay, misfit.step)]
+    if lag > max(delay, misfit.step):
+        others.append(lag / RIVAL_RATIO)
     return all(_is_better(misfit, timing, _moved(timing, group, other)) for other in others)
 
 

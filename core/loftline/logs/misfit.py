@@ -14,6 +14,7 @@ import numpy as np
 
 from loftline.arrays import Floats, Ints
 from loftline.conditioning import Conditioner
+from loftline.learn.faults.changes import is_rotor
 from loftline.logs.channels import LogError
 from loftline.logs.clock import end_to_end, usual_step
 from loftline.logs.spectra import cell_grams, octaves, window_length
@@ -44,6 +45,7 @@ class Timing(NamedTuple):
     lags: tuple[float, ...]  # of the inputs whose lag is "auto"
     delay: float = 0.0  # of those of them that state none
     version: int = 0  # of the inputs, if there are several
+    rate_terms: bool = False  # whether each rotor's rate of change is a regressor too, for its acceleration torque
 
 
 class Misfit:
@@ -58,19 +60,20 @@ class Misfit:
         self._monomials = {
             output: _monomials(spec, output) for output, named in enumerate(spec.slopes) if set(named) & set(columns)
         }
+        self.rotors = [index for index in columns if is_rotor(spec, index)]
         # Times repeat from flight to flight, so rows are told apart by a clock that only jumps at a restart.
         self._t = end_to_end(t[rows], RESTART_STEPS * self.step + 1)
         # A restart drops rows until the lag has settled. All trials are scored on those that the longest leaves.
         self.longest = min(LONGEST_LAG_S, len(rows) * self.step / LAGS_A_STRETCH)
-        unlagged = len(self._conditioned(prompt := self.alike(0.0))[2])
-        while 2 * len(times := self._conditioned(self.alike(self.longest))[2]) < unlagged:
+        x, _, unlagged = self._conditioned(prompt := self.alike(0.0))
+        while 2 * len(times := self._conditioned(self.alike(self.longest))[2]) < len(unlagged):
             self.longest /= 2
         if len(times) < LEAST_ROWS:
             raise LogError(f'only {len(times)} rows come in unbroken runs, too few for lag = "auto"; give the lag in s')
         self._scored = times[:: -(-len(times) // SCORED_ROWS)]
         self._length = window_length(len(self._scored), usual_step(self._scored), WINDOW_S)
         self._bins = np.array([band.stop - band.start for band in octaves(self._length // 2 + 1)])
-        self._motion = cell_grams(self._standardised(prompt)[0][columns], self._length)
+        self._motion = cell_grams(_standardised(x[self._scored_rows(unlagged)])[0][columns], self._length)
         self._known: dict[Timing, Floats] = {}
         self._excited = self._excitation()
         self._weights = {o: _normalised(self._bins * self._excited, own) for o, own in self._grams(prompt)[0].items()}
@@ -85,8 +88,8 @@ class Misfit:
             self._known[timing] = np.array([(w * _errors(grams, _solve(grams, w))).sum(axis=1) for grams, w in pairs])
         return self._known[timing]
 
-    def alike(self, lag: float, delay: float = 0.0, version: int = 0) -> Timing:
-        return Timing((lag,) * len(self._spec.unknown_lags), delay, version)
+    def alike(self, lag: float, delay: float = 0.0, version: int = 0, rate_terms: bool = False) -> Timing:
+        return Timing((lag,) * len(self._spec.unknown_lags), delay, version, rate_terms)
 
     def weigh_by_coherence(self, timings: Sequence[Timing]) -> None:
         """Each output at its timing. Half of a cell's noise is its octave's, or cells that fit by chance would rule."""
@@ -128,18 +131,23 @@ class Misfit:
 
     def _grams(self, timing: Timing) -> tuple[dict[int, Floats], Floats]:
         """By output: the cells' products of its features and itself. Then what scales each slope back."""
-        x, y, scales = self._standardised(timing)
-        tables = {o: [*(x[list(factors)].prod(axis=0) for factors in own), y[o]] for o, own in self._monomials.items()}
-        return {output: cell_grams(np.array(table), self._length) for output, table in tables.items()}, scales
-
-    def _standardised(self, timing: Timing) -> tuple[Floats, Floats, Floats]:
-        x, y, t = self._conditioned(timing)
-        rows = np.minimum(np.searchsorted(t, self._scored), len(t) - 1)
-        signals = np.vstack([x[rows].T, y[rows].T])
-        sizes = np.maximum(signals.std(axis=1, keepdims=True), _floor(signals))
-        signals, inputs = (signals - signals.mean(axis=1, keepdims=True)) / sizes, x.shape[1]
+        raw_x, raw_y, t = self._conditioned(timing)
+        rows = self._scored_rows(t)
+        (x, x_sizes), (y, y_sizes) = _standardised(raw_x[rows]), _standardised(raw_y[rows])
+        rotors = self.rotors if timing.rate_terms else []
+        rates = {index: _standardised(np.gradient(raw_x[:, index], t)[rows, None])[0][0] for index in rotors}
+        grams = {}
+        for output, monomials in self._monomials.items():
+            features = [x[list(factors)].prod(axis=0) for factors in monomials]
+            features += [rates[index] for index in self._spec.slopes[output] if index in rates]
+            table = np.array([*features, y[output]])
+            table[:, np.isnan(raw_y[rows, output])] = 0  # a row of zeros fits any regression
+            grams[output] = cell_grams(table, self._length)
         with np.errstate(over="ignore"):
-            return signals[:inputs], signals[inputs:], np.nan_to_num(sizes[inputs:] / sizes[:inputs].T)
+            return grams, np.nan_to_num(y_sizes / x_sizes.T)
+
+    def _scored_rows(self, t: Floats) -> Ints:
+        return np.asarray(np.minimum(np.searchsorted(t, self._scored), len(t) - 1))
 
     def _conditioned(self, timing: Timing) -> tuple[Floats, Floats, Floats]:
         spec = with_timing(
@@ -173,9 +181,15 @@ def _errors(grams: Floats, solution: Floats) -> Floats:
     return np.asarray(np.maximum(grams @ solution @ solution, 0))
 
 
-def _floor(x: Floats) -> Floats:
-    """A spread below which a row of x holds only rounding."""
-    return np.asarray(ROUNDING * np.abs(x).max(axis=1, keepdims=True) + np.finfo(float).tiny)
+def _standardised(columns: Floats) -> tuple[Floats, Floats]:
+    """Each column as a row with a mean of 0 and a spread of 1, and the spreads. NaN counts as the mean."""
+    signals = np.array(columns.T, order="C")
+    for signal in signals:
+        if (missing := np.isnan(signal)).any():
+            signal[missing] = 0.0 if missing.all() else signal[~missing].mean()
+    rounding = ROUNDING * np.abs(signals).max(axis=1, keepdims=True) + np.finfo(float).tiny
+    sizes = np.maximum(signals.std(axis=1, keepdims=True), rounding)
+    return (signals - signals.mean(axis=1, keepdims=True)) / sizes, sizes
 
 
 def liveliest(x: Floats, columns: list[int], length: int) -> Ints:
