@@ -10,7 +10,7 @@ from loftline.logs.checks import find_gaps
 from loftline.logs.clock import end_to_end
 from loftline.logs.samples import Samples
 from loftline.logs.stretches import Stretches
-from loftline.report.canvas import DOUBT, EXCITED, MODEL, Chart, canvas, logged_name
+from loftline.report.canvas import ALERT, EXCITED, MODEL, Chart, canvas, logged_name
 from loftline.spec import Spec
 
 KEY = (
@@ -49,11 +49,7 @@ def overview(spec: Spec, samples: Samples, stretches: Stretches | None) -> bytes
 class _History:
     def __init__(self, spec: Spec, samples: Samples, stretches: Stretches | None) -> None:
         self.names, self.along = spec.input_names + spec.output_names, "row" if samples.t is None else "time (s)"
-        gyros = (
-            dict(zip(spec.rigid_body.outputs, ("roll rate", "pitch rate", "yaw rate"), strict=True))
-            if spec.rigid_body
-            else {}
-        )
+        gyros = dict(zip(spec.gyro_outputs, ("roll rate", "pitch rate", "yaw rate"), strict=False))
         self.titles = [*spec.input_names, *(gyros.get(entry.name) or logged_name(entry) for entry in spec.outputs)]
         self._t = np.arange(len(samples.x), dtype=float) if samples.t is None else end_to_end(samples.t)
         self._columns, self._stretches = [*samples.x.T, *samples.y.T], stretches
@@ -64,11 +60,11 @@ class _History:
         values, starts = self._columns[column], np.arange(0, len(self._t), -(-len(self._t) // COLUMNS))
         extremes = np.column_stack([np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)])
         panel.plot(self._t[starts].repeat(2), extremes.ravel(), color=MODEL, linewidth=0.6)
-        bands = [(self._stretches.excited if self._stretches else [], EXCITED, 1.0), (self._gaps, DOUBT, 0.06)]
+        bands = [(self._stretches.excited if self._stretches else [], EXCITED, 1.0), (self._gaps, ALERT, 0.06)]
         for spans, colour, height in bands:
             bars = [(start, end - start) for start, end in spans]
             panel.broken_barh(bars, (0, height), color=colour, zorder=0, transform=panel.get_xaxis_transform())
         for rail in self._rails.get(self.names[column], ()):
-            panel.axhline(rail, color=DOUBT, linewidth=0.8)
+            panel.axhline(rail, color=ALERT, linewidth=0.8)
         for edge in (self._stretches and self._stretches.window) or ():
             panel.axvline(edge, color="black", linestyle="--", linewidth=0.8)
