@@ -1,12 +1,12 @@
 // The buttons that command a model or fetch its file.
 
 import { Refusal, modelPath, request } from "./api.js";
-import { byId, count, dateOf, element, show } from "./dom.js";
+import { byId, count, dateOf, show } from "./dom.js";
+import { saveModel } from "./download.js";
 import { toast } from "./toast.js";
 
 const BUTTONS = ["freeze", "checkpoint", "rollback", "download"];
 const DOUBLE_CLICK_MS = 600; // the least that a button waits, so that a second click cannot undo the first
-const DOWNLOAD_MS = 60000; // for the browser to copy the file from memory
 
 export class Actions {
   constructor(name, hurry) {
@@ -94,11 +94,8 @@ export class Actions {
     return `${choice === "forget" ? "forgot" : "rolled back to"} ${list.value}.`;
   }
 
-  /** Fetched, not linked to, because a link cannot carry the token's header. */
   async download() {
-    const href = URL.createObjectURL(await (await request("GET", `${this.path}/file`)).blob());
-    element("a", { href, download: `${this.name}.loftline` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
+    await saveModel(await request("GET", `${this.path}/file`), this.name);
     return null;
   }
 

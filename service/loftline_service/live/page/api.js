@@ -16,12 +16,13 @@ export const token = {
   forget: () => sessionStorage.removeItem(TOKEN_KEY),
 };
 
+export const authorization = () => (token.get() ? { Authorization: `Bearer ${token.get()}` } : {});
+
 export const modelPath = (name) => `/${encodeURIComponent(name)}`;
 
 /** Resolves to the response, or rejects: with a Refusal if the service answered, and otherwise if it did not. */
 export async function request(method, path, signal) {
-  const headers = token.get() ? { Authorization: `Bearer ${token.get()}` } : {};
-  const response = await fetch(`v1/models${path}`, { method, headers, signal, cache: "no-store" });
+  const response = await fetch(`v1/models${path}`, { method, headers: authorization(), signal, cache: "no-store" });
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({})); // a proxy's error page is not JSON
   throw new Refusal(response.status, problem.detail ?? `HTTP status ${response.status}`);

@@ -1,5 +1,7 @@
 // From values to colours, as [red, green, blue].
 
+import { clamp, shareIn } from "./ranges.js";
+
 // Evenly spaced stops of viridis (CC0), which reads in order with any colour vision.
 const STOPS = [
   [68, 1, 84],
@@ -11,14 +13,13 @@ const STOPS = [
 ];
 const FLAT = 1e-3; // of the largest value: a smaller range does not show in three digits
 
-export const clamp = (share) => Math.min(Math.max(share, 0), 1);
 export const mix = (from, to, share) => from.map((part, k) => part + share * (to[k] - part));
 
 export const isFlat = ([least, most]) => most - least <= FLAT * Math.abs(most);
 
 /** Where each value lies in a range. A flat range is not stretched into a pattern. */
-export const sharesOf = (values, [least, most]) =>
-  Array.from(values, (value) => (isFlat([least, most]) ? 0.5 : clamp((value - least) / (most - least))));
+export const sharesOf = (values, range) =>
+  Array.from(values, (value) => (isFlat(range) ? 0.5 : clamp(shareIn(range, value))));
 
 export function colour(share) {
   const place = clamp(share) * (STOPS.length - 1);

@@ -3,14 +3,15 @@
 import { isFlat } from "./colours.js";
 import { byId } from "./dom.js";
 import { ELSEWHERE, FLOWN } from "./flown.js";
-import { axis, drawRing, extent, fitting, labelOf, padded, plotIn, pointerShares } from "./plots.js";
+import { axis, drawRing, fitting, labelOf, plotIn, pointerShares } from "./plots.js";
+import { extent, padded, rangeOf, shareIn } from "./ranges.js";
 
-const STEPS = 200;
+const STEPS = 200; // along the line: about two pixels each
 
 export class Curve {
   /** `point(shares)` is told where the pointer is, or null. */
   constructor([input], point) {
-    Object.assign(this, { x: [input.knots[0], input.knots.at(-1)], y: [-1, 1] });
+    Object.assign(this, { x: rangeOf(input), y: [-1, 1] });
     const lines = [
       { stroke: "#aeb7c6", width: 1.5, dash: [5, 4] },
       { stroke: "#7ac9b4", width: 3 },
@@ -37,7 +38,6 @@ export class Curve {
 
   draw(plot) {
     if (!this.position || !this.grid) return;
-    const [low, high] = this.y;
-    drawRing(plot, [this.position[0], (this.grid.valueAt(this.position) - low) / (high - low)]);
+    drawRing(plot, [this.position[0], shareIn(this.y, this.grid.valueAt(this.position))]);
   }
 }

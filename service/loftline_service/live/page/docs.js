@@ -1,11 +1,12 @@
 // The service's OpenAPI description as a page, with a form that tries each route.
 
-import { get, modelPath, token } from "./api.js";
+import { authorization, get, modelPath, token } from "./api.js";
 import { byId, element, show } from "./dom.js";
+import { saveModel } from "./download.js";
+import { rangeOf } from "./ranges.js";
 
 const JSON_TYPE = "application/json";
 const SHOWN_CHARACTERS = 20000; // of a reply
-const DOWNLOAD_MS = 60000; // for the browser to copy a file from memory
 
 const { paths, components } = await (await fetch("openapi.json")).json();
 
@@ -35,7 +36,7 @@ const field = (name, required, placeholder) =>
 async function showInputs(box) {
   try {
     const { inputs } = await get(`${modelPath(byId("name").value)}/spec`);
-    box.replaceChildren(...inputs.map(({ name, knots }) => field(name, true, `${knots[0]} to ${knots.at(-1)}`)));
+    box.replaceChildren(...inputs.map((input) => field(input.name, true, rangeOf(input).join(" to "))));
   } catch (error) {
     box.replaceChildren(`The fields are the model's inputs, but ${error.message}.`);
   }
@@ -59,13 +60,11 @@ async function send(method, path, form, editor) {
     query.delete(key);
     return encodeURIComponent(value);
   });
-  const headers = token.get() ? { Authorization: `Bearer ${token.get()}` } : {};
-  const response = await fetch(`${filled}?${query}`, { method, headers, body: editor.files?.[0] ?? editor.value });
+  const body = editor.files?.[0] ?? editor.value;
+  const response = await fetch(`${filled}?${query}`, { method, headers: authorization(), body });
   const [status, type] = [`${response.status} ${response.statusText}`, response.headers.get("content-type") ?? ""];
   if (type.includes("octet-stream")) {
-    const href = URL.createObjectURL(await response.blob());
-    element("a", { href, download: `${byId("name").value}.loftline` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
+    await saveModel(response, byId("name").value);
     return status;
   }
   const text = type.includes("json") ? JSON.stringify(await response.json(), null, 2) : await response.text();
@@ -103,8 +102,7 @@ function route(method, path, { description = "", parameters, requestBody, respon
 
 byId("token").value = token.get() ?? "";
 byId("token").addEventListener("input", ({ target }) => token.set(target.value.trim()));
-for (const [path, methods] of Object.entries(paths).sort(
-  ([a], [b]) => b.startsWith("/v1") - a.startsWith("/v1") || a.localeCompare(b),
-))
+const modelsFirst = ([a], [b]) => b.startsWith("/v1") - a.startsWith("/v1") || a.localeCompare(b);
+for (const [path, methods] of Object.entries(paths).sort(modelsFirst))
   for (const [method, operation] of Object.entries(methods))
     byId("routes").append(route(method.toUpperCase(), path, operation));

@@ -1,23 +1,22 @@
 // Where the aircraft has flown, over a slice's axes.
 
+import { between, clamp, shareIn } from "./ranges.js";
+
 export const [UNFLOWN, ELSEWHERE, FLOWN] = [0, 1, 2];
 export const WORDS = ["not flown", "flown at other slider values", "flown"];
 
 const POOR = 0.1; // coverage below which a place counts as not flown
 const MARGIN = 0.15; // of the flown part's width, left around it in a zoom
 
-export const between = ([low, high], share) => low + share * (high - low);
-export const shareIn = ([low, high], value) => (value - low) / (high - low);
-
 /** A grid's value at shares of its one or two axes, by linear interpolation. The first axis varies fastest. */
 export function sample(grid, size, [across, up = 0]) {
-  const [x, y] = [across, up].map((share) => Math.min(Math.max(share, 0), 1) * (size - 1));
+  const [x, y] = [across, up].map((share) => clamp(share) * (size - 1));
   const row = (j) => between([grid[size * j + Math.floor(x)], grid[size * j + Math.ceil(x)]], x % 1);
   return between([row(Math.floor(y)), row(Math.ceil(y))], y % 1);
 }
 
 /** The coverage of the axes alone over their whole ranges, whatever the other inputs were. */
-export class Shadow {
+export class MarginalCoverage {
   constructor(coverage, size, ranges) {
     Object.assign(this, { coverage, size, ranges });
   }
@@ -48,8 +47,8 @@ export class Shadow {
 
 /** One fetched slice. Its picture and its readout both ask `stateAt`, so they cannot disagree. */
 export class Grid {
-  constructor(values, coverage, size, window, shadow) {
-    Object.assign(this, { values, coverage, size, window, shadow });
+  constructor(values, coverage, size, window, marginal) {
+    Object.assign(this, { values, coverage, size, window, marginal });
   }
 
   pointAt(shares) {
@@ -62,6 +61,6 @@ export class Grid {
 
   stateAt(shares) {
     if (sample(this.coverage, this.size, shares.slice(0, this.window.length)) >= POOR) return FLOWN;
-    return this.shadow?.at(this.pointAt(shares)) >= POOR ? ELSEWHERE : UNFLOWN;
+    return this.marginal?.at(this.pointAt(shares)) >= POOR ? ELSEWHERE : UNFLOWN;
   }
 }

@@ -1,19 +1,20 @@
 // Each control's gain, actuator and timing, and the derivatives that are not identified.
 
-import { clamp } from "./colours.js";
 import { SIGMAS, byId, element, show, showList } from "./dom.js";
 import { isOfActuator } from "./log.js";
+import { clamp } from "./ranges.js";
 import { titleOf } from "./timeline.js";
 
 const GAUGE = 1.5; // the gain at either end of a gauge
 const NOMINAL = 0.1; // a gain nearer than this to 1, or to 0, is called that
 
 const place = (gain) => 100 * clamp((gain + GAUGE) / (2 * GAUGE));
-const measured = ({ value, std }, scale, digits) =>
-  `${Number((scale * value).toFixed(digits)).toFixed(digits)} ± ${std === null ? "∞" : (scale * SIGMAS * std).toFixed(digits)}`.replace(
-    "-",
-    "−",
-  );
+
+function measured({ value, std }, scale, digits) {
+  const centre = Number((scale * value).toFixed(digits)).toFixed(digits); // twice, so that none reads −0
+  const band = std === null ? "∞" : (scale * SIGMAS * std).toFixed(digits);
+  return `${centre.replace("-", "−")} ± ${band}`;
+}
 
 function span(mark, ...gains) {
   const [left, right] = gains.map(place).sort((a, b) => a - b);
@@ -62,8 +63,8 @@ export class Health {
   update({ status: { health }, position, derivatives, unidentified, timed }, events) {
     for (const { input, name, row } of this.rows) {
       const failure = events.findLast((event) => event.control === name && isOfActuator(event))?.kind;
-      const doubts = unidentified.filter((entry) => entry.input === input).length;
-      const identified = position !== null && derivatives.filter(([, by]) => by === input).length > doubts;
+      const unknown = unidentified.filter((entry) => entry.input === input).length;
+      const identified = position !== null && derivatives.filter(([, by]) => by === input).length > unknown;
       const control = health.controls[name];
       row.update(control.gain, timed && health.timing[name], verdict(control, failure, identified));
     }

@@ -3,7 +3,8 @@
 import { colour, isFlat, mix, sharesOf } from "./colours.js";
 import { byId, element, figure, show } from "./dom.js";
 import { FLOWN, UNFLOWN } from "./flown.js";
-import { axis, drawRing, extent, fitting, labelOf, plotIn, pointerShares } from "./plots.js";
+import { axis, drawRing, fitting, labelOf, plotIn, pointerShares } from "./plots.js";
+import { extent, rangeOf } from "./ranges.js";
 
 const GREY = [220, 223, 228];
 const OUTLINE = [23, 32, 51]; // of what was flown at the sliders' values
@@ -22,7 +23,7 @@ function paint(canvas, width, colours) {
 export class Heatmap {
   /** `point(shares)` is told where the pointer is, or null. */
   constructor([first, second], point) {
-    this.window = [first, second].map(({ knots }) => [knots[0], knots.at(-1)]);
+    this.window = [first, second].map(rangeOf);
     this.image = element("canvas");
     this.plot = plotIn(byId("slice"), {
       series: [{}, { paths: () => null, points: { show: false } }],

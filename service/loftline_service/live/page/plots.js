@@ -1,7 +1,7 @@
 // What every plot shares: its look, its answer to a tap, and following the size of its box.
 
-import { clamp } from "./colours.js";
 import { figure } from "./dom.js";
+import { clamp } from "./ranges.js";
 
 const FONT = "11px system-ui, sans-serif";
 const POSITION = "#e8382d";
@@ -27,16 +27,6 @@ export function axis(options) {
 /** An upright axis's width: at least `least` pixels, and enough for its longest label. */
 export const fitting = (least) => (_, labels) =>
   Math.max(least, ...(labels ?? []).map((label) => 6 + 7 * label.length));
-
-export const extent = (values) =>
-  values.reduce(([least, most], value) => [Math.min(least, value), Math.max(most, value)], [Infinity, -Infinity]);
-
-/** A range with room around it, which is never empty. */
-export function padded(least, most) {
-  if (!(least <= most)) return [-1, 1];
-  const room = Math.max(0.08 * (most - least), 1e-6 * Math.abs(most)) || 1;
-  return [least - room, most + room];
-}
 
 export const labelOf = ({ name, unit }) => (unit ? `${name} (${unit})` : name);
 

@@ -3,16 +3,16 @@
 import { Refusal, get, unpack } from "./api.js";
 import { Curve } from "./curve.js";
 import { byId, figure, show } from "./dom.js";
-import { Grid, Shadow, WORDS, shareIn } from "./flown.js";
+import { Grid, MarginalCoverage, WORDS } from "./flown.js";
 import { Heatmap } from "./heatmap.js";
+import { rangeOf, shareIn } from "./ranges.js";
 import { Slider } from "./slider.js";
 
 const SLICE_MS = 1000; // between fetches, unless the user has changed the choice
-const SHADOW_MS = 5000; // the coverage of the two axes alone costs the service more, and changes slowly
-const SHADOW_STEPS = 64; // along each axis
+const MARGINAL_MS = 5000; // the coverage of the two axes alone costs the service more, and changes slowly
+const MARGINAL_STEPS = 64; // along each axis
 
 const options = (entries, text = (name) => name) => entries.map(({ name }, k) => new Option(text(name), k));
-const rangeOf = ({ knots }) => [knots[0], knots.at(-1)];
 
 export class Slice {
   constructor(path, spec, derivatives, hurry) {
@@ -54,7 +54,7 @@ export class Slice {
       .map((id) => byId(id).value)
       .filter(Boolean)
       .map(Number);
-    this.grid = this.asked = this.shadow = null;
+    this.grid = this.asked = this.marginal = null;
     const Picture = this.axes.length > 1 ? Heatmap : Curve;
     this.picture = new Picture(
       this.axes.map((input) => inputs[input]),
@@ -102,33 +102,35 @@ export class Slice {
     const { picture } = this;
     const [query, zoom] = [this.query(), byId("zoom").checked];
     const asked = JSON.stringify([query, zoom, version]);
-    const renew = this.shadow?.version !== version && !(performance.now() < this.shadow?.until);
+    const renew = this.marginal?.version !== version && !(performance.now() < this.marginal?.until);
     if (asked === this.asked && !renew) return;
     this.fetchedAt = performance.now();
-    const shadow = renew ? await this.fetchShadow(query, version) : this.shadow;
-    const window = zoom ? shadow.window() : shadow.ranges;
+    const marginal = renew ? await this.fetchMarginal(query, version) : this.marginal;
+    const window = zoom ? marginal.window() : marginal.ranges;
     const { values, coverage, resolution } = await get(`${this.path}/slice`, { ...query, window: window.flat() });
     if (picture !== this.picture) return; // the axes were changed meanwhile
-    const grid = new Grid(unpack(values), unpack(coverage), resolution, window, this.sliders.length ? shadow : null);
-    Object.assign(this, { asked, shadow, grid });
+    const elsewhere = this.sliders.length ? marginal : null;
+    const grid = new Grid(unpack(values), unpack(coverage), resolution, window, elsewhere);
+    Object.assign(this, { asked, marginal, grid });
     picture.setGrid(grid);
     this.showValue(this.pointer);
   }
 
-  async fetchShadow(query, version) {
+  async fetchMarginal(query, version) {
     const ranges = this.axes.map((input) => rangeOf(this.spec.inputs[input]));
     const other = query.second ?? this.spec.inputs.find(({ name }) => name !== query.first)?.name;
-    let shadow;
+    let marginal;
     if (other) {
-      const pair = { first: other, second: query.first, resolution: SHADOW_STEPS };
+      const pair = { first: other, second: query.first, resolution: MARGINAL_STEPS };
       const { coverage } = await get(`${this.path}/coverage`, pair);
       const mostAt = (_, step) => Math.max(...coverage.map((row) => row[step]));
-      shadow = new Shadow(query.second ? coverage.flat() : coverage[0].map(mostAt), SHADOW_STEPS, ranges);
+      const overAxes = query.second ? coverage.flat() : coverage[0].map(mostAt);
+      marginal = new MarginalCoverage(overAxes, MARGINAL_STEPS, ranges);
     } else {
       const { coverage, resolution } = await get(`${this.path}/slice`, query);
-      shadow = new Shadow(unpack(coverage), resolution, ranges);
+      marginal = new MarginalCoverage(unpack(coverage), resolution, ranges);
     }
-    return Object.assign(shadow, { version, until: performance.now() + SHADOW_MS });
+    return Object.assign(marginal, { version, until: performance.now() + MARGINAL_MS });
   }
 
   query() {

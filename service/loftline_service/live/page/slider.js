@@ -1,12 +1,13 @@
 // A slider for one input, which a finger that scrolls the page across it leaves as it was.
 
 import { element, figure, show, withUnit } from "./dom.js";
-import { between, shareIn } from "./flown.js";
+import { between, rangeOf, shareIn } from "./ranges.js";
 
 export class Slider {
   /** `moved(value)` is told of the user's choice. */
-  constructor({ name, unit, knots }, moved) {
-    Object.assign(this, { unit, range: [knots[0], knots.at(-1)], output: element("output", { ariaLive: "off" }) });
+  constructor(input, moved) {
+    const { name, unit } = input;
+    Object.assign(this, { unit, range: rangeOf(input), output: element("output", { ariaLive: "off" }) });
     const track = (this.track = element("input", { type: "range", min: 0, max: 1, step: 0.005, ariaLabel: name }));
     this.row = element("label", {}, element("span", {}, name), track, this.output);
     const chosen = () => between(this.range, track.valueAsNumber);

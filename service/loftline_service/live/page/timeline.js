@@ -3,7 +3,7 @@
 import { unpack } from "./api.js";
 import { Chart } from "./chart.js";
 import { SIGMAS, byId, dateOf, element, figure, plusMinus, show } from "./dom.js";
-import { extent, padded } from "./plots.js";
+import { extent, padded } from "./ranges.js";
 
 const COLOURS = ["#1d5fd1", "#d9730d", "#0b8a5c", "#a23fb5", "#0e9bb5", "#8a6d1d", "#d6457c", "#4b5563"];
 const MEASURED = "#aeb7c6";
@@ -13,11 +13,12 @@ const GROWTH = 10; // s or samples: the time axis grows by this much at a time, 
 const FIRST_SHOWN = 3; // outputs
 
 export const titleOf = ({ name, differentiate }) => (differentiate ? `${name}′` : name);
-const rangeOf = (columns) => padded(...extent(columns.flat().filter(Number.isFinite)));
+const scaleFor = (columns) => padded(...extent(columns.flat().filter(Number.isFinite)));
 
 function axisName(timed, origin) {
   if (!origin) return timed ? "Time (s)" : "Sample";
-  return `Seconds since t = ${origin}${origin > UNIX_TIMES[0] && origin < UNIX_TIMES[1] ? ` (${dateOf(origin)})` : ""}`;
+  const isDate = origin > UNIX_TIMES[0] && origin < UNIX_TIMES[1];
+  return `Seconds since t = ${origin}${isDate ? ` (${dateOf(origin)})` : ""}`;
 }
 
 class OutputRow {
@@ -62,29 +63,29 @@ class OutputRow {
       return {
         upper: slope.map((value, row) => (value === null ? null : value + SIGMAS * std[row])),
         lower: slope.map((value, row) => (value === null ? null : value - SIGMAS * std[row])),
-        doubtful: slope.map((value, row) => (sure[row] && sure[row - 1] !== 0 && sure[row + 1] !== 0 ? null : value)),
-        sure: slope.map((value, row) => (sure[row] ? value : null)),
+        dashed: slope.map((value, row) => (sure[row] && sure[row - 1] !== 0 && sure[row + 1] !== 0 ? null : value)),
+        solid: slope.map((value, row) => (sure[row] ? value : null)),
         slope,
       };
     });
     // The scale fits zero, the bands of what is identified, and the later half of each line: first guesses can be wild.
-    const bounds = lines.flatMap(({ upper, lower, sure }) =>
-      [upper, lower].map((edge) => edge.filter((_, row) => sure[row] !== null)),
+    const bounds = lines.flatMap(({ upper, lower, solid }) =>
+      [upper, lower].map((edge) => edge.filter((_, row) => solid[row] !== null)),
     );
-    const y = rangeOf([[0], ...lines.map(({ slope }) => slope.slice(slope.length >> 1)), ...bounds]);
+    const y = scaleFor([[0], ...lines.map(({ slope }) => slope.slice(slope.length >> 1)), ...bounds]);
     const cut = (edge) => edge.map((value) => (value === null ? null : Math.min(Math.max(value, y[0]), y[1])));
     const describe = (slope, std, sure) => (slope == null ? "–" : `${plusMinus(slope, std)}${sure ? "" : " ?"}`);
     const read = (row) =>
       this.places.map((place) =>
         describe(...["slope", "std", "identified"].map((key) => past[key][place].at(row ?? -1))),
       );
-    const columns = lines.flatMap((line) => [cut(line.upper), cut(line.lower), line.doubtful, line.sure]);
+    const columns = lines.flatMap((line) => [cut(line.upper), cut(line.lower), line.dashed, line.solid]);
     const newest = lines.map(({ slope }) => slope.at(-1));
     this.slopes.update([past.t, ...columns], { x, y, marks, when, read, newest });
 
     const pair = [past.measured[this.output], past.predicted[this.output]];
     const readPair = (row) => pair.map((column) => figure(column.at(row ?? -2))); // the last row has only derivatives
-    this.fit.update([past.t, ...pair], { x, y: rangeOf(pair), marks, when, read: readPair, newest: [] });
+    this.fit.update([past.t, ...pair], { x, y: scaleFor(pair), marks, when, read: readPair, newest: [] });
   }
 
   close() {
