@@ -17,15 +17,20 @@ from loftline.errors import InputError
 from loftline_service.bodies import Budget
 from loftline_service.guard import Guard
 from loftline_service.hosting.registry import Registry
-from loftline_service.live import routes as live
+from loftline_service.live import history, slices
 from loftline_service.live.files import page_routes
 from loftline_service.logs import log
 from loftline_service.problems import Refusal, refusal_response
-from loftline_service.routes import health, models, queries, samples
+from loftline_service.routes import commands, files, health, models, queries, samples
+from loftline_service.routes.openapi import describe
 from loftline_service.routes.table import MODEL, install
 from loftline_service.stream.endpoint import stream
 
 METHODS = ("DELETE", "GET", "POST", "PUT")
+# Routes are tried in order, so a control loop's come first.
+ROUTES = [
+    route for module in (queries, samples, models, commands, files, health, history, slices) for route in module.ROUTES
+]
 
 
 def create_app(registry: Registry) -> ASGIApp:
@@ -50,10 +55,11 @@ def create_app(registry: Registry) -> ASGIApp:
     )
     app.state.registry, app.state.budget = registry, Budget()
     built_in = len(app.router.routes)
-    install(app, queries.ROUTES + samples.ROUTES + models.ROUTES + health.ROUTES + live.ROUTES)
+    install(app, ROUTES)
+    describe(app, ROUTES)
     app.router.add_websocket_route(MODEL + "/stream", stream)
     app.router.routes += page_routes()
-    # Routes are tried in order, so the documentation's go last.
+    # FastAPI's own routes, for the description, go last.
     app.router.routes[:] = app.router.routes[built_in:] + app.router.routes[:built_in]
     for kind in (Refusal, InputError, HTTPException, Exception):
         app.add_exception_handler(kind, _refuse)
@@ -73,8 +79,10 @@ async def _refuse(request: Request, error: Exception) -> Response:
         return refusal_response(Refusal(500, "the server failed; its log has the cause"))
     response = refusal_response(Refusal(error.status_code, f"{error.detail}; the routes are listed at /docs"))
     if error.status_code == 405:
-        scopes = {method: {**request.scope, "method": method} for method in METHODS}
-        routes = request.app.router.routes
-        allowed = [key for key, scope in scopes.items() if any(r.matches(scope)[0] is Match.FULL for r in routes)]
-        response.headers["Allow"] = ", ".join(allowed)
+        response.headers["Allow"] = ", ".join(method for method in METHODS if _is_routed(request, method))
     return response
+
+
+def _is_routed(request: Request, method: str) -> bool:
+    scope = {**request.scope, "method": method}
+    return any(route.matches(scope)[0] is Match.FULL for route in request.app.router.routes)

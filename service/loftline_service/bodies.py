@@ -16,7 +16,7 @@ from loftline_service.problems import Refusal
 
 T = TypeVar("T")
 
-HELD_BYTES = "loftline.held_bytes"
+HELD_BYTES = "loftline.held_bytes"  # in a request's scope: a list of one count, its share of the budget
 MSGPACK_TYPES = (wire.MSGPACK, "application/x-msgpack", "application/vnd.msgpack")
 INLINE_BYTES = 2048  # a smaller body is quicker to deal with than to hand to a thread
 
@@ -35,7 +35,12 @@ def body_codec(request: Request) -> Codec:
 
 def respond(request: Request, content: object) -> Response:
     accept = request.headers.get("accept", "").lower()
-    codec = MSGPACK if "msgpack" in accept else JSON if JSON.media_type in accept else body_codec(request)
+    if "msgpack" in accept:
+        codec = MSGPACK
+    elif JSON.media_type in accept:
+        codec = JSON
+    else:
+        codec = body_codec(request)
     return Response(codec.encode(content), media_type=codec.media_type)
 
 

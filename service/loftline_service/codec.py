@@ -38,12 +38,10 @@ class Codec:
         except msgspec.ValidationError as error:
             raise InputError(f"{label}: {error}") from error
         except (ValueError, RecursionError) as error:
-            hint = (
-                "; JSON cannot hold NaN or Infinity, so send null for a y that was not measured"
-                if b"NaN" in bytes(data) or b"Infinity" in bytes(data)
-                else ""
-            )
-            raise Refusal(400, f"{label} is not valid {self.media_type}: {error}{hint}") from error
+            detail, text = f"{label} is not valid {self.media_type}: {error}", bytes(data)
+            if b"NaN" in text or b"Infinity" in text:
+                detail += "; JSON cannot hold NaN or Infinity, so send null for a y that was not measured"
+            raise Refusal(400, detail) from error
         return result
 
     def rows(self, raw: msgspec.Raw, label: str, names: Sequence[str], gaps: bool = False) -> tuple[Floats, bool]:
@@ -62,12 +60,12 @@ class Codec:
         _require_rows(len(items))
         if not items:
             return np.empty((0, len(names))), False
-        head = self._item(items[0], 0, label)
-        array = np.empty((len(items), len(names)) if isinstance(head, list) else len(items))
+        nested = isinstance(self._item(items[0], 0, label), list)
+        array = np.empty((len(items), len(names)) if nested else len(items))
         for start in range(0, len(items), CHUNK):
             chunk = [self._item(item, row, label) for row, item in enumerate(items[start : start + CHUNK], start)]
             for row, item in enumerate(chunk, start):
-                if (len(item) if isinstance(item, list) else None) != (len(names) if array.ndim == 2 else None):
+                if isinstance(item, list) != nested or (isinstance(item, list) and len(item) != len(names)):
                     raise InputError(f"{label}, row {row}: each row needs {len(names)} columns ({', '.join(names)})")
             array[start : start + CHUNK] = chunk
         rows = as_rows(array, label, names, gaps)

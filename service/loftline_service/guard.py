@@ -15,7 +15,7 @@ from loftline_service.problems import Refusal, refusal_response
 from loftline_service.settings import Settings, is_loopback
 
 PRIVATE = ("/v1", "/metrics")  # the probes, the API's description and static pages hold no one's data
-MAY_WRITE = "loftline.may_write"
+MAY_WRITE = "loftline.may_write"  # in a connection's scope
 
 _LATENCY = metrics.LATENCY.labels("rest")
 
@@ -54,7 +54,8 @@ class Guard:
         if not (given and hmac.compare_digest(given, self._read_token)):
             raise Refusal(401, "this server needs its token, in the header 'Authorization: Bearer <token>'")
         method, parts = scope.get("method", "GET"), scope["path"].split("/")
-        if method != "GET" and (method, parts[4:]) != ("POST", ["evaluate"]):
+        evaluates = method == "POST" and parts[4:] == ["evaluate"]  # what follows /v1/models/{name}
+        if method != "GET" and not evaluates:
             raise Refusal(403, wire.READ_ONLY)
         return False
 
@@ -63,8 +64,7 @@ class Guard:
         host = headers.get(b"host", b"")
         if host != self._known_host:
             # A site can point its own name at 127.0.0.1, but the browser still sends that name.
-            name, colon, port = host.decode("latin-1").rpartition(":")
-            if not is_loopback((name if colon and port.isdigit() else name + colon + port).strip("[]")):
+            if not is_loopback(_host_name(host)):
                 raise Refusal(403, "with no token, the Host header must be localhost or a loopback address")
             self._known_host = host
         origin = headers.get(b"origin")
@@ -78,3 +78,10 @@ class Guard:
             await asyncio.wait_for(self._ready.wait(), limits.READY_SECONDS)
         if not self._ready.is_set():
             raise Refusal(503, wire.STARTING)
+
+
+def _host_name(header: bytes) -> str:
+    """Without its port, or the brackets of an IPv6 address."""
+    host = header.decode("latin-1")
+    name, colon, port = host.rpartition(":")
+    return (name if colon and port.isdigit() else host).strip("[]")

@@ -18,7 +18,7 @@ from loftline_service.settings import Settings, StartError
 
 LISTEN_SECONDS = 120.0  # for imports, which take a few seconds
 START_SECONDS = 600.0  # room for a first compile on a slow, busy machine
-STOP_SECONDS = 60.0
+STOP_SECONDS = 60.0  # to learn what was accepted and checkpoint it, after which the server is killed
 POLL_SECONDS = 0.1  # each probe takes some milliseconds from the compiler
 
 Progress = Callable[[str], object]  # is told each new reason that the server gives for not being ready

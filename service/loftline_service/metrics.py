@@ -8,14 +8,15 @@ from prometheus_client.registry import Collector
 
 from loftline import wire
 
-SECONDS = (2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0)
+# From a step's reply to a slow disk's commit.
+BUCKET_SECONDS = (2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0)
 
 _registry = CollectorRegistry()
 ProcessCollector(registry=_registry)
 
 
 def _histogram(name: str, meaning: str, *labels: str) -> Histogram:
-    return Histogram(f"loftline_{name}_seconds", meaning, labels, registry=_registry, buckets=SECONDS)
+    return Histogram(f"loftline_{name}_seconds", meaning, labels, registry=_registry, buckets=BUCKET_SECONDS)
 
 
 REFUSALS = Counter("loftline_refusals", "Requests and frames refused", ["status"], registry=_registry)

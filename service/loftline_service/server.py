@@ -12,7 +12,7 @@ from loftline_service.heads import BoundedHeads
 from loftline_service.hosting.registry import Registry
 from loftline_service.logs import log
 from loftline_service.settings import Settings
-from loftline_service.stream.endpoint import ShortCut
+from loftline_service.stream.short_cut import ShortCut
 
 GRACE_SECONDS = 10  # for requests under way at SIGTERM
 KEEP_ALIVE_SECONDS = 75  # above the 60 s for which proxies keep an idle connection
@@ -46,7 +46,8 @@ class Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         host, port = self.servers[0].sockets[0].getsockname()[:2]
-        url = f"{'https' if self.config.ssl else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+        scheme = "https" if self.config.ssl else "http"
+        url = f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
         log("listening", url=url, data=self.registry.settings.data)
         if self._on_listening is not None:
             self._on_listening(url)

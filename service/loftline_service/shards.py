@@ -51,8 +51,8 @@ class Placement:
     def check_stored(self, names: Sequence[str]) -> None:
         if self._ring is None or self._previous is not None:
             return
-        if strays := [name for name in names if self._ring.owner(name) != self._shard]:
+        if misplaced := [name for name in names if self._ring.owner(name) != self._shard]:
             raise StartError(
-                f"{len(strays)} stored models, such as {strays[0]!r}, belong to other shards under --shards. "
+                f"{len(misplaced)} stored models, such as {misplaced[0]!r}, belong to other shards under --shards. "
                 "Start every shard with --previous-shards, and move them"
             )

@@ -27,7 +27,8 @@ class DropLog:
     def _write(self) -> None:
         if self._timer is not None or (counts := self._counts) == self._logged:
             return
-        (dropped, forgotten), (earlier, forgotten_earlier), self._logged = counts, self._logged, counts
+        (dropped, forgotten), (earlier, forgotten_earlier) = counts, self._logged
+        self._logged = counts
         # Every stream loses its first rows, which is no trouble.
         lost = sum(rows - earlier.get(cause, 0) for cause, rows in dropped.items() if cause != "start")
         if lost > FEW_ROWS or forgotten != forgotten_earlier:

@@ -48,7 +48,8 @@ class Hosted:
         self.gone = self._recovery.abandoned = refusal
         self._batcher.close()
         for entry in self.learner.queue.copy():
-            entry.void = entry.void or entry.job is None
+            if entry.job is None:
+                entry.void = True
 
     @property
     def fault(self) -> Refusal | None:
@@ -57,9 +58,10 @@ class Hosted:
     def behind(self, stream: Stream | None = None) -> float:
         """The flight time that is accepted and not yet learnt: of this stream if it has sent any, or else of all."""
         learner = self.learner
-        rows = (
-            stream.accepted - stream.learnt if stream and stream.accepted else self.samples - learner.bookmark.samples
-        )
+        if stream and stream.accepted:
+            rows = stream.accepted - stream.learnt
+        else:
+            rows = self.samples - learner.bookmark.samples
         return max(rows, 0) * learner.model.version.trust.period
 
     def obstacle(self) -> Refusal | None:
@@ -81,12 +83,12 @@ class Hosted:
         if stream is not None and stream.owner is not None:
             raise Refusal(409, f"the stream {name!r} is being numbered by an open connection; use another name")
         self._paces.check(name, t)
-        start = min(max(stream.accepted + 1 - seq, 0), len(x)) if stream and seq else 0
+        known = min(max(stream.accepted + 1 - seq, 0), len(x)) if stream and seq else 0
         # With no new rows, the entry still waits for the first copy of them to be stored and learnt.
         entry = Entry()
-        if rows := len(x) - start:
-            xs, ys, ts = (bytearray(b"" if part is None else part[start:].data) for part in (x, y, t))
-            entry.record = Record(0, "samples", name, seq + len(x) - 1 if seq else 0, rows, xs, ys, ts)
+        if rows := len(x) - known:
+            xs, ys, ts = (bytearray(b"" if part is None else part[known:].data) for part in (x, y, t))
+            entry.record = Record(name=name, seq=seq + len(x) - 1 if seq else 0, rows=rows, x=xs, y=ys, t=ts)
             if stream is not None:
                 entry.stream, entry.before, entry.last = stream, stream.accepted, entry.record.seq
                 stream.accepted = entry.last
@@ -174,7 +176,8 @@ class Hosted:
 
     def _require_open(self) -> None:
         """After a failed commit a request is still tried, since the disk may have room again."""
-        if refusal := self.gone or self.learner.fault or (None if self._backlog.has_room() else self._journal.fault):
+        disk_fault = None if self._backlog.has_room() else self._journal.fault
+        if refusal := self.gone or self.learner.fault or disk_fault:
             raise refusal.with_traceback(None)
 
     def _enqueue(self, entry: Entry) -> None:

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from operator import attrgetter
 from pathlib import Path
+from typing import NoReturn
 
 from threadpoolctl import threadpool_limits
 
@@ -18,11 +19,11 @@ from loftline.model import Model, load, model_bytes
 from loftline.model_file import read_stored_spec
 from loftline.spec import Spec
 from loftline.warming import warm_up
-from loftline_service import limits
+from loftline_service.hosting.checkpointer import Checkpointer
 from loftline_service.hosting.hosted import Hosted
 from loftline_service.hosting.journal import Journal
-from loftline_service.hosting.keeper import Keeper
 from loftline_service.hosting.pool import Pool
+from loftline_service.hosting.quota import Quota
 from loftline_service.logs import log
 from loftline_service.priority import stand_back
 from loftline_service.problems import Refusal
@@ -52,10 +53,10 @@ class Registry:
         except StartError:
             self.store.database.close()
             raise
-        self._keepers: dict[str, Keeper] = {}
+        self._checkpointers: dict[str, Checkpointer] = {}
         self._damaged: dict[str, tuple[Listed, str]] = {}
         self._changing: dict[str, asyncio.Event] = {}
-        self._reserved: dict[str, int] = {}  # bytes, by name, while a model is being built
+        self._quota = Quota(settings)
 
     async def run(self) -> None:
         """Load the stored models, then checkpoint them as they change."""
@@ -73,37 +74,36 @@ class Registry:
         gc.freeze()  # a full collection of the libraries' objects would hold up replies
         gc.set_threshold(GC_THRESHOLD)
         self.ready.set()
-        log("ready", models=len(self._keepers))
+        log("ready", models=len(self._checkpointers))
         async with asyncio.TaskGroup() as saves:
             while True:
                 await asyncio.sleep(ROUND_SECONDS)
                 # One new save a round leaves the other workers learning.
-                if keeper := min(filter(Keeper.is_due, self._keepers.values()), key=attrgetter("time"), default=None):
-                    saves.create_task(keeper.checkpoint())
+                if due := [checkpointer for checkpointer in self._checkpointers.values() if checkpointer.is_due()]:
+                    saves.create_task(min(due, key=attrgetter("saved_at")).checkpoint())
 
     async def close(self) -> None:
         """Store and learn everything accepted, and checkpoint it."""
-        await asyncio.gather(*(keeper.checkpoint() for keeper in self._keepers.values()))
+        await asyncio.gather(*(checkpointer.checkpoint() for checkpointer in self._checkpointers.values()))
         self._pool.close()
         self._journal.close()
         self._smoother.close()
         self.store.database.close()
-        log("stopped", models=len(self._keepers))
+        log("stopped", models=len(self._checkpointers))
 
     def get(self, name: str) -> Hosted:
-        if (keeper := self._keepers.get(name)) is not None:
-            return keeper.hosted
+        if (checkpointer := self._checkpointers.get(name)) is not None:
+            return checkpointer.hosted
         if name in self._damaged:
             cause = self._damaged[name][1]
             raise Refusal(409, f"the model {name!r} could not be loaded: {cause}. Delete it, or upload a copy over it")
-        self._placement.require_owned(wire.check_name(name))
-        raise Refusal(404, f"there is no model {name!r}")
+        self._refuse_absent(name)
 
     def status(self, hosted: Hosted) -> wire.Status:
         return hosted.status(self._smoother.last_backend, self._smoother.failures)
 
     def listing(self) -> wire.Listing:
-        statuses = [self.status(self._keepers[name].hosted) for name in sorted(self._keepers)]
+        statuses = [self.status(self._checkpointers[name].hosted) for name in sorted(self._checkpointers)]
         return wire.Listing(statuses, {name: cause for name, (_, cause) in self._damaged.items()}, self.settings.shard)
 
     async def create(self, name: str, spec: Spec) -> None:
@@ -114,7 +114,7 @@ class Registry:
                 return
             self._placement.require_owned(name)
             self._placement.require_settled(name)
-            self._reserve(name, await asyncio.to_thread(_size, spec))
+            self._reserve(name, await asyncio.to_thread(model_bytes, spec))
             model = await asyncio.to_thread(Model, spec, smoother=self._smoother)
             bookmark = Bookmark(name, uuid.uuid4().hex, 0, 0, {})
             self._host(await asyncio.to_thread(self.store.add, model, bookmark), model, bookmark, 0)
@@ -128,8 +128,7 @@ class Registry:
     async def upload(self, name: str, path: Path, replace: bool) -> None:
         async with self._alone(name):
             self.require_vacancy(name, replace)
-            # The file's named checkpoints stay in memory too.
-            self._reserve(name, await asyncio.to_thread(lambda: _size(read_stored_spec(path)) + path.stat().st_size))
+            self._reserve(name, await asyncio.to_thread(_loaded_bytes, path))
             model = await asyncio.to_thread(load, path, smoother=self._smoother)
             # Under its own name a download keeps its identity and its streams, which is how it moves between shards.
             bookmark = Bookmark.read_from(model)
@@ -147,13 +146,13 @@ class Registry:
         async with self._alone(name):
             hosted = self.get(name)
             if checkpoint not in hosted.learner.model.checkpoints:
-                self._reserve(name, hosted.learner.nbytes + await asyncio.to_thread(_size, hosted.spec))
+                self._reserve(name, hosted.learner.nbytes + await asyncio.to_thread(model_bytes, hosted.spec))
             await hosted.command("checkpoint", checkpoint)
 
     async def delete(self, name: str) -> None:
         async with self._alone(name):
             if not self._exists(name):
-                self.get(name)
+                self._refuse_absent(name)
             await asyncio.to_thread(self.store.database.remove, name)
             await self._discard(*self._unlist(name))
             log("model deleted", model=name)
@@ -163,17 +162,24 @@ class Registry:
         log("compiling kernels", done=done, groups=groups)
 
     def _exists(self, name: str) -> bool:
-        return name in self._keepers or name in self._damaged
+        return name in self._checkpointers or name in self._damaged
+
+    def _refuse_absent(self, name: str) -> NoReturn:
+        self._placement.require_owned(wire.check_name(name))
+        raise Refusal(404, f"there is no model {name!r}")
 
     def _host(self, listed: Listed, model: Model, bookmark: Bookmark, saved_position: int) -> None:
         hosted = Hosted(listed, model, bookmark, self.store, self._journal, self._pool)
-        self._keepers[listed.name] = Keeper(hosted, self.store, saved_position, self.settings.checkpoint_rows)
+        self._checkpointers[listed.name] = Checkpointer(
+            hosted, self.store, saved_position, self.settings.checkpoint_rows
+        )
 
     def _unlist(self, name: str) -> tuple[Listed | None, Hosted | None]:
-        if (keeper := self._keepers.pop(name, None)) is None:
-            return self._damaged.pop(name, (None,))[0], None
-        keeper.hosted.retire(Refusal(410, f"the model {name!r} was deleted or replaced"))
-        return keeper.hosted.listed, keeper.hosted
+        if (checkpointer := self._checkpointers.pop(name, None)) is None:
+            listed, _ = self._damaged.pop(name, (None, None))
+            return listed, None
+        checkpointer.hosted.retire(Refusal(410, f"the model {name!r} was deleted or replaced"))
+        return checkpointer.hosted.listed, checkpointer.hosted
 
     async def _discard(self, listed: Listed | None, hosted: Hosted | None) -> None:
         if hosted is not None:
@@ -183,18 +189,8 @@ class Registry:
             await asyncio.to_thread(self.store.discard, listed)
 
     def _reserve(self, name: str, size: int) -> None:
-        settings = self.settings
-        others = {other: _footprint(keeper.hosted.learner.nbytes) for other, keeper in self._keepers.items()}
-        others |= self._reserved
-        others.pop(name, None)
-        free = settings.max_total_bytes - sum(others.values())
-        if size > settings.max_model_bytes:
-            raise Refusal(413, f"the model needs {size:,} bytes; the limit for one is {settings.max_model_bytes:,}")
-        if len(others) >= settings.max_models:
-            raise Refusal(409, f"the server holds {len(others)} models, which is its limit; delete one")
-        if _footprint(size) > free:
-            raise Refusal(409, f"the model and its queue need {_footprint(size):,} bytes; the server has {free:,} left")
-        self._reserved[name] = _footprint(size)
+        sizes = {other: checkpointer.hosted.learner.nbytes for other, checkpointer in self._checkpointers.items()}
+        self._quota.reserve(name, size, sizes)
 
     @asynccontextmanager
     async def _alone(self, name: str) -> AsyncIterator[None]:
@@ -205,13 +201,10 @@ class Registry:
         try:
             yield
         finally:
-            self._reserved.pop(name, None)
+            self._quota.release(name)
             self._changing.pop(name).set()
 
 
-def _size(spec: Spec) -> int:
-    return model_bytes(spec)
-
-
-def _footprint(model_size: int) -> int:
-    return model_size + limits.MAX_BACKLOG_BYTES
+def _loaded_bytes(path: Path) -> int:
+    """The file's named checkpoints stay in memory too."""
+    return model_bytes(read_stored_spec(path)) + path.stat().st_size

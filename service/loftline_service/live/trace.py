@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from loftline import wire
 from loftline.arrays import MAX_MAGNITUDE, Floats
 from loftline.conditioning import Conditioner
 from loftline.errors import InputError
@@ -50,7 +51,7 @@ class Trace:
     def __init__(self, spec: Spec) -> None:
         self.derivatives = drawn_derivatives(spec)
         self.width = 1 + 2 * len(spec.outputs) + 3 * len(self.derivatives)
-        self.capacity = min(MOST_POINTS, MOST_BYTES // (8 * self.width))
+        self.capacity = min(MOST_POINTS, MOST_BYTES // (wire.FLOAT_BYTES * self.width))
         self.position: Floats | None = None  # the newest conditioned row
         self.learnt_arrival: float | None = None  # when the newest batch that was learnt from began to arrive
         self._spec, self._lock = spec, threading.Lock()
@@ -84,10 +85,8 @@ class Trace:
         times = (model.samples + np.arange(1.0, len(x) + 1) if t is None else t).tolist()
         if chosen := self._thin(times, timed, model.samples):
             with suppress(InputError):  # the model overflows at a wild row, which is the learner's to deal with
-                rows = x[chosen]
-                points = np.concatenate(
-                    [[[times[row]] for row in chosen], y[chosen], *self.served(model.version, rows)], 1
-                )
+                rows, time_column = x[chosen], [[times[row]] for row in chosen]
+                points = np.concatenate([time_column, y[chosen], *self.served(model.version, rows)], axis=1)
                 with self._lock:
                     self._points.extend(points)
                     self._recent.extend(rows)
@@ -116,7 +115,8 @@ class Trace:
             if time // spacing > self._last // spacing:
                 chosen.append(row)
                 self._last = time
-        return chosen[:: len(chosen) // (MOST_POINTS_A_BATCH + 1) + 1]
+        stride = len(chosen) // (MOST_POINTS_A_BATCH + 1) + 1
+        return chosen[::stride]
 
     def _start_flight(self, timed: bool, first_sample: int) -> None:
         with self._lock:

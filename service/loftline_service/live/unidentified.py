@@ -40,9 +40,8 @@ def explain(
             return _inseparable(spec, recent / version.layout.half_range, output, index)
         if not found.inside[0]:
             return "An input is outside its range.", "Return to the ranges, or widen them in the spec."
-        if found.coverage[0] < POOR_COVERAGE or std <= tuning.IDENTIFIED_DEVIATION * abs(
-            found.jacobian[0, output, index]
-        ):
+        precise = std <= tuning.IDENTIFIED_DEVIATION * abs(found.jacobian[0, output, index])
+        if found.coverage[0] < POOR_COVERAGE or precise:
             return "Little has been flown near this point.", f"Stay here, and move {name}."
         instrument = "" if spec.instruments else " Under feedback, declare the excitation as an instrument."
         cause = f"Its standard deviation is over {tuning.IDENTIFIED_DEVIATION:.0%} of its size."
@@ -52,11 +51,11 @@ def explain(
 
 
 def _inseparable(spec: Spec, scaled: Floats, output: int, index: int) -> tuple[str, str]:
-    name, spread = spec.input_names[index], scaled.std(axis=0)
-    if spread[index] < STILL:
+    name, std = spec.input_names[index], scaled.std(axis=0)
+    if std[index] < STILL:
         return f"{name} has hardly moved.", "Excite it, with doublets or a multisine."
-    centred = (scaled - scaled.mean(axis=0)) / np.maximum(spread, STILL)
+    centred = (scaled - scaled.mean(axis=0)) / np.maximum(std, STILL)
     correlation = np.abs(centred.T @ centred[:, index]) / len(scaled)
-    if twins := [spec.input_names[k] for k in spec.slopes[output] if k != index and correlation[k] >= COLLINEAR]:
-        return f"{name} moves together with {', '.join(twins)}.", "Excite it at frequencies of its own."
+    if collinear := [spec.input_names[k] for k in spec.slopes[output] if k != index and correlation[k] >= COLLINEAR]:
+        return f"{name} moves together with {', '.join(collinear)}.", "Excite it at frequencies of its own."
     return f"{name} has not moved enough on its own to stand out of the noise.", "Excite it more, or for longer."

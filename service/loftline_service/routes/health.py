@@ -9,7 +9,8 @@ from starlette.responses import Response
 from loftline_service.bodies import respond
 from loftline_service.metrics import exposition
 from loftline_service.problems import Refusal
-from loftline_service.routes.table import Route, registry_of
+from loftline_service.routes.lookups import registry_of
+from loftline_service.routes.table import Route
 
 
 async def alive(request: Request) -> Response:

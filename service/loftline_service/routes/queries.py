@@ -17,7 +17,8 @@ from loftline.publish import Version
 from loftline_service import limits
 from loftline_service.bodies import body_codec, by_size, read_body, respond
 from loftline_service.problems import Refusal
-from loftline_service.routes.table import MODEL, Route, Rows, hosted_of, options
+from loftline_service.routes.lookups import hosted_of, options
+from loftline_service.routes.table import MODEL, Route, Rows
 
 INLINE_ROWS = 16  # fewer are quicker to evaluate than to hand to a thread
 LISTED_FAULTS = 8  # in the refusal of a point

@@ -8,7 +8,8 @@ from loftline import wire
 from loftline.arrays import Floats
 from loftline.errors import InputError
 from loftline_service.bodies import body_codec, by_size, read_body, respond
-from loftline_service.routes.table import MODEL, Route, Rows, hosted_of, options
+from loftline_service.routes.lookups import hosted_of, options
+from loftline_service.routes.table import MODEL, Route, Rows
 
 
 class SamplesQuery(msgspec.Struct):

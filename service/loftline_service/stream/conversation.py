@@ -29,9 +29,9 @@ class Conversation:
         self._pace = Pace(longest_step(hosted.spec))
         self._inline_bytes = INLINE_ROWS * wire.FLOAT_BYTES * len(hosted.spec.inputs)
         self._started = False
-        self._event, self._revisions = 0, False
+        self._last_event, self._revisions = 0, False
         self._events: tuple[Event, ...] = ()  # as they last were
-        self._refused: tuple[int, Refusal] | None = None  # later rows must not overtake these
+        self._refused: tuple[int, Refusal] | None = None  # the first row refused, which later ones must not overtake
 
     def close(self) -> None:
         if self._stream.owner is self:
@@ -84,7 +84,8 @@ class Conversation:
             raise InputError("hello comes once, before any samples")
         if hello.identity not in (None, identity):
             raise Refusal(410, f"{hosted.listed.name!r} is now another model: the one you knew was deleted or lost")
-        self._started, self._event, self._revisions, self._events = True, hello.events, hello.revisions, ()
+        self._started, self._revisions = True, hello.revisions
+        self._last_event, self._events = hello.events, ()
         if hello.stream is not None and self._may_write:
             self._stream = hosted.sequences.use(hello.stream)
             self._stream.owner = self
@@ -149,8 +150,8 @@ class Conversation:
         events, before = self._hosted.learner.model.events, self._events
         if events is before:
             return ()
-        known, self._events = self._event, events
-        self._event = max(known, events[-1].number if events else 0)
+        known, self._events = self._last_event, events
+        self._last_event = max(known, events[-1].number if events else 0)
         # A client that has only just connected may have missed a revision of its last event.
         had = set(before or (event for event in events if event.number < known))
         return tuple(event for event in events if event.number > known or (self._revisions and event not in had))
