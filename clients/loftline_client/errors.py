@@ -35,6 +35,10 @@ def refusal(status: int, detail: str) -> ServiceError:
     return (Rejected if status in _CALLERS_FAULT else ServiceError)(detail, status)
 
 
+def unreachable(url: str, cause: Exception) -> Disconnected:
+    return Disconnected(f"no answer from {url}: {cause}. Is `loftline serve` running?")
+
+
 def http_refusal(status: int, body: bytes) -> ServiceError:
     try:
         return refusal(status, str(msgspec.json.decode(body)["detail"]))

@@ -25,6 +25,7 @@ RISE, FALL = 0.02, 0.2  # the time constants of a level
 AFTER_EVENT = 0.5  # at the full level
 NEGLIGIBLE = 0.25  # a derivative that is identified with a larger s than this is known to be next to nothing
 RATE_SHARE = 0.5  # of a control's `rate_limit`: the rest is the controller's
+LEAST_AUTHORITY = 1e-100  # in any unit: a fresh model has none, and deviations are divided by it
 
 
 class Assessed(Protocol):
@@ -69,8 +70,10 @@ class Excitation:
         for name, peak in limits.items():
             if not 0 < peak < math.inf:
                 raise InputError(f"the peak of {name!r} is {peak}; it must be positive and finite")
-        if not (0 < tolerance < math.inf and 0 <= floor <= 1):
-            raise InputError(f"tolerance is {tolerance} and floor {floor}; give a positive one, and one from 0 to 1")
+        if not 0 < tolerance < math.inf:
+            raise InputError(f"tolerance is {tolerance}; it must be positive and finite")
+        if not 0 <= floor <= 1:
+            raise InputError(f"floor is {floor}; it must be from 0 to 1")
         marked = {spec.input_names[index]: index for index in spec.instruments}
         if instruments is None:
             instruments = {name: f"shake_{name}" for name in self._names if f"shake_{name}" in marked}
@@ -124,7 +127,7 @@ class Excitation:
         sizes = np.abs(reply.jacobian[:, self._controls]) * self._travel
         self._authority = np.maximum(self._authority, np.linalg.norm((sizes - 2 * std).clip(0), axis=1))
         authority = np.maximum(self._authority, np.linalg.norm(sizes, axis=1))
-        shares = std / (authority[:, None] + 1e-100)
+        shares = std / (authority[:, None] + LEAST_AUTHORITY)
         shares[reply.identified[:, self._controls] & (shares > NEGLIGIBLE)] = 0
         return np.asarray(shares.max(axis=0))
 

@@ -16,7 +16,7 @@ from loftline.errors import InputError
 from loftline.results import Event
 from loftline.spec import SpecSource, read_spec
 from loftline_client.address import Address
-from loftline_client.errors import Disconnected, NoEstimate, ServiceError, refusal
+from loftline_client.errors import Disconnected, NoEstimate, ServiceError, refusal, unreachable
 from loftline_client.packing import Packer, pack_rows
 from loftline_client.reply import Reply, last_row
 from loftline_client.rest import Client
@@ -48,7 +48,7 @@ def connect(
     address, began = Address(url, token, ca), time.monotonic()
     wanted = None if spec is None else read_spec(spec)
     if stream is not None and not (isinstance(stream, str) and len(stream) <= wire.MAX_STREAM_NAME):
-        raise InputError(f"stream must be a name of at most {wire.MAX_STREAM_NAME} characters")
+        raise InputError(f"stream is {stream!r:.80}; it must be a name of at most {wire.MAX_STREAM_NAME} characters")
     hello = wire.Hello(uuid.uuid4().hex if stream is None else stream, identity, revisions=True)
     may_create, told = identity is None, False
     while True:
@@ -69,7 +69,7 @@ def connect(
                 told = True
             time.sleep(TICK_SECONDS)
         except OSError as error:
-            raise Disconnected(f"no answer from {address.http}: {error}. Is `loftline serve` running?") from error
+            raise unreachable(address.http, error) from error
     if wanted is not None and link.spec != wanted:
         link.close()
         raise refusal(409, f"the model {name!r} exists with another spec; delete it, or use another name")

@@ -11,6 +11,7 @@ MOST_HARMONICS = 8  # for each signal: more would thin the power at each and tel
 STARTS, ROUNDS = 8, 60  # of the search for phases
 CLIP = 0.85  # of the peak, in each round of that search
 POINTS_A_CYCLE = 64  # of the highest harmonic, which finds a peak to within 0.12 %
+ROUNDING = 1e-9  # harmonics: one on the band's very edge is inside it
 
 
 class Multisines:
@@ -19,7 +20,7 @@ class Multisines:
     def __init__(self, count: int, band: tuple[float, float], period: float, seed: int = 0) -> None:
         if not (0 < band[0] < band[1] < math.inf and 0 < period < math.inf):
             raise InputError(f"the band is {band} and the period {period}; give 0 < low < high in Hz, and seconds")
-        first, last = math.ceil(band[0] * period - 1e-9), math.floor(band[1] * period + 1e-9)
+        first, last = math.ceil(band[0] * period - ROUNDING), math.floor(band[1] * period + ROUNDING)
         if (each := min((last - first + 1) // count, MOST_HARMONICS)) < 1:
             raise InputError(
                 f"{band[0]:g} to {band[1]:g} Hz holds {last - first + 1} harmonics of a {period:g} s period, "
@@ -38,10 +39,8 @@ class Multisines:
 def _low_peak(harmonics: Ints, random: np.random.Generator) -> tuple[Floats, float]:
     """Clip the peaks off, keep the phases of what is left, and repeat."""
     points = 1 << int(POINTS_A_CYCLE * harmonics[-1] - 1).bit_length()
-    phases, spectra = (
-        random.uniform(0, math.tau, (STARTS, len(harmonics))),
-        np.zeros((STARTS, points // 2 + 1), complex),
-    )
+    phases = random.uniform(0, math.tau, (STARTS, len(harmonics)))
+    spectra = np.zeros((STARTS, points // 2 + 1), complex)
     best = phases[0], math.inf
     for _ in range(ROUNDS):
         spectra[:, harmonics] = points / 2 * np.exp(1j * phases)

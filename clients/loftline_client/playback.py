@@ -15,7 +15,8 @@ LONGEST_PAUSE_S = 1.0  # of a gap in the log
 def schedule(t: Floats, speed: float) -> Floats:
     """When each row is due, in seconds from the first. Long gaps are cut short, and a new flight starts at once."""
     steps = np.maximum(np.diff(t, prepend=t[0]), 0)
-    return np.cumsum(np.minimum(steps, max(LONGEST_PAUSE_S, float(np.median(steps)))) / speed, dtype=np.float64)
+    longest = max(LONGEST_PAUSE_S, float(np.median(steps)))
+    return np.cumsum(np.minimum(steps, longest) / speed, dtype=np.float64)
 
 
 def play(
@@ -26,7 +27,8 @@ def play(
     began, start = time.monotonic(), 0
     while start < len(x):
         time.sleep(max(due[start] - (time.monotonic() - began), 0))
-        stop = min(max(int(np.searchsorted(due, time.monotonic() - began, "right")), start + 1), start + BATCH_ROWS)
+        rows_due = int(np.searchsorted(due, time.monotonic() - began, "right"))
+        stop = min(max(rows_due, start + 1), start + BATCH_ROWS)
         link.keep_within(BATCH_ROWS)
         link.send(x[start:stop], y[start:stop], None if t is None else t[start:stop])
         start = stop

@@ -17,11 +17,11 @@ from loftline.arrays import as_floats
 from loftline.results import Assessment, Estimate, Event
 from loftline.spec import Spec, SpecSource, read_spec
 from loftline_client.address import Address, model_path
-from loftline_client.errors import Disconnected, http_refusal
+from loftline_client.errors import http_refusal, unreachable
 
 T = TypeVar("T")
 Table = dict[str, Any]
-CONNECT_SECONDS = 10.0
+CONNECT_SECONDS = 10.0  # far below a call's own timeout, so that a wrong address fails soon
 
 
 class Client:
@@ -158,9 +158,7 @@ class Client:
                     raise http_refusal(reply.status_code, reply.read())
                 yield reply
         except httpx.TransportError as error:
-            raise Disconnected(
-                f"no answer from {self._http.base_url}: {error}. Is `loftline serve` running?"
-            ) from error
+            raise unreachable(str(self._http.base_url), error) from error
 
 
 def _packed(values: ArrayLike, label: str) -> wire.Array:

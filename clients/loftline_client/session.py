@@ -22,10 +22,10 @@ from loftline_client.errors import Backlog, Disconnected, ServiceError, refusal
 from loftline_client.outbox import Chunk, Outbox
 
 MAX_UNANSWERED = 64  # frames; beyond it rows are merged, so estimates stay fresh however fast they are sent
-KEPT_EVENTS = 1000
+KEPT_EVENTS = 1000  # the newest, so that a link of any age holds little
 TICK_SECONDS = 0.05  # of the keeper, and the pause before refused rows are sent again
 HEARTBEAT_SECONDS = 0.5  # an idle link asks this often for acknowledgements and events
-MAX_RECONNECT_SECONDS = 1.0
+MAX_RECONNECT_SECONDS = 1.0  # between attempts, so that a service that is back is soon found
 TURN_SECONDS = 0.002  # how often a thread that is not the reader looks for its reply
 FINAL = (401, 403, 409, 410)  # statuses that connecting again would not cure
 
@@ -62,7 +62,8 @@ class Session:
         self._channel: Channel | None = channel
         self._lock, self._reading, self._closed = threading.Lock(), threading.Lock(), threading.Event()
         self._tickets: deque[Ticket] = deque()
-        self._carrying, self._retry_at, self._asked_at = 0, 0.0, time.monotonic()
+        self._carrying = 0  # tickets whose frames hold samples
+        self._retry_at, self._asked_at = 0.0, time.monotonic()
         self._note(self.welcome)
         threading.Thread(target=self._keep, name=f"loftline link {name}", daemon=True).start()
 
@@ -146,8 +147,8 @@ class Session:
             marks = self.marks
             if marks.stored >= stored and marks.learnt >= learnt:
                 return
-            if seen != (seen := (marks.accepted, marks.stored, marks.learnt)):
-                deadline = time.monotonic() + patience
+            if (latest := (marks.accepted, marks.stored, marks.learnt)) != seen:
+                seen, deadline = latest, time.monotonic() + patience
             elif self._outbox.unsent:
                 time.sleep(TURN_SECONDS)  # refused rows wait before they go again
             if time.monotonic() > deadline:
@@ -285,7 +286,8 @@ class Session:
                 self._outbox.drop(ticket.chunk)
             if not ticket.awaited:
                 _logger.error("the service refused a frame for %s: %s", self._name, error)
-                self._lost = error if ticket.chunk is not None else self._lost
+                if ticket.chunk is not None:
+                    self._lost = error
             return
         self._note(reply)
         if type(reply) is wire.Answer:

@@ -28,9 +28,10 @@ def flightgear_protocol(packets: Packets) -> str:
     if packets.byte_order != "big":
         raise InputError("FlightGear's generic protocol is big-endian by default: add --byte-order big")
     if (size := max(len(packets.request), len(packets.reply)) * packets.width) > FLIGHTGEAR_BYTES:
+        fits_in_32_bits = size * 32 <= FLIGHTGEAR_BYTES * packets.bits
         raise InputError(
             f"this spec's reply needs {size:,} bytes, and FlightGear's buffer holds {FLIGHTGEAR_BYTES:,}: "
-            f"use {'--bits 32, or ' if size * 32 <= FLIGHTGEAR_BYTES * packets.bits else ''}fewer inputs or outputs"
+            f"use {'--bits 32, or ' if fits_in_32_bits else ''}fewer inputs or outputs"
         )
     root = Element("PropertyList")
     generic = SubElement(root, "generic")

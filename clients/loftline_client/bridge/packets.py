@@ -74,13 +74,16 @@ class Packets:
             identified=pairs,
             x=spec.input_names,
             command=command,
-            behind=[""] * health,
-            event=["number", "t", "kind", "control", "gain"] * health,
-            available=controls * health,
-            excitation=controls * excitation,
+            behind=[""] if health else [],
+            event=["number", "t", "kind", "control", "gain"] if health else [],
+            available=controls if health else [],
+            excitation=controls if excitation else [],
         )
         if (size := len(self.reply) * self.width) > MOST_BYTES:
-            raise InputError(f"this spec's reply needs {size:,} bytes, and a UDP packet holds {MOST_BYTES:,}")
+            raise InputError(
+                f"this spec's reply needs {size:,} bytes, and a UDP packet holds {MOST_BYTES:,}: "
+                "use fewer inputs or outputs"
+            )
 
     def unpack(self, packet: bytes) -> Request:
         """From a packet of the right size."""
@@ -91,15 +94,14 @@ class Packets:
             raise InputError(f"t is {t:g}; in 32 bits it must be below {LATEST_SINGLE_TIME:g} s. Count from the start")
         if command not in range(len(COMMANDS)):
             raise InputError(f"the command is {command:g}; it must be a whole number from 0 to {len(COMMANDS) - 1}")
-        return Request(
-            numbers[1:split], numbers[split : split + self._outputs] if self.learn else None, t, int(command)
-        )
+        y = numbers[split : split + self._outputs] if self.learn else None
+        return Request(numbers[1:split], y, t, int(command))
 
     def pack(
         self, t: float, reply: Reply, command: int = 0, events: Sequence[Event] = (), excitation: ArrayLike = ()
     ) -> bytes:
         groups = reply.value, reply.jacobian, reply.jacobian_std, reply.identified, reply.x
-        options = [command] * self.commands, self._health(reply, events), excitation
+        options = self._command(command), self._health(reply, events), excitation
         return self._join(t, reply.version, reply.inside, reply.coverage, *groups, *options)
 
     def pack_held(self, request: bytes, last: Reply | None, command: int = 0, events: Sequence[Event] = ()) -> bytes:
@@ -107,14 +109,18 @@ class Packets:
         t = np.frombuffer(request, self._type, 1)[0].item() if len(request) >= self.width else math.nan
         none = np.zeros((self._outputs, self._inputs))
         value, jacobian, x = (last.value, last.jacobian, last.x) if last else (none[:, 0], none, none[0])
-        options = [command] * self.commands, self._health(last, events), [0] * len(self._controls) * self.excitation
+        at_rest = [0] * len(self._controls) if self.excitation else []
+        options = self._command(command), self._health(last, events), at_rest
         return self._join([t, NO_VERSION, 0, 0], value, jacobian, none + math.inf, none, x, *options)
+
+    def _command(self, command: int) -> list[int]:
+        return [command] if self.commands else []
 
     def _health(self, reply: Reply | None, events: Sequence[Event]) -> list[float]:
         if not self.health:
             return []
         behind, failed = (reply.behind, reply.unavailable) if reply else (0.0, ())
-        newest: list[float] = [0, 0, 0, 0, 1]
+        newest: list[float] = [0, 0, 0, 0, 1]  # no event, and a whole gain
         if events:
             event = events[-1]
             kind, control = _place(event.kind, EVENT_KINDS), _place(event.control, self._control_names)

@@ -11,6 +11,7 @@ from loftline.errors import InputError
 
 RIDGE = 1e-13  # of the Hessian's trace: among equally good controls, it picks the smallest
 WIDEST_RATIO = 30.0  # between two controls' effects, beyond which the weaker may merely have a smaller unit
+LEAST_TRAVEL, MOST_TRAVEL = 1e-30, 1e30  # stand in for none and for no bound, so that ratios of travel are finite
 # daqp's own tolerances would take the ridge for a singular Hessian.
 SETTINGS = {"eps_prox": 0, "zero_tol": 1e-20, "sing_tol": 1e-16, "primal_tol": 1e-10}
 
@@ -61,9 +62,9 @@ def _solve(hessian: Floats, pull: Floats, lower: Floats, upper: Floats) -> Float
 
 def _units(squares: Floats, travel: Floats) -> Floats:
     """Larger for controls that are weak but travel far. One that is only weak stays so, or it would be used."""
-    strongest, travel = squares.argmax(), travel.clip(1e-30, 1e30)
+    strongest, travel = squares.argmax(), travel.clip(LEAST_TRAVEL, MOST_TRAVEL)
     weakness = np.sqrt(squares[strongest] / np.where(squares > 0, squares, math.inf)) / WIDEST_RATIO
-    further = travel / travel[strongest] if travel[strongest] < 1e30 else math.inf
+    further = travel / travel[strongest] if travel[strongest] < MOST_TRAVEL else math.inf
     return np.asarray(np.maximum(np.minimum(weakness, further), 1))
 
 

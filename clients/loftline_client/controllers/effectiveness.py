@@ -18,6 +18,8 @@ CHANCE, WIDENING = 2.0, 10.0  # of v. A moment on the wrong sign costs far more 
 SURE_GAIN = 0.3  # the deviation below which that gain is remembered
 CLEAR_CHANGE = 2.5  # deviations of the estimate, beyond which G does not wait
 SLOWEST_CHANGE = 0.2  # s: the time constant with which G follows an estimate that has no weight
+# Each keeps a divisor from zero: that of an axis with no authority, and that of a repeated time with no lag.
+LEAST_VARIANCE, LEAST_SECONDS = 1e-200, 1e-12
 
 
 class Effectiveness:
@@ -36,7 +38,7 @@ class Effectiveness:
         if self._no_nominal.any():
             seen = np.linalg.norm(np.where(np.isfinite(std), estimate, self._offsets) * self._travel, axis=1)
             self.authority = np.where(self._no_nominal, seen, self.authority)
-        variance, unit = std**2, (self.authority[:, None] / self._travel) ** 2 + 1e-200
+        variance, unit = std**2, (self.authority[:, None] / self._travel) ** 2 + LEAST_VARIANCE
         # Against the prior as it was remembered, since the column's gain would hide part of a contradiction.
         excess = (estimate - self._nominal * self._gains - self._offsets) ** 2 - CHANCE * variance
         scaled = self._nominal * self._column_gains(estimate, variance + COLUMN_MISFIT**2 * unit)
@@ -48,7 +50,7 @@ class Effectiveness:
         # An unsure estimate may jump from one version to the next, and a sure one must not be kept waiting.
         lag = SLOWEST_CHANGE * (1 - weight) ** 2
         clear = identified | ((estimate - self.matrix) ** 2 > CLEAR_CHANGE**2 * variance)
-        share = 1.0 if step == math.inf else np.where(clear, 1.0, step / (step + lag + 1e-12))
+        share = 1.0 if step == math.inf else np.where(clear, 1.0, step / (step + lag + LEAST_SECONDS))
         self.matrix = self.matrix + share * (prior + weight * gap - self.matrix)
         self.variance = self.variance + share * (weight * (1 - weight) * gap**2 - self.variance)
         self.confidence = (usual / (usual + variance)).min(axis=1)

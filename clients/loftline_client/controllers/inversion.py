@@ -7,12 +7,13 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from loftline.arrays import Flags, Floats, as_floats
+from loftline.arrays import Floats, as_floats
 from loftline.errors import InputError, SpecError
 from loftline.results import Health, Measured
 from loftline.spec import Spec
 from loftline_client.controllers.allocation import allocate
 from loftline_client.controllers.effectiveness import Effectiveness
+from loftline_client.excitation import Assessed
 
 # An axis that keeps less than this share of its authority is given up, instead of saturating the controls.
 DAMPING = 0.05
@@ -21,19 +22,13 @@ CENTRING = 0.002  # the weight, beside DAMPING, that brings controls which oppos
 SATURATED_DAMPING = 0.015
 
 
-class Reply(Protocol):
+class Reply(Assessed, Protocol):
     """What the controllers read from the reply to `link.step` or `link.latest`."""
 
     value: Floats
-    jacobian: Floats
-    unavailable: tuple[int, ...]
 
     @property
     def x(self) -> Floats: ...
-    @property
-    def jacobian_std(self) -> Floats: ...
-    @property
-    def identified(self) -> Flags: ...
 
 
 class Inversion:
@@ -142,9 +137,8 @@ def positive(values: ArrayLike, label: str, count: int) -> Floats:
     """One number or `count` of them, as `count`."""
     array = as_floats(values, label).ravel()
     if len(array) not in (1, count) or not ((array > 0) & (array < math.inf)).all():
-        raise InputError(
-            f"{label} is {array.tolist()}; it must be a positive number" + f", or {count} of them" * (count > 1)
-        )
+        several = f", or {count} of them" if count > 1 else ""
+        raise InputError(f"{label} is {array.tolist()}; it must be a positive number{several}")
     return np.resize(array, count)
 
 

@@ -84,7 +84,7 @@ class LinearRls:
         nominal = [[output.nominal.get(entry.name, 0.0) for entry in inputs] for output in spec.outputs]
         self._weights = np.c_[nominal * self._scale, np.zeros(len(nominal))]
         self._covariances = np.tile(self._FIRST_VARIANCE * np.eye(len(inputs) + 1), (len(nominal), 1, 1))
-        self._fragile = [*spec.controls, len(inputs)]
+        self._reset_weights = [*spec.controls, len(inputs)]
         self._variances, self._rows = np.zeros(len(nominal)), 0
         self._armed_from = np.full(len(nominal), tuning.warm_up)
 
@@ -111,14 +111,14 @@ class LinearRls:
     def _learn(self, regressors: Floats, measured: Floats, t: float) -> None:
         residuals = measured - self._weights @ regressors
         for output in np.flatnonzero((residuals**2 > self.tuning.alarm**2 * self._variances) & (t > self._armed_from)):
-            self._covariances[output, self._fragile, self._fragile] += self.tuning.reset
+            self._covariances[output, self._reset_weights, self._reset_weights] += self.tuning.reset
             self._armed_from[output] = t + self._QUIET_AFTER_RESET
             self.alarms.append(t)
         self._rows += 1
         self._variances += (residuals**2 - self._variances) / min(self._rows, self._NOISE_MEMORY)
-        spread = self._covariances @ regressors
-        total = self.tuning.forgetting + spread @ regressors
-        self._weights += spread * (residuals / total)[:, None]
-        self._covariances -= spread[:, :, None] * spread[:, None, :] / total[:, None, None]
+        cross_covariance = self._covariances @ regressors
+        variance = self.tuning.forgetting + cross_covariance @ regressors
+        self._weights += cross_covariance * (residuals / variance)[:, None]
+        self._covariances -= cross_covariance[:, :, None] * cross_covariance[:, None, :] / variance[:, None, None]
         may_grow = self._covariances.trace(axis1=1, axis2=2) < self._FIRST_VARIANCE * len(regressors)
         self._covariances[may_grow] /= self.tuning.forgetting

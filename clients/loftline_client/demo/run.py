@@ -44,9 +44,8 @@ def run_demo(url: str, name: str, headless: bool, seconds: float, seed: int, plo
         link.flush()
         events = link.events
     for event in events:
-        cause = (
-            "" if event.control is None or event.gain is None else f", {event.control} at a gain of {event.gain:.2f}"
-        )
+        blamed = event.control is not None and event.gain is not None
+        cause = f", {event.control} at a gain of {event.gain:.2f}" if blamed else ""
         print(f"Event at {event.t:.2f} s: {event.kind} in {', '.join(event.outputs)}{cause}")
     print("Flying the same task on the baselines...", flush=True)
     entries = compare(flight, plan, fault, seed)

@@ -12,14 +12,14 @@ from loftline_client.simulator.airframes import (
     Airframe,
     reference_lengths,
 )
-from loftline_client.simulator.sensors import CLEAN, Channels, Sensors
+from loftline_client.simulator.sensors import AIR_DATA, CLEAN, POSITIONS, PRESSURE, RATES, Channels, Sensors
 
 ACTUATOR_LAG = 0.05  # s
 ACTUATOR_RATES = np.radians([80.0, 60.0, 120.0])  # the most that aileron, elevator and rudder move in a second
 
 CRUISE_THROTTLE = 0.4  # of full travel, at the wanted speed
 THROTTLE_GAIN = 0.02  # of full travel, for each m/s of missing speed
-LIGHT_TURBULENCE = 3
+LIGHT_TURBULENCE = 3  # on JSBSim's scale of severity
 MILSPEC_DRYDEN = 3  # JSBSim's number for the turbulence model of MIL-F-8785C
 
 
@@ -96,9 +96,9 @@ class Aircraft:
     def read(self) -> Reading:
         raw = self._channels.read()
         moments = [self.simulation[name] * NEWTONS_A_POUND * METRES_A_FOOT for name in self._thrust_moments]
-        x = np.concatenate([self._flight_state(raw), raw[9:], moments])
-        return Reading(x, raw[:3], self._steps * self.airframe.step)
+        x = np.concatenate([self._flight_state(raw), raw[PRESSURE:], moments])
+        return Reading(x, raw[RATES], self._steps * self.airframe.step)
 
     def _flight_state(self, raw: Floats) -> Floats:
-        scaled_rates = raw[:3] * self._lengths / (2 * self.simulation["velocities/vt-fps"])
-        return np.concatenate([raw[3:6], scaled_rates, raw[6:9]])
+        scaled_rates = raw[RATES] * self._lengths / (2 * self.simulation["velocities/vt-fps"])
+        return np.concatenate([raw[AIR_DATA], scaled_rates, raw[POSITIONS]])

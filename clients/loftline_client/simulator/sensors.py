@@ -9,7 +9,11 @@ import numpy as np
 from loftline.arrays import Floats
 from loftline.errors import InputError
 
-MACH_NOISE = 0.001
+# The channels: p, q and r; alpha, beta and Mach; the three surfaces; and dynamic pressure.
+RATES, AIR_DATA, POSITIONS = slice(0, 3), slice(3, 6), slice(6, 9)
+MACH, PRESSURE = 5, 9
+
+MACH_NOISE = 0.001  # the deviation of one reading
 PRESSURE_NOISE = 0.0005  # of the range that the airframe's spec gives it
 
 
@@ -39,12 +43,12 @@ REALISTIC = Sensors(Sensor(0.3, 0.2, 0.03), Sensor(0.3, 0.3, 0.06), Sensor(0.1, 
 
 
 class Channels:
-    """Reads p, q, r, alpha, beta, Mach, three surfaces and dynamic pressure. `scale` multiplies every noise."""
+    """Reads every channel at once. `scale` multiplies every noise."""
 
     def __init__(self, sensors: Sensors, step: float, seed: int, scale: float, highest_pressure: float) -> None:
         each = [*[sensors.gyros] * 3, *[sensors.vanes] * 2, Sensor(), *[sensors.surfaces] * 3, Sensor()]
         noise = np.radians([sensor.noise for sensor in each])
-        noise[[5, 9]] = MACH_NOISE, PRESSURE_NOISE * highest_pressure
+        noise[[MACH, PRESSURE]] = MACH_NOISE, PRESSURE_NOISE * highest_pressure
         self._noise, self._random = scale * noise, np.random.default_rng(seed)
         self.bias: Floats = np.random.default_rng([seed, 1]).normal(0, np.radians([sensor.bias for sensor in each]))
         rows, self._parts = np.divmod([sensor.delay / step for sensor in each], 1)

@@ -4,7 +4,7 @@ from collections import Counter
 
 from loftline_client.bridge.mavlink.subscription import Subscription
 
-WINDOW_S = 5.0
+WINDOW_S = 5.0  # over which rates are counted: long enough to see a message of 1 Hz several times
 # Of outputs and controls. An airframe answers its controls at 1 to 3 Hz, and a cycle takes several samples to see.
 LEAST_RATE_HZ = 10.0
 ADVICE = "Use a faster link, such as USB or a companion computer, or fit the onboard log instead"

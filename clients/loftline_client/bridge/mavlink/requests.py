@@ -9,9 +9,9 @@ from loftline_client.bridge.mavlink.dialect import mavlink
 
 # Not 255, and not of a ground station's type: autopilots watch those heartbeats, and a failsafe acts when they stop.
 OWN_SYSTEM, OWN_COMPONENT = 151, mavlink.MAV_COMP_ID_USER1
-HEARTBEAT_SECONDS = 1.0
-ACK_SECONDS = 0.5
-TRIES = 3
+HEARTBEAT_SECONDS = 1.0  # MAVLink's usual period
+ACK_SECONDS = 0.5  # a slow radio's round trip, after which a request counts as lost
+TRIES = 3  # of each request, since some autopilots never answer
 
 
 class Requests:
@@ -26,7 +26,9 @@ class Requests:
         self._asked = self._beaten = -math.inf
 
     def ask(self, kinds: Iterable[Any]) -> None:
-        known = {kind for kind, _ in (*self._queue, *filter(None, [self._outstanding]))} | self._refused
+        known = {kind for kind, _ in self._queue} | self._refused
+        if self._outstanding:
+            known.add(self._outstanding[0])
         self._queue += [(kind, 0) for kind in dict.fromkeys(kinds) if kind not in known]
 
     def acknowledge(self, ack: Any) -> None:
@@ -49,7 +51,8 @@ class Requests:
             yield self._pack(self._link.heartbeat_encode(*role, 0, 0, mavlink.MAV_STATE_ACTIVE), version_1)
         if self._outstanding and now - self._asked >= ACK_SECONDS:
             (kind, tries), self._outstanding = self._outstanding, None
-            self._queue += [(kind, tries + 1)] * (tries + 1 < TRIES)
+            if tries + 1 < TRIES:
+                self._queue.append((kind, tries + 1))
         if self._queue and not self._outstanding:
             self._outstanding, self._asked = self._queue.popleft(), now
             kind, tries = self._outstanding

@@ -46,12 +46,11 @@ class Rows:
         If `patient`, a row waits for each message that follows it, as interpolation needs.
         """
         newest = [times[-1] if times else -math.inf for times in self._times.values()]
-        until = min(until, max(min(newest), max(newest) - LONGEST_WAIT_S * patient))
+        given_up = max(newest) - (LONGEST_WAIT_S if patient else 0.0)
+        until = min(until, max(min(newest), given_up))
         done, self._done = self._done, max(self._done, until)
         series = self._series()
-        steps = {index: usual_step(series[index].t) for index in self._measured if len(series[index].t) > 1}
-        if steps and steps[slowest := max(steps, key=steps.__getitem__)] > SLOWER * steps.get(self._pacing, 0):
-            self._pacing = slowest
+        self._choose_pacing(series)
         t, columns, _ = align(series, [self._pacing], Counter(), self._subscription.fast_hz)
         assert t is not None
         new = (t > done) & (t <= until)
@@ -62,6 +61,13 @@ class Rows:
             used = max(bisect_left(times, self._done) - HISTORY, 0)
             del times[:used], self._values[group][:used]
         return t[new][whole], table[whole], int((~whole).sum())
+
+    def _choose_pacing(self, series: list[Series]) -> None:
+        """Rows take the times of the slowest output."""
+        steps = {index: usual_step(series[index].t) for index in self._measured if len(series[index].t) > 1}
+        slowest = max(steps, key=steps.__getitem__, default=None)
+        if slowest is not None and steps[slowest] > SLOWER * steps.get(self._pacing, 0):
+            self._pacing = slowest
 
     def _series(self) -> list[Series]:
         series = []
