@@ -3,8 +3,6 @@
 import signal
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -12,16 +10,14 @@ from typer import Option
 
 from loftline.errors import InputError
 from loftline_cli.arguments import pairs
-from loftline_cli.remote import LOCAL_SERVICE, Authorities, Name, Url
-from loftline_cli.terminal import say
+from loftline_cli.service_options import LOCAL_SERVICE, Authorities, Name, SpecFile, Url
+from loftline_cli.terminal import say, warn
 
 if TYPE_CHECKING:
     from loftline_client.bridge.listener import Listener
 
 bridge = typer.Typer(no_args_is_help=True, help="Connect a simulator or an autopilot over UDP.")
-report = partial(typer.echo, err=True)
 
-SpecFile = Annotated[Path | None, Option(help="Create the model from this spec if it is absent.")]
 Host = Annotated[str, Option(help="Listen here. Beyond loopback, --allow is needed.")]
 Port = Annotated[int, Option(min=0, max=65535)]
 Allowed = Annotated[list[str] | None, Option(help="A sender's address or network. May be repeated.")]
@@ -81,7 +77,7 @@ def udp(
             keep_within=keep_within,
             commander=lambda verb: getattr(client, verb)(name),
             excitation=excitation,
-            report=report,
+            report=warn,
         )
         with closing(relay), connect(url, name, model_spec, ca=ca) as link, _until_signal(relay):
             typer.echo(f"{layout_table(packets)}\n\nListening on UDP {host}:{relay.address[1]} for the model {name}.")
@@ -125,7 +121,7 @@ def mavlink(
         system=system,
         rate=None if listen_only else rate,
         senders=allow or (),
-        report=report,
+        report=warn,
     )
     with closing(relay), connect(url, name, model_spec, ca=ca) as link, _until_signal(relay):
         say(*relay.subscription.wiring.notes(relay.subscription.bindings))
@@ -148,4 +144,4 @@ def _until_signal(relay: "Listener") -> Iterator[None]:
     try:
         yield
     finally:
-        report(relay.summary())
+        warn(relay.summary())

@@ -1,7 +1,6 @@
 """`loftline demo`."""
 
 import secrets
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -24,13 +23,9 @@ def demo(
 
     if plot.suffix.lower() not in (".png", ".svg", ".pdf") or not can_write(plot):
         raise InputError(f"cannot save the plot as {plot}: --plot takes a .png, .svg or .pdf in a writable folder")
-    if url is None:
-        print("Starting a service.", flush=True)
-    with (
-        local_service(progress=lambda reason: print(f"  {reason}", flush=True))
-        if url is None
-        else nullcontext(url) as address
-    ):
+    if url is not None:
         # A new name, since a shared service may hold an earlier flight, whose aileron ended up reversed.
-        name = "f16" if url is None else f"f16-demo-{secrets.token_hex(3)}"
-        run_demo(address, name, headless, seconds, seed, plot)
+        return run_demo(url, f"f16-demo-{secrets.token_hex(3)}", headless, seconds, seed, plot)
+    print("Starting a service.", flush=True)
+    with local_service(progress=lambda reason: print(f"  {reason}", flush=True)) as address:
+        run_demo(address, "f16", headless, seconds, seed, plot)

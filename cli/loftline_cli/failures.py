@@ -6,6 +6,7 @@ import typer
 from typer.core import TyperGroup
 
 from loftline.errors import LoftlineError
+from loftline_cli.terminal import warn
 
 
 class Commands(TyperGroup):
@@ -17,5 +18,5 @@ class Commands(TyperGroup):
         except BrokenPipeError:  # as in `loftline inspect LOG | head`, which Typer ends quietly
             raise
         except (LoftlineError, OSError) as error:
-            typer.echo(f"error: {' '.join(str(error).splitlines())}", err=True)
+            warn(f"error: {' '.join(str(error).splitlines())}")
             raise typer.Exit(1) from error

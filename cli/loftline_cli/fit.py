@@ -8,7 +8,7 @@ import typer
 from loftline.logs.options import LogOptions
 from loftline_cli.arguments import check_destination
 from loftline_cli.log_options import Logs, reads_logs
-from loftline_cli.terminal import aligned, say, stages
+from loftline_cli.terminal import aligned, reading_lines, say, stages
 
 
 @reads_logs()
@@ -32,18 +32,13 @@ def fit(
         fitted = fit_log(checked, samples, stage)
     remember(fitted, samples, logs, options)
     fitted.model.save(out)
-    say(*(line for reading in samples.readings for line in reading.lines()))
-    say(
-        *(
-            f"  {count:,} dropped by conditioning: {why}"
-            for why, count in fitted.model.dropped.items()
-            if why != "start"
-        )
-    )
+    say(*reading_lines(samples))
+    for cause, count in fitted.model.dropped.items():
+        if cause != "start":  # every stream loses its first rows
+            say(f"  {count:,} dropped by conditioning: {cause}")
     say(*(fitted.stretches.lines()[:1] if fitted.stretches else ()), *signal_lines(checked))
     say(*lag_lines(fitted.model.spec, {lag.name: lag.std for lag in fitted.lags}))
     say(*(f"wild rows of {name}, neither fitted nor scored: {count:,}" for name, count in fitted.rejected.items()))
-    say(
-        "", *aligned(score_table(fitted.scores)), "", *aligned(derivative_table(fitted.derivatives + fitted.common)), ""
-    )
+    say("", *aligned(score_table(fitted.scores)), "")
+    say(*aligned(derivative_table(fitted.derivatives + fitted.common)), "")
     say(*(f"warning: {warning}" for warning in fitted.warnings), f"Wrote {out}")

@@ -9,13 +9,8 @@ from loftline.errors import InputError
 from loftline.logs.options import LogOptions
 from loftline_cli.arguments import check_destination
 from loftline_cli.log_options import Logs, reads_logs
-from loftline_cli.terminal import say, stages
-
-LOCAL_SERVICE = "http://127.0.0.1:8750"
-
-Name = Annotated[str, typer.Argument(help="The model's name in the service.")]
-Url = Annotated[str, typer.Option("--url", metavar="URL", help="The service. Its token comes from LOFTLINE_TOKEN.")]
-Authorities = Annotated[Path | None, typer.Option(help="A PEM file of the authorities to trust.")]
+from loftline_cli.service_options import LOCAL_SERVICE, Authorities, Name, SpecFile, Url
+from loftline_cli.terminal import reading_lines, say, stages
 
 
 @reads_logs()
@@ -25,7 +20,7 @@ def replay(
     options: LogOptions,
     url: Url = LOCAL_SERVICE,
     ca: Authorities = None,
-    spec: Annotated[Path | None, typer.Option(help="Create the model from this spec if it is absent.")] = None,
+    spec: SpecFile = None,
     speed: Annotated[float, typer.Option(help="Seconds of the log a second.")] = 1.0,
     fast: Annotated[bool, typer.Option("--fast", help="As fast as the model learns.")] = False,
 ) -> None:
@@ -43,7 +38,7 @@ def replay(
         with connect(url, name, checked, ca=ca) as link:
             play(link, samples.x, samples.y, samples.t, None if fast else speed, stage("Replaying"))
         status = client.status(name)
-    say(*(line for reading in samples.readings for line in reading.lines()))
+    say(*reading_lines(samples))
     say(f"Sent {len(samples.x):,} rows. {name} has {status.samples:,} samples, at version {status.version}")
 
 

@@ -9,7 +9,7 @@ import typer
 from loftline.logs.options import LogOptions
 from loftline_cli.arguments import check_destination
 from loftline_cli.log_options import Logs, fit_command, reads_logs
-from loftline_cli.terminal import say, stages
+from loftline_cli.terminal import reading_lines, say, stages
 
 
 @reads_logs()
@@ -31,7 +31,7 @@ def select(
     with stages(logs, long=True) as stage:
         samples = read_samples(given, logs, options, stage("Reading"))
         chosen, reasons = choose(given, samples.x, samples.y, samples.t, stage)
-    say(*(line for reading in samples.readings for line in reading.lines()), "", *reasons, "")
+    say(*reading_lines(samples), "", *reasons, "")
     if not out:
         return say(*to_toml(chosen).splitlines(), "", "# Save it with --out SPEC.")
     text = json.dumps(chosen.to_mapping(), indent=2) if out.suffix.lower() == ".json" else to_toml(chosen)

@@ -4,10 +4,14 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
 from loftline.logs.formats import files_of
+
+if TYPE_CHECKING:
+    from loftline.logs.samples import Samples
 
 LONG_LOG_BYTES = 20_000_000  # in a file or a pipe, only a long job leaves its bars
 
@@ -17,6 +21,16 @@ def say(*lines: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"
     for line in lines:
         typer.echo(_printable(line).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def warn(line: str) -> None:
+    """To standard error, with the same care."""
+    typer.echo(_printable(line), err=True)
+
+
+def reading_lines(samples: "Samples") -> list[str]:
+    """What was read from each log."""
+    return [line for reading in samples.readings for line in reading.lines()]
 
 
 def _printable(text: str) -> str:
