@@ -97,7 +97,7 @@ class Link:
         """One round trip: queue `y`, if given, and estimate at `x`. The reply may predate `y`."""
         lead, rows, packed_x, packed_y, packed_t = self._packer.samples(x, y, t)
         if not 0 < rows <= self._most_rows:
-            raise InputError(f"step takes 1 to {self._most_rows:,} rows, not {rows:,}; send takes any number")
+            raise InputError(f"step takes 1 to {self._most_rows:,} rows, not {rows:,}; send takes more")
         answer, asked = self._session.step(rows, packed_x, packed_y, packed_t)
         return Reply(answer, lead + self._shape, asked)
 

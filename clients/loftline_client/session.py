@@ -81,10 +81,12 @@ class Session:
 
     def step(self, rows: int, x: bytes, y: bytes | None, t: bytes | None) -> tuple[wire.Answer, float]:
         """The answer at these rows, and when it was asked for. A lost request is made again without its samples."""
-        ticket = self._offer(rows, x, y, t, "all")
+        with self._lock:
+            ticket = self._offer(rows, x, y, t, "all")
         deadline = time.monotonic() + self._timeout
         while (answer := self._wait(ticket, deadline)) is None:
-            ticket = self._offer(rows, x, None, t, "all")
+            with self._lock:
+                ticket = self._offer(rows, x, None, t, "all")
         if type(answer) is not wire.Answer or ticket is None:
             assert isinstance(answer, wire.Problem)
             raise refusal(answer.status, answer.detail)
@@ -93,16 +95,17 @@ class Session:
     def send(self, rows: int, x: bytes, y: bytes | None, t: bytes | None) -> None:
         """Take all of these rows or none, without waiting."""
         self._poll()
-        if rows == 1:
-            self._offer(1, x, y, t, "last")
-            return
-        self._require_room(0 if y is None else rows)
-        for start in range(0, rows, wire.MAX_FRAME_ROWS):
-            stop = min(start + wire.MAX_FRAME_ROWS, rows)
-            part_x, part_y, part_t = (
-                block and block[len(block) // rows * start : len(block) // rows * stop] for block in (x, y, t)
-            )
-            self._offer(stop - start, part_x or b"", part_y, part_t, "last")
+        with self._lock:  # throughout, or another thread could take the room between two frames
+            if rows == 1:
+                self._offer(1, x, y, t, "last")
+                return
+            self._require_room(0 if y is None else rows)
+            for start in range(0, rows, wire.MAX_FRAME_ROWS):
+                stop = min(start + wire.MAX_FRAME_ROWS, rows)
+                part_x, part_y, part_t = (
+                    block and block[len(block) // rows * start : len(block) // rows * stop] for block in (x, y, t)
+                )
+                self._offer(stop - start, part_x or b"", part_y, part_t, "last")
 
     def newest_answer(self) -> tuple[wire.Answer, float] | None:
         self._poll()
@@ -160,19 +163,18 @@ class Session:
     def _offer(
         self, rows: int, x: bytes, y: bytes | None, t: bytes | None, estimate: Literal["all", "last", "none"]
     ) -> Ticket | None:
-        """Keep the samples, if any, and send what can be sent now. A ticket for "all" is one to wait for."""
-        with self._lock:
-            outbox, awaited = self._outbox, estimate == "all"
-            self._require_room(0 if y is None else rows)
-            self._point = rows, x, t
-            may_send = self._channel is not None and (awaited or len(self._tickets) < MAX_UNANSWERED)
-            if y is not None:
-                chunk = outbox.number(rows, x, y, t)
-                if may_send and not outbox.unsent:
-                    outbox.sent.append(chunk)
-                    return self._ask(wire.Step(x, y, t, chunk.first, estimate), chunk, awaited)
-                outbox.unsent.append(chunk)
-            return self._ask(wire.Step(x, None, t, None, estimate), None, awaited) if may_send else None
+        """Under the lock: keep the samples, if any, and send what can go now. A ticket for "all" is one to wait for."""
+        outbox, awaited = self._outbox, estimate == "all"
+        self._require_room(0 if y is None else rows)
+        self._point = rows, x, t
+        may_send = self._channel is not None and (awaited or len(self._tickets) < MAX_UNANSWERED)
+        if y is not None:
+            chunk = outbox.number(rows, x, y, t)
+            if may_send and not outbox.unsent:
+                outbox.sent.append(chunk)
+                return self._ask(wire.Step(x, y, t, chunk.first, estimate), chunk, awaited)
+            outbox.unsent.append(chunk)
+        return self._ask(wire.Step(x, None, t, None, estimate), None, awaited) if may_send else None
 
     def _ask_again(self) -> Ticket | None:
         """Ask for an estimate at the newest row, if there is one and a connection."""
@@ -186,11 +188,17 @@ class Session:
     def _require_room(self, rows: int) -> None:
         if self._fatal is not None:
             raise self._fatal.with_traceback(None)
-        if self._outbox.rows + rows > self._capacity:
+        if self._outbox.rows + rows <= self._capacity:
+            return
+        if rows > self._capacity:
             raise Backlog(
-                f"{self._outbox.rows:,} samples are not yet stored, and the buffer holds {self._capacity:,}: "
-                f"{self._trouble or 'send more slowly, or call flush'}"
+                f"{rows:,} samples came in one call, and the buffer holds {self._capacity:,}: "
+                "send fewer at a time, or connect with a larger buffer"
             )
+        raise Backlog(
+            f"{self._outbox.rows:,} samples are not yet stored, and the buffer holds {self._capacity:,}: "
+            f"{self._trouble or 'send more slowly, or call flush'}"
+        )
 
     def _sync(self, stored: int, learnt: int) -> Ticket | None:
         with self._lock:

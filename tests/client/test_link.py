@@ -1,9 +1,11 @@
+import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
 
+from loftline import wire
 from loftline_client import Backlog, Client, Disconnected, NoEstimate, Rejected, ServiceError, connect
 from loftline_service import limits
 from tests.serving import SPEC, eventually, samples, threaded_server
@@ -120,6 +122,31 @@ def test_threads_can_share_a_link(service, client, name):
         x, y, _ = samples(400)
         np.testing.assert_array_equal([reply.x for reply in pool.map(link.step, x, y)], x)
     assert client.status(name).stored == 400
+
+
+def test_a_long_send_is_taken_whole_though_another_thread_wants_its_room(service, client, name, monkeypatch):
+    monkeypatch.setattr(wire, "MAX_FRAME_ROWS", 10)
+    x, y, _ = samples(30)
+    with connect(service, name, SPEC, buffer=30) as link, ThreadPoolExecutor(1) as pool:
+        offer, rivals = link._session._offer, []
+
+        def offer_then_let_a_rival_in(*frame):
+            ticket = offer(*frame)
+            if threading.current_thread() is threading.main_thread() and not rivals:
+                rivals.append(pool.submit(link.send, x[:15], y[:15]))
+                wait(rivals, timeout=0.1)
+            return ticket
+
+        link._session._offer = offer_then_let_a_rival_in
+        link.send(x, y)
+        taken = 30 if isinstance(rivals[0].exception(), Backlog) else 45
+        assert link.sent == taken
+    assert client.status(name).samples == taken
+
+
+def test_a_send_that_could_never_fit_says_so(service, name):
+    with connect(service, name, SPEC, buffer=10) as link, pytest.raises(Backlog, match="11 samples came in one call"):
+        link.send(*samples(11))
 
 
 def test_a_second_link_takes_a_stream_over_loudly(service, client, name):
