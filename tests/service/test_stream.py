@@ -11,7 +11,8 @@ from loftline import wire
 from loftline_client import connect
 from loftline_client.address import Address
 from loftline_client.channel import Channel
-from tests.serving import SPEC, eventually, raw_stream, samples, step
+from loftline_service import limits
+from tests.serving import SPEC, eventually, raw_stream, samples, step, threaded_server
 
 
 def test_the_documented_frames(service, client, name):
@@ -58,6 +59,18 @@ def test_a_bad_frame_names_its_cause_and_leaves_the_connection_usable(service, c
         with pytest.raises(ConnectionClosed):
             ask(bytes(wire.MAX_FRAME_BYTES + 1))
     assert client.status(name).samples == 4
+
+
+def test_later_rows_do_not_wait_for_refused_ones_that_then_prove_unsound(tmp_path, monkeypatch):
+    x, y, t = samples(20)
+    filtered = SPEC | {"conditioning": {"cutoff_hz": 10}}
+    with threaded_server(tmp_path) as server, connect(server.url, "m", filtered), raw_stream(server.url, "m") as ask:
+        with monkeypatch.context() as full:
+            full.setattr(limits, "MAX_BACKLOG_BYTES", 0)
+            assert ask(step(x[0], y[0], t=t[:1].tobytes(), seq=1))["refused"]["status"] == 429
+        assert "in seconds" in ask(step(x, y, t=(1000 * t).tobytes(), seq=1))["detail"]
+        reply = ask(step(x, y, t=t.tobytes(), seq=21))
+        assert "refused" not in reply and reply["accepted"] == 40
 
 
 def test_a_stream_to_no_model_is_refused_with_the_cause(service, name):

@@ -111,7 +111,13 @@ class Conversation:
         if step.y is not None and (step.seq or self._stream.accepted) + rows > wire.MAX_SEQ:
             raise InputError(f"the last row's number must be below {wire.MAX_SEQ}")
         if step.y is not None and step.t is not None and self._hosted.spec.needs_time:
-            self._pace.check(np.frombuffer(step.t))
+            try:
+                self._pace.check(np.frombuffer(step.t))
+            except InputError:
+                # Refused rows that come again may fail only now. They will not come a third time, so none waits.
+                if self._refused is not None and (step.seq or 0) <= self._refused[0]:
+                    self._refused = None
+                raise
         return rows
 
     def _conclude(self, step: wire.Step, rows: int, answer: wire.Answer | None) -> wire.Progress:
