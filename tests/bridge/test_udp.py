@@ -198,6 +198,11 @@ def test_bad_excitation_is_refused_before_listening(spec_file):
         UdpBridge(Packets(read_spec(SPEC)), port=0, excitation=Excitation(SPEC, {"u": 0.1}))
 
 
+def test_an_error_that_quotes_its_input_cannot_steer_the_terminal(spec_file):
+    result = CliRunner().invoke(app, ["bridge", "udp", "m", "--spec", str(spec_file), "--excite", "\a\x1b[2J"])
+    assert result.exit_code == 1 and r"--excite \x07\x1b[2J" in result.output
+
+
 def test_asking_alone_with_replies_at_another_port(service, client, name, simulator):
     client.create(name, SPEC)
     client.learn(name, *samples(300), wait=True)
