@@ -28,7 +28,7 @@ RIGID = {
     "outputs": {"l": "s(a) + u", "m": "b", "n": "a*u"},
 }
 SPECS = PLAIN, UNPOLISHED, FILTERED, HIGH_PASSED, RIGID
-EXERCISE_ROWS = 240  # enough for some to pass the learner's delay of 100, and then for a change to be found
+EXERCISE_ROWS = 240  # enough for a periodic update, which takes 100, and then for a change to be found
 
 
 def ranges(spec):

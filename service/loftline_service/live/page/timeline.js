@@ -11,6 +11,7 @@ const PREDICTED = "#172033";
 const UNIX_TIMES = [1e9, 4e9]; // s: a `t` in between is taken for a date
 const GROWTH = 10; // s or samples: the time axis grows by this much at a time, so that it mostly stands still
 const FIRST_SHOWN = 3; // outputs
+const KEY = "Dots are the newest version, red lines changes, and blue lines commands.";
 
 export const titleOf = ({ name, differentiate }) => (differentiate ? `${name}′` : name);
 const scaleFor = (columns) => padded(...extent(columns.flat().filter(Number.isFinite)));
@@ -129,7 +130,7 @@ export class Timeline {
     const x = [start, start + Math.min(span, Math.max(1, Math.ceil((end - start) / GROWTH)) * GROWTH)];
     const when = (t) => (live.timed ? `${t.toFixed(2)} s` : `sample ${Math.round(t)}`);
     byId("span").hidden = !live.timed;
-    const caption = `${axisName(live.timed, history.origin)}. Dots are the newest version, red lines changes, and blue lines commands.`;
+    const caption = `${axisName(live.timed, history.origin)}. ${KEY}`;
     show(byId("time-axis"), history.length ? caption : "No samples have arrived since the service loaded this model.");
     for (const row of this.rows) row.update(past, x, log.marks, when);
   }
