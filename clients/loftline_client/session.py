@@ -22,10 +22,10 @@ from loftline_client.errors import Backlog, Disconnected, ServiceError, refusal
 from loftline_client.outbox import Chunk, Outbox
 
 MAX_UNANSWERED = 64  # frames; beyond it rows are merged, so estimates stay fresh however fast they are sent
-KEPT_EVENTS = 1000
+KEPT_EVENTS = 1000  # the newest, so that a link of any age holds little
 TICK_SECONDS = 0.05  # of the keeper, and the pause before refused rows are sent again
 HEARTBEAT_SECONDS = 0.5  # an idle link asks this often for acknowledgements and events
-MAX_RECONNECT_SECONDS = 1.0
+MAX_RECONNECT_SECONDS = 1.0  # between attempts, so that a service that is back is soon found
 TURN_SECONDS = 0.002  # how often a thread that is not the reader looks for its reply
 FINAL = (401, 403, 409, 410)  # statuses that connecting again would not cure
 
@@ -62,7 +62,8 @@ class Session:
         self._channel: Channel | None = channel
         self._lock, self._reading, self._closed = threading.Lock(), threading.Lock(), threading.Event()
         self._tickets: deque[Ticket] = deque()
-        self._carrying, self._retry_at, self._asked_at = 0, 0.0, time.monotonic()
+        self._carrying = 0  # tickets whose frames hold samples
+        self._retry_at, self._asked_at = 0.0, time.monotonic()
         self._note(self.welcome)
         threading.Thread(target=self._keep, name=f"loftline link {name}", daemon=True).start()
 
@@ -80,10 +81,12 @@ class Session:
 
     def step(self, rows: int, x: bytes, y: bytes | None, t: bytes | None) -> tuple[wire.Answer, float]:
         """The answer at these rows, and when it was asked for. A lost request is made again without its samples."""
-        ticket = self._offer(rows, x, y, t, "all")
+        with self._lock:
+            ticket = self._offer(rows, x, y, t, "all")
         deadline = time.monotonic() + self._timeout
         while (answer := self._wait(ticket, deadline)) is None:
-            ticket = self._offer(rows, x, None, t, "all")
+            with self._lock:
+                ticket = self._offer(rows, x, None, t, "all")
         if type(answer) is not wire.Answer or ticket is None:
             assert isinstance(answer, wire.Problem)
             raise refusal(answer.status, answer.detail)
@@ -92,16 +95,17 @@ class Session:
     def send(self, rows: int, x: bytes, y: bytes | None, t: bytes | None) -> None:
         """Take all of these rows or none, without waiting."""
         self._poll()
-        if rows == 1:
-            self._offer(1, x, y, t, "last")
-            return
-        self._require_room(0 if y is None else rows)
-        for start in range(0, rows, wire.MAX_FRAME_ROWS):
-            stop = min(start + wire.MAX_FRAME_ROWS, rows)
-            part_x, part_y, part_t = (
-                block and block[len(block) // rows * start : len(block) // rows * stop] for block in (x, y, t)
-            )
-            self._offer(stop - start, part_x or b"", part_y, part_t, "last")
+        with self._lock:  # throughout, or another thread could take the room between two frames
+            if rows == 1:
+                self._offer(1, x, y, t, "last")
+                return
+            self._require_room(0 if y is None else rows)
+            for start in range(0, rows, wire.MAX_FRAME_ROWS):
+                stop = min(start + wire.MAX_FRAME_ROWS, rows)
+                part_x, part_y, part_t = (
+                    block and block[len(block) // rows * start : len(block) // rows * stop] for block in (x, y, t)
+                )
+                self._offer(stop - start, part_x or b"", part_y, part_t, "last")
 
     def newest_answer(self) -> tuple[wire.Answer, float] | None:
         self._poll()
@@ -146,8 +150,8 @@ class Session:
             marks = self.marks
             if marks.stored >= stored and marks.learnt >= learnt:
                 return
-            if seen != (seen := (marks.accepted, marks.stored, marks.learnt)):
-                deadline = time.monotonic() + patience
+            if (latest := (marks.accepted, marks.stored, marks.learnt)) != seen:
+                seen, deadline = latest, time.monotonic() + patience
             elif self._outbox.unsent:
                 time.sleep(TURN_SECONDS)  # refused rows wait before they go again
             if time.monotonic() > deadline:
@@ -159,19 +163,18 @@ class Session:
     def _offer(
         self, rows: int, x: bytes, y: bytes | None, t: bytes | None, estimate: Literal["all", "last", "none"]
     ) -> Ticket | None:
-        """Keep the samples, if any, and send what can be sent now. A ticket for "all" is one to wait for."""
-        with self._lock:
-            outbox, awaited = self._outbox, estimate == "all"
-            self._require_room(0 if y is None else rows)
-            self._point = rows, x, t
-            may_send = self._channel is not None and (awaited or len(self._tickets) < MAX_UNANSWERED)
-            if y is not None:
-                chunk = outbox.number(rows, x, y, t)
-                if may_send and not outbox.unsent:
-                    outbox.sent.append(chunk)
-                    return self._ask(wire.Step(x, y, t, chunk.first, estimate), chunk, awaited)
-                outbox.unsent.append(chunk)
-            return self._ask(wire.Step(x, None, t, None, estimate), None, awaited) if may_send else None
+        """Under the lock: keep the samples, if any, and send what can go now. A ticket for "all" is one to wait for."""
+        outbox, awaited = self._outbox, estimate == "all"
+        self._require_room(0 if y is None else rows)
+        self._point = rows, x, t
+        may_send = self._channel is not None and (awaited or len(self._tickets) < MAX_UNANSWERED)
+        if y is not None:
+            chunk = outbox.number(rows, x, y, t)
+            if may_send and not outbox.unsent:
+                outbox.sent.append(chunk)
+                return self._ask(wire.Step(x, y, t, chunk.first, estimate), chunk, awaited)
+            outbox.unsent.append(chunk)
+        return self._ask(wire.Step(x, None, t, None, estimate), None, awaited) if may_send else None
 
     def _ask_again(self) -> Ticket | None:
         """Ask for an estimate at the newest row, if there is one and a connection."""
@@ -185,11 +188,17 @@ class Session:
     def _require_room(self, rows: int) -> None:
         if self._fatal is not None:
             raise self._fatal.with_traceback(None)
-        if self._outbox.rows + rows > self._capacity:
+        if self._outbox.rows + rows <= self._capacity:
+            return
+        if rows > self._capacity:
             raise Backlog(
-                f"{self._outbox.rows:,} samples are not yet stored, and the buffer holds {self._capacity:,}: "
-                f"{self._trouble or 'send more slowly, or call flush'}"
+                f"{rows:,} samples came in one call, and the buffer holds {self._capacity:,}: "
+                "send fewer at a time, or connect with a larger buffer"
             )
+        raise Backlog(
+            f"{self._outbox.rows:,} samples are not yet stored, and the buffer holds {self._capacity:,}: "
+            f"{self._trouble or 'send more slowly, or call flush'}"
+        )
 
     def _sync(self, stored: int, learnt: int) -> Ticket | None:
         with self._lock:
@@ -285,7 +294,8 @@ class Session:
                 self._outbox.drop(ticket.chunk)
             if not ticket.awaited:
                 _logger.error("the service refused a frame for %s: %s", self._name, error)
-                self._lost = error if ticket.chunk is not None else self._lost
+                if ticket.chunk is not None:
+                    self._lost = error
             return
         self._note(reply)
         if type(reply) is wire.Answer:
