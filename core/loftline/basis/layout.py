@@ -16,6 +16,7 @@ from math import prod
 
 import numpy as np
 
+from loftline.arrays import Floats
 from loftline.spec import Spec, Term
 
 
@@ -47,6 +48,11 @@ class Piece:
     pinned: tuple[int, ...]  # controls held at neutral, which weigh it by one minus their gain
     multipliers: tuple[int, ...]  # those of the term that are not pinned
     scale: float  # the pinned multipliers' values, over every multiplier's reach
+
+    def weight(self, gains: Floats) -> float:
+        """What multiplies it under a version's gains, which are shaped (outputs, inputs)."""
+        own = gains[self.placed.output]
+        return float(self.scale * own[list(self.live)].prod() * (1 - own[list(self.pinned)]).prod())
 
 
 class Layout:

@@ -7,7 +7,7 @@ import numpy as np
 from loftline.arrays import Floats, Ints
 from loftline.basis.layout import Layout
 from loftline.basis.tables import MAX_ORDER, Tables
-from loftline.publish.plan import EDGE_ROUNDING, piece_weight, taylor_coefficients
+from loftline.publish.plan import EDGE_ROUNDING, taylor_coefficients
 
 # Columns of `ranges`. LOW and HIGH allow for rounding.
 LOW, HIGH, CENTRE, NEUTRAL = range(4)
@@ -57,4 +57,4 @@ def evaluation_tables(layout: Layout, tables: Tables) -> EvaluationTables:
 
 
 def piece_weights(layout: Layout, gains: Floats) -> Floats:
-    return np.array([*(piece_weight(piece, gains) for piece in layout.pieces), 0.0])
+    return np.array([*(piece.weight(gains) for piece in layout.pieces), 0.0])

@@ -11,7 +11,7 @@ from loftline.arrays import Floats
 from loftline.basis.extraction import extraction, knot_vector
 from loftline.errors import InputError
 from loftline.publish import Version
-from loftline.publish.plan import piece_weight, taylor_coefficients
+from loftline.publish.plan import taylor_coefficients
 from loftline.spec import Axis, Term
 
 # Short enough that C99's 63 significant characters still tell apart the names made from it.
@@ -53,7 +53,7 @@ def bake(version: Version) -> list[BakedTerm]:
     """Output by output. The constant and slopes stay in `version.affine`."""
     sums: dict[tuple[int, Term], Floats] = {}
     for piece in version.layout.pieces:
-        placed, weight = piece.placed, piece_weight(piece, version.gains)
+        placed, weight = piece.placed, piece.weight(version.gains)
         if not weight:
             continue
         coefficients, axes = weight * version.coefficients[placed.span].reshape(placed.term.shape), placed.term.axes

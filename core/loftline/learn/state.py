@@ -62,7 +62,7 @@ class Work(NamedTuple):
 
 def new_work(basis: CoarseBasis, design: Design, places: Records) -> Work:
     layout, spec, (outputs, inputs) = basis.fine, basis.fine.spec, design.named.shape
-    levels, gyros = new_levels(basis, design, places), spec.rigid_body.outputs if spec.rigid_body else ()
+    levels, gyros = new_levels(basis, design, places), spec.gyro_outputs
     bursts = [1 if entry.differentiate or entry.name in gyros else tuning.BURST_SAMPLES for entry in spec.outputs]
     sizes = inputs, inputs, inputs, outputs, outputs, places["width"].max() + 2 * POLES, POLES + 1
     return Work(

@@ -14,7 +14,6 @@ import numpy as np
 
 from loftline.arrays import Floats, Ints
 from loftline.conditioning import Conditioner
-from loftline.learn.faults.changes import is_rotor
 from loftline.logs.channels import LogError
 from loftline.logs.clock import end_to_end, usual_step
 from loftline.logs.spectra import cell_grams, octaves, window_length
@@ -60,7 +59,7 @@ class Misfit:
         self._monomials = {
             output: _monomials(spec, output) for output, named in enumerate(spec.slopes) if set(named) & set(columns)
         }
-        self.rotors = [index for index in columns if is_rotor(spec, index)]
+        self.rotors = [index for index in columns if spec.inputs[index].is_rotor]
         # Times repeat from flight to flight, so rows are told apart by a clock that only jumps at a restart.
         self._t = end_to_end(t[rows], RESTART_STEPS * self.step + 1)
         # A restart drops rows until the lag has settled. All trials are scored on those that the longest leaves.

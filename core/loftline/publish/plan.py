@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loftline.arrays import Floats, Ints, Records
-from loftline.basis.layout import Layout, Piece
+from loftline.basis.layout import Layout
 from loftline.basis.tables import Tables
 from loftline.publish.block import SEARCH_WIDTH, TILE_RANK, shared_scratch
 from loftline.simd import LANES
@@ -76,12 +76,6 @@ def build_plan(layout: Layout, tables: Tables) -> Plan:
         tables.first_piece,
         np.concatenate(numbers),
     )
-
-
-def piece_weight(piece: Piece, gains: Floats) -> float:
-    """What multiplies a piece under a version's gains, which are shaped (outputs, inputs)."""
-    own = gains[piece.placed.output]
-    return float(piece.scale * own[list(piece.live)].prod() * (1 - own[list(piece.pinned)]).prod())
 
 
 def taylor_coefficients(knots: Floats, extraction: Floats, centres: Floats) -> Floats:

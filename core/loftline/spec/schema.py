@@ -78,6 +78,11 @@ class Input(Table, frozen=True, kw_only=True):
     def high(self) -> float:
         return self.knots[-1]
 
+    @property
+    def is_rotor(self) -> bool:
+        """A control that rests at an end of its range acts one way only."""
+        return self.control and self.neutral in (self.low, self.high)
+
 
 class Output(Table, frozen=True, kw_only=True):
     name: str

@@ -13,7 +13,6 @@ from loftline.basis.design import scaled
 from loftline.basis.row import Record
 from loftline.jit import inline
 from loftline.learn import tuning
-from loftline.learn.faults.changes import is_rotor
 from loftline.saved import Derived
 from loftline.spec import Spec
 
@@ -123,6 +122,6 @@ def take_news(spec: Spec, actuators: Actuators) -> list[tuple[int, str, float]]:
             state["announced"], index, response = state["failed"], int(pair["position"]), float(state["response"])
             kind = "slowed" if response > tuning.STILL_RESPONSE else "jammed"
             if response < -tuning.STILL_RESPONSE:
-                kind = "stopped" if is_rotor(spec, index) else "floating"
+                kind = "stopped" if spec.inputs[index].is_rotor else "floating"
             news.append((index, kind, max(response, 0.0)) if state["failed"] else (index, "recovered", 1.0))
     return news

@@ -22,18 +22,9 @@ class Changes(NamedTuple):
     limits: Derived[Floats]  # (2, inputs): of the gains
 
 
-def is_rotor(spec: Spec, index: int) -> bool:
-    """A control that rests at an end of its range acts one way only."""
-    entry = spec.inputs[index]
-    return entry.control and entry.neutral in (entry.low, entry.high)
-
-
 def new_changes(spec: Spec) -> Changes:
     outputs, inputs = len(spec.outputs), len(spec.inputs)
-    limits = [
-        entry.gain_limits or (0.0 if is_rotor(spec, index) else -UNLIMITED, UNLIMITED)
-        for index, entry in enumerate(spec.inputs)
-    ]
+    limits = [entry.gain_limits or (0.0 if entry.is_rotor else -UNLIMITED, UNLIMITED) for entry in spec.inputs]
     tables = np.ones((outputs, inputs)), np.zeros((outputs, 1 + inputs)), np.array(limits).T.copy()
     return Changes(np.zeros(1, np.bool_), *tables)
 

@@ -13,7 +13,6 @@ from loftline.arrays import Flags, Floats, Ints
 from loftline.learn import tuning
 from loftline.learn.columns import span
 from loftline.learn.estimator import Estimator
-from loftline.learn.faults.changes import is_rotor
 from loftline.learn.state import Work
 from loftline.learn.timing.aligner import RING
 from loftline.spec.limits import MAX_LAG_S
@@ -47,7 +46,7 @@ class Timing:
                 self._columns.append(_Columns(output, controls, rates, controls[: len(lags)][has_lag], lags[has_lag]))
         self._controls = np.array([entry.control for entry in spec.inputs])
         self._instrumented = bool(spec.instruments)
-        self._rotors = np.array([is_rotor(spec, index) for index in range(len(spec.inputs))])
+        self._rotors = np.array([entry.is_rotor for entry in spec.inputs])
         self._commands = (work.alignment.inputs["declared"] > 0) & self._controls
         self._least_shifts = np.array([-entry.delay for entry in spec.inputs]) - tuning.MOST_LEAD_S * ~self._rotors
         declared = np.maximum(tuning.LAG_ERROR[0] * work.alignment.inputs["declared"], tuning.LAG_ERROR[1])

@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loftline.arrays import Floats, Records
+from loftline.arrays import Floats, Ints, Records
 from loftline.conditioning.actuators import follow, known_lag
 from loftline.jit import inline
 from loftline.learn import tuning
-from loftline.learn.faults.changes import is_rotor
 from loftline.learn.timing.aligner import RATE, Alignment, Past
 from loftline.saved import Derived
 from loftline.spec import Spec
@@ -23,19 +22,16 @@ NOW, LATELY = range(2)  # rows of a stream's `trailing`: d, and its fading peak,
 
 
 class Slewing(NamedTuple):
-    servos: Derived[np.ndarray]  # the inputs that are commands with no declared limit
+    servos: Derived[Ints]  # the inputs that are commands with no declared limit
     log_speeds: Floats  # (servos): of R, in half ranges a second
     slopes: Floats  # (outputs, servos): for scaled inputs at their present gains, times the whitening's largest gain
 
 
 def new_slewing(spec: Spec) -> Slewing:
-    servos = [
-        index
-        for index in spec.controls
-        if spec.inputs[index].lag and not spec.inputs[index].rate_limit and not is_rotor(spec, index)
-    ]
-    speeds = [tuning.FIRST_SLEWING_STEP / known_lag(spec.inputs[index]) for index in servos]
-    return Slewing(np.array(servos, np.int64), np.log(speeds), np.zeros((len(spec.outputs), len(servos))))
+    servos = {index: entry for index, entry in enumerate(spec.inputs) if entry.control and entry.lag}
+    servos = {index: entry for index, entry in servos.items() if not (entry.rate_limit or entry.is_rotor)}
+    speeds = [tuning.FIRST_SLEWING_STEP / known_lag(entry) for entry in servos.values()]
+    return Slewing(np.array([*servos], np.int64), np.log(speeds), np.zeros((len(spec.outputs), len(servos))))
 
 
 @inline
