@@ -28,9 +28,7 @@ FAULT_TIMES = (40, 65)  # s: anywhere in one sweep of alpha
 AFTER_FAULT = 30.0  # s
 CONTROLLERS = {"INDI": Indi, "NDI": Ndi}
 FAULTS = {"aileron reversed": ((-1.0, 1.0, 1.0), 0), "elevator at 30 %": ((1.0, 0.3, 1.0), 1)}  # gains, axis judged
-DELAYS = {"True": 0.0, "Fixed": math.inf}  # s until a perfect model is told of the fault
 LEARNERS = ("RLS", "Loftline")
-RIVALS = ("Fixed", *LEARNERS)
 PARTS = ("faults", "healthy")
 
 
@@ -114,7 +112,7 @@ def run(case, model, seed, url=None, tuning=None):
         rls = LinearRls(airframe.instrumented_spec, tuning or RlsTuning())
         flight, alarms = fly(aircraft, plan, rls, controller, fault, excitation=excitation), rls.alarms
     else:
-        tunnel = TunnelModel(aircraft, DELAYS[model])
+        tunnel = TunnelModel(aircraft, delay=0.0)
         flight, alarms = fly(aircraft, plan, tunnel, controller, fault, excitation=excitation), []
     if flight.t[-1] <= fault.t:
         return Result(math.inf, math.inf, math.inf, len(alarms))
@@ -129,7 +127,7 @@ def faults(pool, cases, seeds, url):
     jobs = {
         (case, model): [pool.submit(run, case, model, seed, url) for seed in seeds]
         for case in cases
-        for model in ("True", *RIVALS)
+        for model in ("True", *LEARNERS)
     }
     results = {key: Result(*np.transpose([job.result() for job in group])) for key, group in jobs.items()}
 
@@ -139,14 +137,14 @@ def faults(pool, cases, seeds, url):
         def ratio(model, measure="about_command"):
             return f"{np.median(getattr(results[case, model], measure) / getattr(true, measure)):.2f}"
 
-        ratios = *map(ratio, RIVALS), *(ratio(model, "about_ideal") for model in LEARNERS)
+        ratios = *map(ratio, LEARNERS), *(ratio(model, "about_ideal") for model in LEARNERS)
         learners = [results[case, model] for model in LEARNERS]
         delays = (f"{np.median(one.delay):.2f}, {one.delay.max():.2f}".replace("inf", "none") for one in learners)
         alarms = ", ".join(f"{one.false_alarms.sum():.0f}" for one in learners)
         flight = f"{case.airframe.upper()}, {air(case.turbulence)}"
         return flight, case.controller, case.fault, f"{np.median(true.about_command):.2f}", *ratios, *delays, alarms
 
-    header = "Flight", "Controller", "Fault", "True, deg/s", *RIVALS, "RLS, ideal", "Loftline, ideal"
+    header = "Flight", "Controller", "Fault", "True, deg/s", *LEARNERS, "RLS, ideal", "Loftline, ideal"
     header += "RLS delay", "Loftline delay", "Alarms before the fault"
     title = f"RMS rate error over the true model's (median of {len(seeds)} seeds), and delay in s (median, worst)"
     print_table(title, header, map(row, cases))
