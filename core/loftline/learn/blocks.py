@@ -9,7 +9,7 @@ from loftline.learn.coarse.kalman import dot, gather, measure, solve_soon, updat
 from loftline.learn.coarse.level import add_slopes
 from loftline.learn.faults import detector
 from loftline.learn.noise import instruments
-from loftline.learn.noise.scales import add_block, block_variance
+from loftline.learn.noise.scales import add_block, block_variance, usual_now
 from loftline.learn.samples import copy
 from loftline.learn.served import show
 from loftline.learn.source import Source
@@ -78,7 +78,7 @@ def _weigh(work: Work, source: Source, covariance: Floats, output: int, number: 
     # A model that is far off must not be given the weight of its noise alone.
     rows.weights[number, 0, output] = min(weight, tuning.WILD**2 * (1.0 + leverage) / (innovation**2 + 1e-300))
     typical = tuning.LEAST_TYPICAL**2 * scale.variance * work.whitening.gains[output]
-    variance = max(variance, tuning.LEAST_TESTED_SHARE * scale.usual, typical)
+    variance = max(variance, tuning.LEAST_TESTED_SHARE * usual_now(scale), typical)
     evidence = count / (variance * (1.0 + tuning.LEVERAGE_MARGIN * leverage)) if weight > 0.0 else 0.0
     rows.weights[number, 1, output] = evidence
     sound = trust.exploring == 0.0 and (watch.shaken == 0.0 or watch.believed > 0.0)

@@ -122,6 +122,7 @@ NOISE_MEMORY_S, NOISE_MEMORY_SHARE = 20.0, 0.3  # or this share of a young model
 # samples or blocks, but is taken as no less than the last share of the usual.
 LOCAL_S, LOCAL_SAMPLES, LEAST_LOCAL_SHARE = 2.0, 30.0, 0.5
 LOUDER = 1.5  # times the usual scatter, which chance does not reach
+QUIETER = 3.0  # the usual noise is taken as at most so many times the latest
 RECENT_NOISE_S = 0.5
 SCALE_MEMORY_S = 1000.0  # of an output's variance: a sortie
 WILD, ABRUPT = 5.0, 3.0  # deviations: from the prediction, as one normal sample in two million is, and from the last

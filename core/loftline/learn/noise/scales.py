@@ -139,10 +139,16 @@ def add_sample(scale: Record, rate: float, y: float, residual: float, leverage: 
 
 
 @inline
+def usual_now(scale: Record) -> float:
+    """The usual variance, unless a loud stretch has left it far above the latest."""
+    return float(min(scale.usual, tuning.QUIETER * scale.local))
+
+
+@inline
 def block_variance(scale: Record) -> float:
     """Of a block's innovation, times its samples. Noise that swells shows first in the samples' scatter."""
-    louder = max(scale.scatter / (tuning.LOUDER * scale.usual_scatter + 1e-300), tuning.LEAST_LOCAL_SHARE)
-    return float(max(scale.local, louder * scale.usual) + scale.floor + 1e-300)
+    swollen = scale.usual * scale.scatter / (tuning.LOUDER * scale.usual_scatter + 1e-300)
+    return float(max(scale.local, swollen, tuning.LEAST_LOCAL_SHARE * usual_now(scale)) + scale.floor + 1e-300)
 
 
 @inline
