@@ -37,7 +37,9 @@ class Codec:
             result: T = self._library.decode(data, type=kind)
         except msgspec.ValidationError as error:
             raise InputError(f"{label}: {error}") from error
-        except (ValueError, RecursionError) as error:
+        except RecursionError as error:
+            raise Refusal(400, f"{label} is nested too deeply") from error
+        except ValueError as error:
             detail, text = f"{label} is not valid {self.media_type}: {error}", bytes(data)
             if b"NaN" in text or b"Infinity" in text:
                 detail += "; JSON cannot hold NaN or Infinity, so send null for a y that was not measured"

@@ -112,7 +112,7 @@ def test_a_bad_request_names_its_cause_and_changes_nothing(http, model, route, b
 def test_deep_nesting_is_refused(http, model):
     reply = http.post(f"{model}/evaluate", content='{"x": ' + "[" * 100_000 + "]" * 100_000 + "}")
     # From Python 3.14 the stack's size bounds the parser's depth, so it may get as far as the row.
-    assert {400: "recursion", 422: "one row for each sample"}[reply.status_code] in reply.json()["detail"]
+    assert {400: "nested too deeply", 422: "one row for each sample"}[reply.status_code] in reply.json()["detail"]
 
 
 def test_arrays_as_bytes_are_checked_as_lists_are(model, client, name):

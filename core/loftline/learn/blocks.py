@@ -7,7 +7,7 @@ from loftline.jit import inline, kernel
 from loftline.learn import levels, tuning
 from loftline.learn.coarse.kalman import dot, gather, measure, solve_soon, update
 from loftline.learn.coarse.level import add_slopes
-from loftline.learn.faults import detector
+from loftline.learn.faults import detector, local_gains
 from loftline.learn.noise import instruments
 from loftline.learn.noise.scales import add_block, block_variance, usual_now
 from loftline.learn.samples import copy
@@ -83,6 +83,8 @@ def _weigh(work: Work, source: Source, covariance: Floats, output: int, number: 
     rows.weights[number, 1, output] = evidence
     sound = trust.exploring == 0.0 and (watch.shaken == 0.0 or watch.believed > 0.0)
     detector.set_block(work.detector, output, place, row, innovation, evidence * trust.flown * sound)
+    if new and rows.blocks[number].moving:
+        local_gains.add_block(work.local_gains, work.detector, work.levels.detail.design, output, work.scratch.aligned)
 
 
 @inline

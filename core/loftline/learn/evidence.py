@@ -8,9 +8,11 @@ from loftline.arrays import Flags, Floats
 from loftline.learn import tuning
 from loftline.learn.faults.calibration import shows_trends
 from loftline.learn.faults.detector import INFORMATION, SCORE, Detector, clear_misfit
+from loftline.learn.faults.local_gains import Places, node_variances
 from loftline.learn.levels import Posterior, posterior
 from loftline.learn.updates import Updates
 from loftline.optimum.prior import AFFINE_VARIANCE
+from loftline.saved import Derived
 
 
 class Evidence(NamedTuple):
@@ -19,6 +21,8 @@ class Evidence(NamedTuple):
     variance: Floats  # (outputs): of each output itself
     slope_variance: Floats  # (outputs, inputs): what the basis's posterior leaves out, for inputs scaled to ±1
     gain_variance: Floats  # (outputs, inputs): the same, as a share of the healthy derivative
+    gain_places: Derived[Places]
+    local_gain_variance: Floats  # see `faults.local_gains`
     separable: Flags  # (outputs, inputs)
     heads: Floats  # see `Estimator.heads`
 
@@ -53,6 +57,7 @@ def gather(updates: Updates) -> Evidence:
         amplitudes = np.array([monitor.amplitude(output) or 1.0 for output in range(len(count))])
         slope_variance = np.where(separable, slope_variance, AFFINE_VARIANCE * amplitudes[:, None] ** 2)
     explained = (count >= tuning.LEAST_SAMPLES) & (work.scales["noise"] - work.scales["slow"] <= 2 * variance)
+    gains = work.changes.gains if work.changes.tracking.item() else estimator.gains()
     return Evidence(
         posterior(work.levels, estimator.solver.covariance, 1 + tuning.YOUNG_SAMPLES / np.maximum(count, 1)),
         known=count >= tuning.UNSCREENED_SAMPLES / 2,
@@ -63,6 +68,8 @@ def gather(updates: Updates) -> Evidence:
         + tuning.LEAST_MISFIT**2 * in_flight * (work.clock["period"].item() > 0)
         + updates.timing.ambiguity(updates.period) ** 2
         + (tuning.BARE_START_SAMPLES[0] * estimator.unconverged()[:, None]) ** 2,
+        gain_places=work.local_gains.places,
+        local_gain_variance=node_variances(work.local_gains, (gains * estimator.shares()).sum(axis=0)),
         separable=separable & explained[:, None],
         heads=estimator.heads(work.served.shown),
     )

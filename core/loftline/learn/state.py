@@ -13,6 +13,7 @@ from loftline.learn.coarse.rows import Rows, new_rows
 from loftline.learn.faults.actuators import Actuators, new_actuators
 from loftline.learn.faults.changes import Changes, new_changes
 from loftline.learn.faults.detector import Detector, new_detector
+from loftline.learn.faults.local_gains import LocalGains, new_local_gains
 from loftline.learn.hold import Hold, new_hold
 from loftline.learn.levels import Levels, new_levels
 from loftline.learn.noise.excitation import Excitation, new_excitation
@@ -55,6 +56,7 @@ class Work(NamedTuple):
     levels: Levels
     changes: Changes
     detector: Detector
+    local_gains: LocalGains
     actuators: Actuators
     served: Served
     scratch: Derived[Scratch]
@@ -81,6 +83,7 @@ def new_work(basis: CoarseBasis, design: Design, places: Records) -> Work:
         levels,
         new_changes(spec),
         new_detector(places, inputs),
+        new_local_gains(spec),
         new_actuators(spec),
         new_served(basis, levels.coarse.kalman),
         Scratch._make(

@@ -243,6 +243,9 @@ UNEXPLAINED = 2.0  # times the noise's variance: what is left is then a change o
 RESHAPED_SHARES = 0.1, 0.2  # what is no gain inflates the covariance above these shares of the output and the change
 LEARNABLE_GAIN, RESHAPED_MISFIT = 0.5, 0.5  # after that, the least gain, and the share of the change still in doubt
 RESHAPED_NOISE = 0.01  # of that change: the least noise that relearning assumes
+# A surface's gain may differ from place to place by this share of what it has lost. That is measured at so many nodes
+# along an input, each of which forgets what would make it surer than the last.
+UNEVEN_LOSS, GAIN_NODES, SUREST_LOCAL_GAIN = 0.6, 11, 0.05
 SHAPE_DRIFT = 100.0  # the prior expects mostly slopes, but what the tracker leaves of a change is mostly shape
 SHARED_ERROR_S = 1.0  # a change of shape errs alike for so long, so it outweighs as many samples' noise
 # Splines are mirrored once a gain has been past this, by so many of its deviations, so long after the alarm.

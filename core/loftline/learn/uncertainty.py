@@ -13,6 +13,7 @@ from loftline.jit import EntryPoint, brief, brief_slices, inline, kernel
 from loftline.learn import levels, tuning
 from loftline.learn.coarse.level import Probe, move_to, new_probe
 from loftline.learn.evidence import Evidence
+from loftline.learn.faults.local_gains import variance_at
 from loftline.packed import Packed, unpack
 from loftline.results import Health
 
@@ -102,7 +103,8 @@ def _assess(
                     healthy = _healthy_derivative(
                         probes.fine, evidence.heads[output], coefficients, output, x, gains, index
                     )
-                variance += evidence.gain_variance[output, index] * healthy**2
+                local = variance_at(evidence.gain_places, evidence.local_gain_variance, design.tables.inputs, index, x)
+                variance += (evidence.gain_variance[output, index] + local) * healthy**2
                 size = max(size, abs(healthy))
                 std[number, output, index] = deviation = np.sqrt(variance) if evidence.known[output] else np.inf
                 negligible = tuning.NEGLIGIBLE_DEVIATION * np.sqrt(evidence.variance[output]) / half_range

@@ -174,6 +174,7 @@ class Tracker:
     def _begin(self, source: Source) -> None:
         work, layout = self._work, self._estimator.basis.fine
         work.detector.alarm[0], work.detector.doubt[:], work.detector.trend[:] = 0, 0.0, 0.0
+        work.local_gains.sums[:] = 0.0
         work.changes.tracking[0], self._status["began"] = True, work.clock["seen"]
         here = ((work.scratch.aligned - layout.centre) / layout.half_range).clip(-tuning.FAR, tuning.FAR)
         self._episode.begin(source, work.detector.units, here)

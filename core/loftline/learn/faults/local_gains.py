@@ -1,0 +1,87 @@
+"""A weakened surface may be iced or blown back, so its gain holds only where the flight has since borne it out.
+
+Along the surface's own deflection, and along each input of a spline, the innovations are regressed on its effect at
+a few nodes. With U and I the sums there, and P the prior variance of the gain's local error, that error's expected
+square is (U V)² + V, where V = 1 / (I + 1/P).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from loftline.arrays import Floats, Ints, Records
+from loftline.basis.design import Design, scaled
+from loftline.jit import inline
+from loftline.learn import tuning
+from loftline.learn.faults.detector import INFORMATION, SCORE, Detector
+from loftline.saved import Derived
+from loftline.spec import Spec
+
+NODES = tuning.GAIN_NODES
+NO_SURFACE = -1
+
+
+class Places(NamedTuple):
+    surfaces: Ints  # (inputs): each one's number among the surfaces
+    along: Ints  # (surfaces, lines): the inputs that its nodes lie along
+
+
+class LocalGains(NamedTuple):
+    places: Derived[Places]
+    sums: Floats  # (2, surfaces, lines, NODES): U and I
+
+
+def new_local_gains(spec: Spec) -> LocalGains:
+    controls = [index for index in spec.controls if not spec.inputs[index].is_rotor]
+    states = {axis.input for terms in spec.terms for term in terms for axis in term.axes} - set(spec.controls)
+    along = np.array([[index, *sorted(states)] for index in controls], np.int64).reshape(-1, 1 + len(states))
+    surfaces = np.full(len(spec.inputs), NO_SURFACE)
+    surfaces[controls] = range(len(controls))
+    return LocalGains(Places(surfaces, along), np.zeros((2, *along.shape, NODES)))
+
+
+@inline
+def _between_nodes(inputs: Records, index: int, x: Floats) -> tuple[int, float]:
+    """The node below, and the share of the one above."""
+    place = (min(max(scaled(inputs, index, x[index], 1.0), -1.0), 1.0) + 1.0) * (NODES - 1) / 2
+    node = min(max(int(place), 0), NODES - 2)
+    return node, place - node
+
+
+@inline
+def add_block(local: LocalGains, detector: Detector, design: Design, output: int, x: Floats) -> None:
+    """After `detector.set_block`. A node forgets only as new evidence comes, so what was borne out stays so."""
+    space, innovation = design.outputs[output], detector.innovations[output, 0]
+    weight = detector.innovations[output, 1] / detector.long_run[output].factor
+    for k in range(space.controls):
+        surface, effect = (
+            local.places.surfaces[design.controls[output, k]],
+            detector.signatures[output, 1 + space.slopes + k],
+        )
+        for line in range(0 if surface == NO_SURFACE else local.places.along.shape[1]):
+            below, share = _between_nodes(design.tables.inputs, local.places.along[surface, line], x)
+            scores, informations = local.sums[SCORE, surface, line], local.sums[INFORMATION, surface, line]
+            for node in (below, below + 1):
+                weighted = weight * effect * (1.0 - share if node == below else share)
+                kept = 1.0 / (1.0 + weighted * effect * tuning.SUREST_LOCAL_GAIN**2)
+                scores[node] = kept * (scores[node] + weighted * innovation)
+                informations[node] = kept * (informations[node] + weighted * effect)
+
+
+def node_variances(local: LocalGains, gains: Floats) -> Floats:
+    """By surface, line and node. `gains` is by input."""
+    lost = (1 - np.abs(gains[local.places.along[:, 0]])).clip(0)
+    prior = (tuning.UNEVEN_LOSS * lost)[:, None, None] ** 2
+    variance = prior / (1 + prior * np.abs(local.sums[INFORMATION]))
+    return np.asarray((local.sums[SCORE] * variance) ** 2 + variance)
+
+
+@inline
+def variance_at(places: Places, variances: Floats, inputs: Records, index: int, x: Floats) -> float:
+    """Of one input's gain at x: the largest along any line."""
+    surface, largest = places.surfaces[index], 0.0
+    for line in range(0 if surface == NO_SURFACE else places.along.shape[1]):
+        below, share = _between_nodes(inputs, places.along[surface, line], x)
+        nodes = variances[surface, line]
+        largest = max(largest, nodes[below] + share * (nodes[below + 1] - nodes[below]))
+    return largest
