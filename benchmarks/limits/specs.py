@@ -62,7 +62,7 @@ _PAST = {
     "A spec that needs terabytes": (TERABYTES, "local coefficients"),
     "One model's memory": (dense(5, 6, cells=8), "the limit for one"),
     "Nesting": (b'{"inputs":' + b"[" * 17 + b"]" * 17 + b"}", "nested"),
-    "Nesting, 400,000 deep": (b'{"inputs":' + b"[" * 400_000 + b"]" * 400_000 + b"}", "nested"),
+    "Nesting, 400,000 deep": (b'{"inputs":' + b"[" * 400_000 + b"]" * 400_000 + b"}", "nested too deeply"),
     "Nesting in a formula": (spec("-" * 8000 + "x0"), "nested"),
 }
 QUICK = {label: partial(both_sides, *case) for label, case in _SIZED.items()}

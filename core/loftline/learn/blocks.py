@@ -82,7 +82,7 @@ def _weigh(work: Work, source: Source, covariance: Floats, output: int, number: 
     evidence = count / (variance * (1.0 + tuning.LEVERAGE_MARGIN * leverage)) if weight > 0.0 else 0.0
     rows.weights[number, 1, output] = evidence
     sound = trust.exploring == 0.0 and (watch.shaken == 0.0 or watch.believed > 0.0)
-    detector.set_block(work.detector, output, place, row, innovation, evidence * trust.flown * sound)
+    detector.set_block(work.detector, output, place, row, innovation, evidence * sound)
     if new and rows.blocks[number].moving:
         local_gains.add_block(work.local_gains, work.detector, work.levels.detail.design, output, work.scratch.aligned)
 

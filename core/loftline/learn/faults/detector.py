@@ -181,7 +181,7 @@ def _add_block(
 ) -> None:
     """A change is in none of what the filters held at its onset, so that is added back. It makes the first jump."""
     innovation = detector.innovations[output, 0]
-    weight = detector.innovations[output, 1] / detector.long_run[output].factor
+    weight = detector.innovations[output, 1] * detector.trust[output].flown / detector.long_run[output].factor
     sums, signature, slack = own.sums[number, output], scratch[2 * POLES :], detector.slack[output]
     head, count, trust = 1 + space.slopes, 1 + space.slopes + space.controls, detector.trust[output]
     for k in range(count):
@@ -273,26 +273,30 @@ def add_onset(detector: Detector, own: Onsets, places: Records, means: Floats, s
 
 @inline
 def measure_misfit(detector: Detector, own: Onsets, output: int, count: int, seconds: float) -> bool:
-    """How far each signature's coefficient is off in a short window, beyond chance. True as for `test`."""
+    """How far each signature's coefficient is off in a short window, beyond chance. True as for `test`.
+
+    An error where little has been flown raises doubt like any other, but says little about the usual misfit.
+    """
     innovation, weight = detector.innovations[output, 0], detector.innovations[output, 1]
     window, misfit, trend, risen = own.window[output], detector.misfit[output], detector.trend[output], False
     kept, lasting = math.exp(-seconds / tuning.MISFIT_WINDOW_S), math.exp(-seconds / tuning.TREND_WINDOW_S)
+    flown = detector.trust[output].flown
     if weight > 0.0:
-        _measure_long_run(detector.long_run[output], innovation * math.sqrt(weight), kept, seconds)
+        _measure_long_run(detector.long_run[output], innovation * math.sqrt(weight * flown), kept, seconds)
     for k in range(count):
         weighted = weight * detector.signatures[output, k]
         score, information = weighted * innovation, weighted * detector.signatures[output, k]
         window[SCORE, k] = kept * window[SCORE, k] + score + 1e-200
         window[INFORMATION, k] = kept * window[INFORMATION, k] + information + 1e-200
-        trend[SCORE, k] = lasting * trend[SCORE, k] + score + 1e-200
-        trend[INFORMATION, k] = lasting * trend[INFORMATION, k] + information + 1e-200
+        trend[SCORE, k] = lasting * trend[SCORE, k] + flown * score + 1e-200
+        trend[INFORMATION, k] = lasting * trend[INFORMATION, k] + flown * information + 1e-200
         detector.doubt[output, k] = detector.doubt[output, k] * (1.0 - min(seconds / tuning.DOUBT_S, 1.0)) + 1e-200
         chance, square = 0.5 / window[INFORMATION, k], (window[SCORE, k] / window[INFORMATION, k]) ** 2
         expected = max(misfit[MISFIT, k], 0.0) + detector.slack[output, k] ** 2
-        worth = (expected / (expected + chance)) ** 2  # a window in which the signature is still says nothing
+        worth = flown * (expected / (expected + chance)) ** 2  # a window in which the signature is still says nothing
+        if chance < (tuning.LEAST_CHANGE * detector.units[output, k]) ** 2:
+            risen |= _raise_doubt(detector, output, k, square - tuning.DOUBTFUL_CHANCES * chance)
         if worth > 1e-4:
-            if chance < (tuning.LEAST_CHANGE * detector.units[output, k]) ** 2:
-                risen |= _raise_doubt(detector, output, k, square - tuning.DOUBTFUL_CHANCES * chance)
             misfit[AGE, k] += worth * seconds
             memory = _memory(misfit[AGE, k])
             share, square = min(worth * seconds / memory, 1.0), min(square, tuning.MISFIT_RISE * (expected + chance))
