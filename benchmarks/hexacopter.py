@@ -98,17 +98,21 @@ def lose_a_motor(seed, measured, told, url=None, healthy=10.0, after=3.0):
 
 def main():
     options = parser_for(__doc__).parse_args()
-    seeds = range(1 if options.quick else 5)
+    seeds, motors = range(1 if options.quick else 5), rotor_spec(6, False, EFFECTIVENESS).input_names
 
     def row(measured, url):
-        told, ours = (
-            np.array([lose_a_motor(seed, measured, told, url)[0] for seed in seeds]) for told in (True, False)
-        )
+        told = np.array([lose_a_motor(seed, measured, True)[0] for seed in seeds])
+        ours, events = zip(*(lose_a_motor(seed, measured, False, url) for seed in seeds), strict=True)
+        named = [
+            min((1e3 * t for t, _, control, _ in own if t >= 0 and control == motors[seed % 6]), default=math.inf)
+            for seed, own in zip(seeds, events, strict=True)
+        ]
         inputs = "Measured rotor speeds" if measured else "Commands only"
-        return inputs, np.median(told), np.median(ours), ours.max(), np.median(ours / told)
+        tilts = np.median(told), np.median(ours), max(ours), np.median(ours / told)
+        return inputs, *tilts, f"{np.median(named):.0f}, {max(named):.0f}"
 
     with service_for(options) as url:
-        header = "Inputs", "Told the truth", "Loftline", "Loftline, worst", "Ratio"
+        header = "Inputs", "Told the truth", "Loftline", "Loftline, worst", "Ratio", "Named after, ms (median, worst)"
         print_table("Greatest tilt, deg (median)", header, (row(measured, url) for measured in (False, True)))
 
 

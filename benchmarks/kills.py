@@ -132,11 +132,11 @@ def run(kills, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="3 kills instead of 50")
+    parser.add_argument("--quick", action="store_true", help="3 kills instead of 200")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     logging.getLogger("loftline.client").setLevel(logging.ERROR)  # each link warns at each kill
-    kills = 3 if options.quick else 50
+    kills = 3 if options.quick else 200
     outcome = run(kills, options.seed)
     row = kills, f"{outcome.samples:,}", f"{outcome.cut_off:,}", "every sample held exactly once"
     print_table("Kills under load", ("Kills", "Samples", "Unacknowledged at a kill", "Result"), [row])

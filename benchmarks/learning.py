@@ -4,6 +4,7 @@ import tempfile
 import tracemalloc
 from itertools import count
 from pathlib import Path
+from time import perf_counter
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -65,6 +66,25 @@ def sample_to_version(rounds):
     )
 
 
+def fault_in_a_wide_model(rounds, width=64):
+    names, rng = [f"u{k}" for k in range(width)], np.random.default_rng(0)
+    inputs = {name: {"range": [-1, 1], "control": True} for name in names}
+    spec = {"inputs": inputs, "outputs": {f"y{k}": " + ".join(names) for k in range(width)}}
+    x, slopes = rng.uniform(-1, 1, (1600, width)), rng.normal(size=(width, width))
+    y = x * np.where(np.arange(len(x))[:, None] >= 1300, np.r_[-1, np.ones(width - 1)], 1) @ slopes
+    y, times = y + 0.1 * rng.normal(size=y.shape), []
+    for _ in range(rounds):
+        model = taught(loftline.Model(spec), x[:1000], y[:1000], 1000)
+        marks = [perf_counter()]
+        for rows in (slice(1000, 1300), slice(1300, 1600)):
+            taught(model, x[rows], y[rows], 10)
+            marks.append(perf_counter())
+        assert [event.control for event in model.events] == ["u0"]
+        times.append(1e3 * np.diff(marks) / 300)
+    header = "Over 3 s before it", "Over 3 s after it"
+    print_table(f"A reversed control of {width}, in {width} linear outputs: ms a sample", header, [np.median(times, 0)])
+
+
 def other_calls(x, y, rounds):
     uneven = dense(3, 8)
     uneven["inputs"] = {name: {"knots": np.linspace(0, 1, 9) ** 2} for name in uneven["inputs"]}
@@ -104,6 +124,7 @@ def main():
     with threadpool_limits(1):
         throughput(x, y, rounds)
         sample_to_version(rounds)
+        fault_in_a_wide_model(rounds)
         other_calls(x, y, rounds)
 
 

@@ -18,6 +18,11 @@ from benchmarks.timing import print_table
 from loftline.conditioning import Conditioner
 
 MOTORS = "m1", "m2", "m3", "m4"
+CRAZYFLIE_SPEC = {
+    "conditioning": {"cutoff_hz": 15},
+    "inputs": {name: {"range": [0, 65535], "control": True, "lag": 0.07} for name in MOTORS},
+    "outputs": {"gyro_x": {"formula": " + ".join(MOTORS), "differentiate": True}},
+}
 T2_CASES = "Left Wingtip(25%) Off", "Left Stabilizer Off"
 T2_SPEC = {
     "inputs": {
@@ -39,18 +44,29 @@ class Damage(NamedTuple):
     error_after: float
 
 
+def crazyflie_rows(folder):
+    log = np.genfromtxt(Path(folder, "crazyflie_roll_pitch.csv"), delimiter=",", names=True)
+    return np.column_stack([log[name] for name in MOTORS]), log["gyro_x"][:, None].copy(), log["t"].copy()
+
+
+def learn_against_fit(folder, seconds):
+    """How far each motor's effect by `learn` is from that by `fit`, in its deviations, on stretches of this length."""
+    x, y, t = crazyflie_rows(folder)
+    stretches, gaps = (t - t[0]) // seconds, []
+    for stretch in range(int(stretches[-1])):
+        rows, learnt, fitted = stretches == stretch, loftline.Model(CRAZYFLIE_SPEC), loftline.Model(CRAZYFLIE_SPEC)
+        learnt.learn(x[rows], y[rows], t[rows])
+        fitted.fit(x[rows], y[rows], t[rows])
+        hover = x[rows].mean(axis=0)
+        gap = learnt.evaluate(hover).jacobian - fitted.evaluate(hover).jacobian
+        gaps.append(np.abs(gap / learnt.assess(hover).jacobian_std))
+    return np.ravel(gaps)
+
+
 def crazyflie(folder):
     """Learn the first half; R² of roll acceleration on the second, the motors' gains, and the events."""
-    log = np.genfromtxt(Path(folder, "crazyflie_roll_pitch.csv"), delimiter=",", names=True)
-    model = loftline.Model(
-        {
-            "conditioning": {"cutoff_hz": 15},
-            "inputs": {name: {"range": [0, 65535], "control": True, "lag": 0.07} for name in MOTORS},
-            "outputs": {"gyro_x": {"formula": " + ".join(MOTORS), "differentiate": True}},
-        }
-    )
-    rows = model.check(np.column_stack([log[name] for name in MOTORS]), log["gyro_x"], log["t"])
-    half = len(log) // 2
+    model, rows = loftline.Model(CRAZYFLIE_SPEC), crazyflie_rows(folder)
+    half = len(rows[0]) // 2
     model.learn(*(array[:half] for array in rows))
     x, y, _ = Conditioner(model.spec).process(*(array[half:] for array in rows))
     estimate = model.evaluate(x)
@@ -110,6 +126,9 @@ def main():
     r2, gains, events = crazyflie(folder)
     signs = " ".join("+" if gain > 0 else "-" for gain in gains)
     print_table("Crazyflie, roll", ["Held-out R²", "Motor signs", "Events"], [[r2, signs, len(events)]])
+    gaps = {seconds: learn_against_fit(folder, seconds) for seconds in (2, 5, 15)}
+    rows = [[seconds, len(gap), np.median(gap), gap.max()] for seconds, gap in gaps.items()]
+    print_table("`learn` less `fit`, in `learn`'s deviations", ["Seconds", "Derivatives", "Median", "Largest"], rows)
     rows = [[case, seed, *t2_damage(folder, case, seed)] for case in T2_CASES for seed in range(3)]
     print_table("T-2 damage", ["Case", "Seed", "False alarms", "Delay, s", "Size", "Error before", "Error after"], rows)
 

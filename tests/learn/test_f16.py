@@ -6,7 +6,7 @@ import pytest
 import loftline
 from benchmarks.accuracy import CALL, fly, matrices, own_axes, rms
 from benchmarks.rls import linear_rls
-from benchmarks.sorties import SPEC, effectiveness, sortie, truth
+from benchmarks.sorties import SPEC, SURFACES, effectiveness, sortie, truth
 
 
 @pytest.fixture(scope="module")
@@ -36,3 +36,15 @@ def test_a_reversed_aileron_and_a_weak_elevator_are_corrected_over_the_whole_env
     errors = own_axes(matrices(model, x[::50]) - effectiveness(x[::50], gains))
     assert (rms(errors) / rms(own_axes(effectiveness(x[::50])))).max() < 0.07
     assert {"Cl", "Cm"} <= {name for event in model.events if 110 < event.t < 110.3 for name in event.outputs}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sudden_cruise_after_manoeuvres_raises_no_slow_alarm(x, seed):
+    """For some seconds the gate is still open, while the surfaces only answer the noise."""
+    model, jitter = loftline.Model(SPEC), np.random.default_rng(seed).standard_normal((3000, 3))
+    model.learn(x, measured(x, 0.1))
+    before = own_axes(matrices(model, x[::50]))
+    cruise = np.tile(x[np.linalg.norm((x - np.median(x, axis=0)) / x.std(axis=0), axis=1).argmin()], (len(jitter), 1))
+    cruise[:, SURFACES] += 0.002 * jitter
+    model.learn(cruise, truth(cruise) - 0.1 * truth(x).std(axis=0) * jitter)
+    assert model.events == () and (rms(own_axes(matrices(model, x[::50])) - before) < 0.02 * rms(before)).all()

@@ -17,6 +17,11 @@ def test_the_crazyflie_is_learnt_from_its_raw_gyro():
     assert np.sign(gains).tolist() == [-1, -1, 1, 1]
 
 
+def test_learn_ends_near_fit_on_short_stretches():
+    gaps = real_data.learn_against_fit(DATA, seconds=5)
+    assert np.mean(gaps < 1) > 0.8 and gaps.max() < 2
+
+
 @pytest.mark.parametrize("case", real_data.T2_CASES)
 def test_damage_to_the_t2_is_detected_and_relearnt(case):
     damage = real_data.t2_damage(DATA, case)

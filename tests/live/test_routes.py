@@ -87,7 +87,7 @@ def test_the_history_is_the_whole_flight_thinned_and_survives_wild_rows():
         (3, 0.01, lambda x: x, "Too few samples"),
         (600, 0.01, lambda x: x * [1, 0], "u has hardly moved"),
         (600, 0.01, lambda x: x[:, [0, 0]], "u moves together with a"),
-        (150, 8.0, lambda x: x, "standard deviation is over"),
+        (600, 8.0, lambda x: x, "standard deviation is over"),
     ],
 )
 def test_a_derivative_that_is_not_identified_has_its_cause(rows, noise, bend, cause):

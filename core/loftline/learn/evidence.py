@@ -18,7 +18,7 @@ from loftline.saved import Derived
 class Evidence(NamedTuple):
     posterior: Posterior
     known: Flags  # (outputs): there have been enough samples to know its scale
-    variance: Floats  # (outputs): of each output itself
+    variance: Floats  # (outputs): of each output itself, without its noise
     slope_variance: Floats  # (outputs, inputs): what the basis's posterior leaves out, for inputs scaled to ±1
     gain_variance: Floats  # (outputs, inputs): the same, as a share of the healthy derivative
     gain_places: Derived[Places]
@@ -43,9 +43,16 @@ def _misfit_variances(detector: Detector, trends: bool) -> Floats:
     return np.maximum(np.maximum(tuning.MISFIT_MARGIN * clear_misfit(detector), detector.doubt), trends * lasting)
 
 
+def _signal_variances(updates: Updates) -> Floats:
+    """What clearly exceeds the noise, or else what the mean slopes explain. Against noise, anything is negligible."""
+    scales, estimator = updates.work.scales, updates.estimator
+    by_slopes = (estimator.slopes**2 - estimator.slope_variance).clip(0) * updates.monitor.motion.deviation**2
+    return np.asarray(np.maximum(scales["variance"] - tuning.LOUDER * scales["noise"], by_slopes.sum(axis=1)))
+
+
 def gather(updates: Updates) -> Evidence:
     work, monitor, estimator = updates.work, updates.monitor, updates.estimator
-    count, variance, separable = work.scales["count"], work.scales["variance"].copy(), monitor.motion.separable
+    count, variance, separable = work.scales["count"], work.scales["variance"], monitor.motion.separable
     slope_variance, gain_variance = updates.signatures.by_input(change_variances(updates))
     slope_misfit, gain_misfit = updates.signatures.by_input(_misfit_variances(work.detector, shows_trends(work.clock)))
     # Rows that owe nothing to the last have no loop to close.
@@ -61,7 +68,7 @@ def gather(updates: Updates) -> Evidence:
     return Evidence(
         posterior(work.levels, estimator.solver.covariance, 1 + tuning.YOUNG_SAMPLES / np.maximum(count, 1)),
         known=count >= tuning.UNSCREENED_SAMPLES / 2,
-        variance=variance,
+        variance=_signal_variances(updates),
         slope_variance=slope_variance,
         gain_variance=gain_variance
         + gain_misfit

@@ -271,4 +271,4 @@ TREND_CHANCES = 2.0  # over the long window's information: its misfit counts bey
 LEAST_MISFIT = 0.018  # of a derivative: what sampling a flight leaves, and no window can show
 # A derivative is identified when its deviation is below this share of its healthy size,
 IDENTIFIED_DEVIATION = 0.16
-NEGLIGIBLE_DEVIATION = 0.1  # or changes the output by less than this over its input's half range
+NEGLIGIBLE_DEVIATION = 0.1  # or changes the noiseless output by less than this over its input's half range

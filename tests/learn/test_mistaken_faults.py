@@ -1,0 +1,69 @@
+"""What can pass for a fault, or hide one: a servo's top speed, noise that comes and goes, and uneven damage."""
+
+import numpy as np
+import pytest
+
+from tests.learn import systems
+from tests.learn.plant import SLOPES, errors, fly, learnt, multisines, new_model
+
+seeds = pytest.mark.parametrize("seed", range(3))
+
+
+def servo_flight(seed, top_speed, gain=1.0):
+    """Commands, which include three large steps from 30 s, and the rolling that a servo with a lag of 30 ms gives."""
+    rng, t = np.random.default_rng(seed), np.arange(4500) / 100
+    commands = 0.04 * multisines(rng, t)
+    commands[:, 0] += 0.6 * (t > 30) * (t % 5 < 1)
+    x, y, p, positions = np.c_[t, commands], np.zeros(len(t)), 0.0, np.zeros(2)
+    for row, command in enumerate(commands):
+        positions = positions + np.clip(-np.expm1(-1 / 3) * (command - positions), -top_speed / 100, top_speed / 100)
+        x[row, 0], y[row] = p, SLOPES @ [p, positions[0] * (gain if t[row] >= 42 else 1), positions[1]]
+        p += y[row] / 100
+    return x, y + 0.1 * rng.normal(size=len(t)), t
+
+
+@seeds
+def test_a_servo_at_a_rate_limit_that_is_not_declared_has_not_failed(seed):
+    model = new_model(lag=0.03)
+    model.learn(*servo_flight(seed, top_speed=3.0))
+    assert model.events == () and np.abs(errors(model)).max() < 0.05
+
+
+@seeds
+@pytest.mark.parametrize("top_speed", [3.0, np.inf])
+def test_a_fault_is_still_found_after_such_steps(seed, top_speed):
+    model = new_model(lag=0.03)
+    model.learn(*servo_flight(seed, top_speed, gain=0.4))
+    (event,) = model.events
+    assert event.control == "da" and 42 <= event.t < 43
+
+
+@seeds
+def test_loud_noise_that_has_passed_hides_no_fault(seed):
+    flight = fly(seed, seconds=62, noise=0, feedback=0, shake=0.03, gains=lambda t: (0.5 if t >= 60 else 1, 1))
+    noise = np.where((flight.t > 20) & (flight.t < 40), 3.0, 0.1) * np.random.default_rng(seed).normal(size=6200)
+    (event,) = learnt(flight._replace(y=flight.y + noise)).events
+    assert event.control == "da" and 60 <= event.t < 60.5
+
+
+@seeds
+def test_a_gain_found_at_a_large_deflection_is_doubted_at_neutral(seed):
+    """The surface is blown back: it works as ever near neutral, and adds nothing beyond 0.1."""
+    rng, t = np.random.default_rng(seed), np.arange(3600) / 100
+    u = 0.08 * multisines(rng, t) + np.outer(0.7 * np.clip(t / 2 - 10, 0, 1), [1, 0])
+    acting = np.where(t[:, None] < 30, u, u.clip([-0.1, -1], [0.1, 1]))
+    model = new_model()
+    model.learn(np.c_[0 * t, u], acting @ SLOPES[1:] + 0.1 * rng.normal(size=len(t)), t)
+    assert model.events[0].control == "da"
+    assert not model.assess([0, 0, 0]).identified[0, 1] and model.assess([0, 0, 0]).identified[0, 2]
+
+
+@seeds
+def test_a_gain_found_at_high_alpha_is_identified_at_low_alpha_once_flown_there(seed):
+    model, x, low = systems.trained(seed=seed), systems.flight(seed + 1, 2000), [-0.7, 0, 0, 0.1]
+    x[:, 0] = 0.1 * x[:, 0] + np.interp(np.arange(2000), [1000, 1300], [0.7, -0.7])
+    y = systems.measured(x, (1, 0.4))
+    model.learn(x[:1000], y[:1000])
+    assert model.assess([0.7, 0, 0, 0.1]).identified[0, 3] and not model.assess(low).identified[0, 3]
+    model.learn(x[1000:], y[1000:])
+    assert model.assess(low).identified[0, 3] and model.evaluate(low).jacobian[0, 3] == pytest.approx(0.6, rel=0.05)
