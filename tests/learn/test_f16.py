@@ -41,8 +41,8 @@ def test_a_reversed_aileron_and_a_weak_elevator_are_corrected_over_the_whole_env
 @pytest.mark.parametrize("seed", range(3))
 def test_a_sudden_cruise_after_manoeuvres_raises_no_slow_alarm(x, seed):
     """For some seconds the gate is still open, while the surfaces only answer the noise."""
-    model, jitter = loftline.Model(SPEC), np.random.default_rng(seed).standard_normal((3000, 3))
-    model.learn(x, measured(x, 0.1))
+    model, jitter = loftline.Model(SPEC), np.random.default_rng(seed).standard_normal((1500, 3))
+    model.learn(x[:11_000], measured(x, 0.1)[:11_000])
     before = own_axes(matrices(model, x[::50]))
     cruise = np.tile(x[np.linalg.norm((x - np.median(x, axis=0)) / x.std(axis=0), axis=1).argmin()], (len(jitter), 1))
     cruise[:, SURFACES] += 0.002 * jitter

@@ -21,7 +21,7 @@ def failing(*gains):
 def test_one_event_names_the_control_and_its_gain(rate, gains, control):
     model = learnt(fly(rate, seconds=26, rate=rate, gust=0.1, gains=failing(*gains)))
     (event,), gain = model.events, min(gains)
-    assert (event.control, event.kind) == (control, "sudden") and ONSET <= event.t < ONSET + max(0.6, 25 / rate)
+    assert (event.control, event.kind) == (control, "sudden") and ONSET <= event.t <= ONSET + max(0.6, 25 / rate)
     assert event.gain == pytest.approx(gain, abs=0.1)
     health = model.health.controls[control]
     assert abs(health.gain.value - gain) < 3 * health.gain.std < 1

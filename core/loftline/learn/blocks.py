@@ -63,7 +63,7 @@ def _weigh(work: Work, source: Source, covariance: Floats, output: int, number: 
     for column in range(place.width):
         row[column], sums[column] = sums[column] / max(count, 1.0), 0.0
     innovation = -dot(row, kalman.mean[place.vector :], place.size + 1)
-    variance = block_variance(scale) + _passing_variance(work, source, output)
+    variance = block_variance(scale) + _start_up(work, source, output) + _slews(work, source, output)
     weight = count / variance if scale.usual + scale.floor > 0.0 else 0.0
     work.scratch.leverages[output] = UNMEASURED
     if not rows.blocks[number].moving:
@@ -88,14 +88,19 @@ def _weigh(work: Work, source: Source, covariance: Floats, output: int, number: 
 
 
 @inline
-def _passing_variance(work: Work, source: Source, output: int) -> float:
-    """What adds to a block's for a while: a servo that may be slewing, and the noise before a filter started."""
+def _slews(work: Work, source: Source, output: int) -> float:
+    """What slewing servos may add to a block's variance, with its margin."""
+    return float(slewing.error_variance(work.slewing, source.trailing, output) * source.watches[output].kept)
+
+
+@inline
+def _start_up(work: Work, source: Source, output: int) -> float:
+    """A filter that has just started knows nothing of the noise before. That adds this to a block's variance."""
     watch, unknown = source.watches[output], 0.0
     for k in range(len(work.whitening.poles)):
         if watch.age < tuning.WILD * tuning.LONGEST_POLE_S * work.clock[0].rate:
             unknown += work.whitening.coefficients[output, k] * work.whitening.poles[k] ** (watch.age - watch.kept)
-    slews = slewing.error_variance(work.slewing, source.trailing, output)
-    return float((unknown * unknown * work.scales[output].slow + slews) * watch.kept)
+    return float(unknown * unknown * work.scales[output].slow * watch.kept)
 
 
 @inline
@@ -118,12 +123,15 @@ def _learn(work: Work, source: Source, output: int, number: int, new: bool) -> N
     place, track, block = kalman.places[output], kalman.tracks[output], rows.blocks[number]
     innovation, weight = work.detector.innovations[output, 0], rows.weights[number, 0, output]
     watch, trust, variance = source.watches[output], work.detector.trust[output], block_variance(scale)
-    passing = _passing_variance(work, source, output)
-    excess = (1.0 + new * track.leverage) * (1.0 + passing / variance)
+    start_up, slews = _start_up(work, source, output), _slews(work, source, output)
+    excess = (1.0 + new * track.leverage) * (1.0 + (start_up + slews / tuning.SLEW_MARGIN**2) / variance)
     add_block(scale, watch, rate / block.length, innovation * math.sqrt(watch.kept / excess))
     if block.moving and source.status[0].samples % tuning.SLOPE_SAMPLES < block.length:
         noise, share = work.input_noise.variances[output], max(tuning.SLOPE_SAMPLES, block.length) / block.length**2
         add_slopes(work.levels.coarse, output, work.scratch.aligned, work.changes.gains[output], weight, noise, share)
+    if block.moving:
+        expected = (variance + start_up) * (1.0 + new * track.leverage) / watch.kept
+        slewing.refine(work.slewing, source.trailing, output, innovation, expected, block.length / rate)
     if not new:
         return
     if trust.exploring > 0.0:
@@ -134,10 +142,8 @@ def _learn(work: Work, source: Source, output: int, number: int, new: bool) -> N
         signatures, terms = place.rates - place.offsets, rows.values[number, place.vector + place.size + 1 :]
         if detector.measure_misfit(work.detector, source.onsets, output, signatures, block.length / rate):
             _hasten(work, tuning.REPLAY_SAMPLES)
-        expected = variance * (1.0 + track.leverage) / watch.kept
-        slewing.refine(work.slewing, source.trailing, output, innovation, expected, block.length / rate)
         levels.score_terms(work.levels, output, terms, innovation, weight)
     if work.scratch.leverages[output] != UNMEASURED:
-        update(kalman, output, work.scratch.leverages[output], weight * (variance + passing) / watch.kept)
+        update(kalman, output, work.scratch.leverages[output], weight * (variance + start_up + slews) / watch.kept)
         if track.pending == tuning.MAX_PENDING:
             _hasten(work, 0)

@@ -192,15 +192,20 @@ def _add_block(
             signature[k] += share * own.means[number, output, pole, k]
     strange, unverified = 1.0 / math.sqrt(trust.flown + 1e-12), 1.0 / math.sqrt(trust.verified + 1e-12)
     carried = min(strange, tuning.GAIN_CARRY)
-    wrong = 0.0  # a control's error is no change of anything else, not even of another control
+    wrong = effects = 0.0  # a control's error is no change of anything else, even of another's gain
     for k in range(head, count):
         wrong += slack[k] * abs(detector.signatures[output, k])
+        effects += abs(detector.signatures[output, k])
     for k in range(count):
-        weighted, error = weight * signature[k] * (carried if k >= head else 1.0), slack[k] * abs(signature[k])
+        weighted, error = weight * signature[k], slack[k] * abs(signature[k])
+        if k < head:
+            error = unverified * error + wrong
+        else:
+            weighted *= carried
+            error += tuning.CROSS_SLACK * (effects - abs(detector.signatures[output, k]))
         sums[SCORE, k] += weighted * innovation
         sums[INFORMATION, k] += weighted * signature[k]
-        others = wrong - slack[k] * abs(detector.signatures[output, k]) * (k >= head)
-        sums[SLACK, k] += abs(weighted) * strange * ((1.0 if k >= head else unverified) * error + others)
+        sums[SLACK, k] += abs(weighted) * strange * error
 
 
 @inline
