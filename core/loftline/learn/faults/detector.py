@@ -101,7 +101,8 @@ def new_onsets(places: Records) -> Onsets:
 
 def check_detector(detector: Detector) -> None:
     sizes = detector.doubt, detector.misfit[:, CHANCE:], detector.long_run["white"], detector.long_run["factor"] - 1
-    require(detector.alarm[0] == 0 and all((size >= 0).all() for size in sizes), "faults")
+    shares = detector.trust["flown"], detector.trust["verified"]
+    require(detector.alarm[0] == 0 and all((size >= 0).all() for size in (*sizes, *shares)), "faults")
 
 
 @inline

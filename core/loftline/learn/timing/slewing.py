@@ -19,6 +19,7 @@ from loftline.saved import Derived
 from loftline.spec import Spec
 
 NOW, LATELY = range(2)  # rows of a stream's `trailing`: d, and its fading peak, which the whitening still remembers
+MAX_LOG_SPEED = 100.0  # as good as no limit. An infinite R would make d NaN
 
 
 class Slewing(NamedTuple):
@@ -39,8 +40,9 @@ def trail(slewing: Slewing, alignment: Alignment, past: Past, inputs: Records, s
     """After `align`: take one step of d."""
     for k, index in enumerate(slewing.servos):
         lag, speed = alignment.inputs[index].lag, past.filters[RATE, index] / inputs[index].half_range
+        top_speed = math.exp(min(slewing.log_speeds[k], MAX_LOG_SPEED))
         # From the servo's position, the command lies as far as q trails it, and then d further.
-        moved = follow(lag, math.exp(slewing.log_speeds[k]), 0.0, lag * speed + trailing[NOW, k], step)[0]
+        moved = follow(lag, top_speed, 0.0, lag * speed + trailing[NOW, k], step)[0]
         trailing[NOW, k] += lag * speed * -math.expm1(-step / lag) - moved + 1e-200
         trailing[LATELY, k] = max(abs(trailing[NOW, k]), trailing[LATELY, k] * math.exp(-step / tuning.SLEW_MEMORY_S))
 
