@@ -12,7 +12,7 @@ from loftline.learn.faults import detector
 from loftline.learn.faults.changes import offset_at, total_gains
 from loftline.learn.noise import inputs as input_noise
 from loftline.learn.noise import instruments, scales, whitening, withholding
-from loftline.learn.source import Source
+from loftline.learn.source import RESTART, Source
 from loftline.learn.state import Work
 from loftline.learn.timing import slewing
 from loftline.learn.timing.aligner import LAGGED_RATE, RATE, add_answers, align
@@ -47,6 +47,8 @@ def take_sample(
     """True if the block is to end. A sample is only watched unless `moving`, and only summed unless `new`."""
     work, source = unpack(packed), unpack(stream)
     clock, status, aligned = work.clock[0], source.status[0], work.scratch.aligned
+    if status.epoch == RESTART or is_break(clock, elapsed):  # a new epoch alone leaves the servos where they were
+        slewing.clear(source.trailing)
     if status.epoch != clock.epoch or is_break(clock, elapsed):
         _restart(source, clock.epoch)
         detector.add_onset(work.detector, source.onsets, work.levels.coarse.kalman.places, source.means, 0, clock)

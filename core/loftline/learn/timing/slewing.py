@@ -36,6 +36,12 @@ def new_slewing(spec: Spec) -> Slewing:
 
 
 @inline
+def clear(trailing: Floats) -> None:
+    for k in range(trailing.shape[1]):
+        trailing[NOW, k] = trailing[LATELY, k] = 0.0
+
+
+@inline
 def trail(slewing: Slewing, alignment: Alignment, past: Past, inputs: Records, step: float, trailing: Floats) -> None:
     """After `align`: take one step of d."""
     for k, index in enumerate(slewing.servos):
