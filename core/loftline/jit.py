@@ -29,7 +29,7 @@ _OPTIONS = {
     "forceinline": False,  # or a kernel would inherit it from whichever helper called it first
 }
 
-BRIEF_ROWS = 16
+BRIEF_ROWS = 16  # see `brief_slices`
 
 _FROM_IMPORT = re.compile(rb"^from (loftline\.[\w.]+) import", re.MULTILINE)  # a constant does not know its module
 

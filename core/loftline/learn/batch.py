@@ -25,12 +25,10 @@ def relearn_opening(updates: Updates, source: Packed[Source]) -> None:
     y = y.copy()
     for output, column in enumerate(y.T):
         unsound = opening.unsound(column)
-        if (
-            unsound.any()
-            and len(x) - unsound.sum()
-            <= tuning.OPENING_GROWTH * np.flatnonzero(unsound)[-1] + tuning.UNSCREENED_SAMPLES
-        ):
-            young.append(output)
+        if unsound.any():
+            sound_count, last_unsound = len(x) - unsound.sum(), np.flatnonzero(unsound)[-1]
+            if sound_count <= tuning.OPENING_GROWTH * last_unsound + tuning.UNSCREENED_SAMPLES:
+                young.append(output)
         column[unsound] = np.nan
     order = np.lexsort((names, names == source.value.status["name"][0]))
     rows = x[order], y[order], t[order], names[order]

@@ -7,6 +7,7 @@ from loftline.jit import inline, kernel
 from loftline.learn import levels, tuning
 from loftline.learn.coarse.kalman import dot, gather, measure, solve_soon, update
 from loftline.learn.coarse.level import add_slopes
+from loftline.learn.coarse.rows import AS_EVIDENCE, FOR_EQUATIONS
 from loftline.learn.faults import detector, local_gains
 from loftline.learn.noise import instruments
 from loftline.learn.noise.scales import add_block, block_variance, usual_now
@@ -76,11 +77,12 @@ def _weigh(work: Work, source: Source, covariance: Floats, output: int, number: 
             _measure(work, source, covariance, output)
     leverage = new * track.leverage
     # A model that is far off must not be given the weight of its noise alone.
-    rows.weights[number, 0, output] = min(weight, tuning.WILD**2 * (1.0 + leverage) / (innovation**2 + 1e-300))
+    most_weight = tuning.WILD**2 * (1.0 + leverage) / (innovation**2 + 1e-300)
+    rows.weights[number, FOR_EQUATIONS, output] = min(weight, most_weight)
     typical = tuning.LEAST_TYPICAL**2 * scale.variance * work.whitening.gains[output]
     variance = max(variance, tuning.LEAST_TESTED_SHARE * usual_now(scale), typical)
     evidence = count / (variance * (1.0 + tuning.LEVERAGE_MARGIN * leverage)) if weight > 0.0 else 0.0
-    rows.weights[number, 1, output] = evidence
+    rows.weights[number, AS_EVIDENCE, output] = evidence
     sound = trust.exploring == 0.0 and (watch.shaken == 0.0 or watch.believed > 0.0)
     detector.set_block(work.detector, output, place, row, innovation, evidence * sound)
     if new and rows.blocks[number].moving:
@@ -121,7 +123,8 @@ def _measure(work: Work, source: Source, covariance: Floats, output: int) -> Non
 def _learn(work: Work, source: Source, output: int, number: int, new: bool) -> None:
     kalman, rows, rate, scale = work.levels.coarse.kalman, work.rows, work.clock[0].rate, work.scales[output]
     place, track, block = kalman.places[output], kalman.tracks[output], rows.blocks[number]
-    innovation, weight = work.detector.innovations[output, 0], rows.weights[number, 0, output]
+    innovation = work.detector.innovations[output, detector.INNOVATION]
+    weight = rows.weights[number, FOR_EQUATIONS, output]
     watch, trust, variance = source.watches[output], work.detector.trust[output], block_variance(scale)
     start_up, slews = _start_up(work, source, output), _slews(work, source, output)
     excess = (1.0 + new * track.leverage) * (1.0 + (start_up + slews / tuning.SLEW_MARGIN**2) / variance)

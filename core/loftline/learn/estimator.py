@@ -80,10 +80,8 @@ class Estimator:
         return np.asarray((ratio / (np.hypot(slopes, ratio) + 1e-300)) ** 2 * np.hypot(slopes, ratio / 2))
 
     def measure_slopes(self) -> None:
-        coarse = self._work.levels.coarse
-        for output, (equations, named) in enumerate(
-            zip(self.solver.equations, self.basis.fine.spec.slopes, strict=True)
-        ):
+        coarse, spec = self._work.levels.coarse, self.basis.fine.spec
+        for output, (equations, named) in enumerate(zip(self.solver.equations, spec.slopes, strict=True)):
             own, widest = equations.basis, AFFINE_VARIANCE * self._monitor.amplitude(output) ** 2
             rows = coarse.slope_rows[named, coarse.kalman.places["vector"][output] :][:, own]
             rows = rows / rows[:, :1] if rows[:, 0].all() else np.eye(len(named), own.stop, 1)
@@ -96,9 +94,9 @@ class Estimator:
     def start_steps(self) -> None:
         """Beside a detail that is alone, the constant and slopes take gradient steps after a head start."""
         work, spec = self._work, self.basis.fine.spec
-        for output in (
-            np.flatnonzero(work.scales["count"] >= tuning.HEAD_START_SAMPLES).tolist() if self.basis.bare else ()
-        ):
+        if not self.basis.bare:
+            return
+        for output in np.flatnonzero(work.scales["count"] >= tuning.HEAD_START_SAMPLES).tolist():
             track, equations = work.levels.coarse.kalman.tracks[output], self.solver.equations[output]
             own = np.r_[0, 1 + np.array(spec.slopes[output])]
             sums = work.excitation.moments[np.ix_(own, own)] * work.scales["count"][output] / self.learnt
@@ -156,9 +154,8 @@ class Estimator:
     def inflate(self, output: int, variance: float) -> None:
         """The output has changed its shape by this variance, so that its old samples count for less."""
         work, noise = self._work, self._work.scales["noise"][output]
-        discount(
-            work.levels.detail, output, noise / (noise + tuning.SHARED_ERROR_S * work.clock["rate"].item() * variance)
-        )
+        kept = noise / (noise + tuning.SHARED_ERROR_S * work.clock["rate"].item() * variance)
+        discount(work.levels.detail, output, kept)
         forget(work.store, output)
         if noise < (least := tuning.RESHAPED_NOISE**2 * variance):
             # A filter and weights made for so little noise would let the first misfit settle the new shape.
@@ -175,10 +172,5 @@ def _follow_solves(packed: Packed[Work], renewed: bool) -> None:
     kalman, detail = work.levels.coarse.kalman, work.levels.detail
     show(work.served, kalman, work.clock[0].seen, renewed)
     for output in range(len(work.scales)):
-        adapt(
-            detail.shrinkage,
-            detail.design,
-            output,
-            kalman.mean[kalman.places[output].vector + 1 :],
-            work.scales[output],
-        )
+        slopes = kalman.mean[kalman.places[output].vector + 1 :]
+        adapt(detail.shrinkage, detail.design, output, slopes, work.scales[output])

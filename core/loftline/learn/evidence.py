@@ -64,17 +64,17 @@ def gather(updates: Updates) -> Evidence:
         amplitudes = np.array([monitor.amplitude(output) or 1.0 for output in range(len(count))])
         slope_variance = np.where(separable, slope_variance, AFFINE_VARIANCE * amplitudes[:, None] ** 2)
     explained = (count >= tuning.LEAST_SAMPLES) & (work.scales["noise"] - work.scales["slow"] <= 2 * variance)
+    gain_variance += gain_misfit
+    gain_variance += tuning.LEAST_MISFIT**2 * in_flight * (work.clock["period"].item() > 0)
+    gain_variance += updates.timing.ambiguity(updates.period) ** 2
+    gain_variance += (tuning.BARE_START_SAMPLES[0] * estimator.unconverged()[:, None]) ** 2
     gains = work.changes.gains if work.changes.tracking.item() else estimator.gains()
     return Evidence(
         posterior(work.levels, estimator.solver.covariance, 1 + tuning.YOUNG_SAMPLES / np.maximum(count, 1)),
         known=count >= tuning.UNSCREENED_SAMPLES / 2,
         variance=_signal_variances(updates),
         slope_variance=slope_variance,
-        gain_variance=gain_variance
-        + gain_misfit
-        + tuning.LEAST_MISFIT**2 * in_flight * (work.clock["period"].item() > 0)
-        + updates.timing.ambiguity(updates.period) ** 2
-        + (tuning.BARE_START_SAMPLES[0] * estimator.unconverged()[:, None]) ** 2,
+        gain_variance=gain_variance,
         gain_places=work.local_gains.places,
         local_gain_variance=node_variances(work.local_gains, (gains * estimator.shares()).sum(axis=0)),
         separable=separable & explained[:, None],

@@ -21,17 +21,12 @@ def describe(
             measured = Measured(float(gain[index]) if named else 1.0, float(deviation[index]))
             controls[entry.name] = ControlHealth(measured, index not in failed)
         if named and entry.control:
-            terms = (
-                timing.rate_terms[:, :, index].T
-                / layout.half_range[index]
-                * np.c_[gains[:, index], abs(gains[:, index])]
-            )
+            healthy_terms = timing.rate_terms[:, :, index].T / layout.half_range[index]
+            terms = healthy_terms * np.c_[gains[:, index], abs(gains[:, index])]
             rate_terms = {
                 name: Measured(*term) for name, term in zip(spec.output_names, terms.tolist(), strict=True) if term[1]
             }
-            delay, lag = (
-                Measured(*(timing.delays[:, index] + (entry.delay, 0)).tolist()),
-                Measured(*timing.lags[:, index].tolist()),
-            )
+            delay = Measured(*(timing.delays[:, index] + (entry.delay, 0)).tolist())
+            lag = Measured(*timing.lags[:, index].tolist())
             inputs[entry.name] = InputTiming(delay, lag if entry.lag else None, rate_terms)
     return Health(controls, inputs)

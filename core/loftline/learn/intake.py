@@ -109,9 +109,8 @@ def _take_output(work: Work, source: Source, output: int, y: float, share: float
     by_gains = dot(row[place.gains :], parameters[place.gains :], place.rates - place.gains)
     further = dot(row[place.offsets :], parameters[place.offsets :], place.size - place.offsets)
     if y == y and scale.samples == 0.0:  # the first is the origin, so that offsetting an output changes nothing else
-        changes.offsets[output, 0] += (
-            y - offset_at(design, output, x, changes.offsets[output]) - further - predicted.value
-        )
+        origin = y - offset_at(design, output, x, changes.offsets[output]) - further - predicted.value
+        changes.offsets[output, 0] += origin
     offset = offset_at(design, output, x, changes.offsets[output])
     expected = offset + further + predicted.value
     row[place.size] = y - offset - predicted.beside_coarse

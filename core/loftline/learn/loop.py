@@ -78,14 +78,13 @@ def _prepare(work: Work, source: Source, x: Floats, y: Floats, moving: bool) -> 
         add_motion(excitation, design.tables.inputs, x)
         add_pace(excitation, source.gate)
     for output in range(len(y)):
-        work.scratch.y[output] = (
-            np.nan if is_stuck(work.scales[output], source.watches[output], y[output]) else y[output]
-        )
+        stuck = is_stuck(work.scales[output], source.watches[output], y[output])
+        work.scratch.y[output] = np.nan if stuck else y[output]
         for index in design.named[output, : design.outputs[output].slopes]:
             z = scaled(design.tables.inputs, index, x[index], 1.0)
             if not excitation.explored[0, index] <= z <= excitation.explored[1, index]:
-                seconds = tuning.EXPLORING_S * work.clock[0].rate
-                work.detector.trust[output].exploring = max(seconds, tuning.UNSCREENED_SAMPLES)
+                samples = tuning.EXPLORING_S * work.clock[0].rate
+                work.detector.trust[output].exploring = max(samples, tuning.UNSCREENED_SAMPLES)
     return jitters
 
 

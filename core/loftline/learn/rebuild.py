@@ -20,6 +20,7 @@ from loftline.learn.visits import add_evenly
 from loftline.optimum.information import Information, Samples, accumulate, new_group, no_information, order_by_cell
 from loftline.optimum.posterior import MIN_NOISE
 from loftline.packed import Packed, unpack
+from loftline.saved import MAX_COUNT
 
 SORTED_ROWS = 1 << 16  # are summed together, cell by cell, which bounds the copies
 SLOPE_ROWS = 200  # stand for all in the mean slopes
@@ -33,11 +34,11 @@ def rebuild(updates: Updates, knowledge: Knowledge) -> None:
     work.excitation.moments[:], monitor.motion.separable[:] = knowledge.moments, knowledge.separable
     for output in outputs:
         set_scales(work.scales[output], *(column[output] for column in knowledge.statistics))
-        estimator.slopes[output, updates.spec.slopes[output]] = knowledge.affine[
-            output, 1 : solver.equations[output].head
-        ]
+        head = solver.equations[output].head
+        estimator.slopes[output, updates.spec.slopes[output]] = knowledge.affine[output, 1:head]
     if knowledge.statistics.variance.any():
-        work.clock["seen"] = work.clock["reviewed"] = min(max(monitor.learnt, tuning.UNSCREENED_SAMPLES), 1 << 61)
+        seen = min(max(monitor.learnt, tuning.UNSCREENED_SAMPLES), MAX_COUNT // 2)
+        work.clock["seen"] = work.clock["reviewed"] = seen
         opening.close(work.opening)
     monitor.update(estimator.slopes * changes.gains)
     chosen = [_sum_equations(updates, output, knowledge) for output in outputs]
@@ -46,9 +47,8 @@ def rebuild(updates: Updates, knowledge: Knowledge) -> None:
     for samples in (knowledge.samples, knowledge.recent):
         _take_samples(updates.packed, samples)
     _count_visits(updates, knowledge.visits)
-    updates.signatures.fill(
-        variances := np.zeros(work.detector.slack.shape), changes.slope_variance, changes.gain_variance
-    )
+    variances = np.zeros(work.detector.slack.shape)
+    updates.signatures.fill(variances, changes.slope_variance, changes.gain_variance)
     estimator.measure_slopes()
     updates.tracker.take_over(variances)
     updates.solve(rounds=1)  # for the covariance

@@ -107,10 +107,8 @@ def kept(store: Store) -> Store:
 def check_store(store: Store) -> None:
     stored, bucket = store.counts[STORED], kept(store).bucket
     require(0 <= stored <= min(len(store.bucket), store.counts[KEPT]) and store.counts[KEPT] < MAX_COUNT, "store")
-    require(
-        ((bucket >= 0) & (bucket < BUCKETS)).all() and 0 <= store.newest.min() <= store.newest.max() < max(stored, 1),
-        "store",
-    )
+    require(((bucket >= 0) & (bucket < BUCKETS)).all(), "store")
+    require(0 <= store.newest.min() <= store.newest.max() < max(stored, 1), "store")
 
 
 @inline

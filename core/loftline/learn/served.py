@@ -93,12 +93,8 @@ def refresh(served: Served, levels: Levels) -> int:
 @inline
 def set_affine(served: Served, design: Design, changes: Changes, output: int, place: Record, bias: float) -> None:
     """One output's gains, and its constant and slopes by input, in the user's units, with its gains and offsets in."""
-    inputs, head, gains, out = (
-        design.tables.inputs,
-        served.shown[place.vector :],
-        served.gains[output],
-        served.affine[output],
-    )
+    inputs, head = design.tables.inputs, served.shown[place.vector :]
+    gains, out = served.gains[output], served.affine[output]
     total_gains(changes, design, output, head[place.gains :], gains)
     offsets = served.offsets[output]
     for k in range(1 + design.outputs[output].slopes):

@@ -36,7 +36,7 @@ class Source(NamedTuple):
     status: Records  # (1)
     gate: Gate
     past: Past
-    trailing: Floats  # (2, inputs): see `timing.slewing`
+    trailing: Floats  # (2, inputs), of which each servo uses one column: see `timing.slewing`
     lagged: Lagged
     following: Records  # see `faults.actuators`
     watches: Records  # (outputs)

@@ -20,6 +20,7 @@ from loftline.learn.noise.excitation import ExcitationMonitor
 from loftline.learn.noise.inputs import filtered_variances
 from loftline.learn.source import Source
 from loftline.learn.state import new_work
+from loftline.learn.timing import slewing
 from loftline.learn.timing.estimates import Timing
 from loftline.optimum.posterior import MIN_NOISE
 from loftline.packed import Packed
@@ -85,16 +86,12 @@ class Updates:
         instruments.refit(work.first_stage, rate, lasting := math.exp(-seconds / tuning.MOTION_MEMORY_S))
         work.levels.coarse.slope_rows[:] *= lasting
         self.monitor.update(slopes := self.estimator.slopes * work.changes.gains)
-        if len(servos := work.slewing.servos):
-            work.slewing.slopes[:] = (
-                slopes[:, servos] * np.sqrt(whitening.power_gains(work.whitening).max(axis=0))[:, None]
-            )
+        slewing.set_slopes(work.slewing, slopes, work.whitening)
         amplitudes = np.array([self.monitor.amplitude(output) for output in range(len(scales))])
         scales["floor"] = np.maximum(floors, MIN_NOISE * amplitudes**2)
         slow = scales["usual"] / (work.whitening.gains * scales["noise"] + 1e-300)
-        scales["correlation"] = slow.clip(
-            tuning.LEAST_CORRELATION, 1 + scales["count"] / tuning.LEAST_INDEPENDENT_SAMPLES
-        )
+        most_correlation = 1 + scales["count"] / tuning.LEAST_INDEPENDENT_SAMPLES
+        scales["correlation"] = slow.clip(tuning.LEAST_CORRELATION, most_correlation)
         clock["block"], clock["reviewed"] = self._block_samples(rate), clock["seen"]
         self._set_input_noise()
         self.estimator.start_steps()

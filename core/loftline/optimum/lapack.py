@@ -10,6 +10,7 @@ from numba.extending import get_cython_function_address
 from loftline.arrays import Floats
 from loftline.jit import kernel
 
+_ITEM_BYTES = 8
 _TILE = 16  # rows and columns mirrored together, so that both stay in cache
 # OpenBLAS inverts a triangle of up to 256 rows one column at a time, at a quarter of the speed of its products.
 _SMALL_TRIANGLE = 48
@@ -66,8 +67,8 @@ def _invert_triangle(start: int, size: int, stride: int) -> None:
     if size <= _SMALL_TRIANGLE:
         _checked("dtrtri", b"N", _int(size), start, _int(stride))
         return
-    half = size // 16 * 8
-    joint, second = start + 8 * half, start + 8 * half * (stride + 1)
+    half = size // 16 * 8  # a multiple of 8 rows
+    joint, second = start + _ITEM_BYTES * half, start + _ITEM_BYTES * half * (stride + 1)
     _invert_triangle(start, half, stride)
     _invert_triangle(second, size - half, stride)
     shape, step = (_int(size - half), _int(half)), _int(stride)
@@ -78,21 +79,10 @@ def _invert_triangle(start: int, size: int, stride: int) -> None:
 def add_products(matrix: Floats, rows: Floats, factor: float) -> None:
     """matrix += factor * rows.T @ rows, for a C-ordered matrix. Each row must be contiguous."""
     if len(rows):
-        stride = max(rows.strides[0] // 8, len(matrix))
+        stride = max(rows.strides[0] // _ITEM_BYTES, len(matrix))
         size, factors, scale = _int(len(matrix)), (rows.ctypes.data, _int(stride)) * 2, ctypes.c_double(factor)
-        _call(
-            "dgemm",
-            b"N",
-            b"T",
-            size,
-            size,
-            _int(len(rows)),
-            ctypes.byref(scale),
-            *factors,
-            _ONE,
-            matrix.ctypes.data,
-            size,
-        )
+        shape = size, size, _int(len(rows))
+        _call("dgemm", b"N", b"T", *shape, ctypes.byref(scale), *factors, _ONE, matrix.ctypes.data, size)
 
 
 @kernel

@@ -116,11 +116,8 @@ class Equations:
         least = power / (tuning.FEEDBACK_CORRELATION**2 * count + 1e-200) + count * self.undone / tuning.MOST_UNDONE
         covariance[at, at] = (power > 1e-200) / (least + 1e-200)
         free = covariance.diagonal() > 1e-280
-        precision, deviations, both = (
-            np.zeros_like(covariance),
-            np.sqrt(covariance.diagonal()[free]),
-            np.ix_(free, free),
-        )
+        precision, both = np.zeros_like(covariance), np.ix_(free, free)
+        deviations = np.sqrt(covariance.diagonal()[free])
         sizes = np.outer(deviations, deviations)
         precision[both] = np.linalg.inv(covariance[both] / sizes + 1e-6 * np.eye(len(sizes))) / sizes
         return precision, first + np.flatnonzero(~free)

@@ -9,6 +9,7 @@ from loftline.learn import tuning
 from loftline.saved import require
 
 CAPACITY = tuning.MOST_HELD_BLOCKS + tuning.UPDATE_SAMPLES + 1
+FOR_EQUATIONS, AS_EVIDENCE = range(2)  # a block's two weights
 
 BLOCK = np.dtype(
     [
@@ -40,7 +41,7 @@ def held(rows: Rows) -> Rows:
 
 def weighted(rows: Rows, place: np.void, output: int, count: int) -> Floats:
     """One output's parameters' columns and target in the oldest blocks, times the roots of their weights."""
-    roots = np.sqrt(rows.weights[:count, 0, output] * rows.blocks["moving"][:count])
+    roots = np.sqrt(rows.weights[:count, FOR_EQUATIONS, output] * rows.blocks["moving"][:count])
     values: Floats = rows.values[:count, place["vector"] : place["vector"] + place["size"] + 1] * roots[:, None]
     return values
 
@@ -54,7 +55,5 @@ def drop_oldest(rows: Rows, count: int) -> None:
 
 def check_rows(rows: Rows, samples_to_come: int) -> None:
     own = held(rows)
-    sound = (
-        (own.weights >= 0).all() and (own.blocks["length"] > 0).all() and np.isin(own.blocks["moving"], (0, 1)).all()
-    )
-    require(sound and len(own.blocks) + max(samples_to_come, 1) < CAPACITY, "rows")
+    require((own.blocks["length"] > 0).all() and np.isin(own.blocks["moving"], (0, 1)).all(), "rows")
+    require((own.weights >= 0).all() and len(own.blocks) + max(samples_to_come, 1) < CAPACITY, "rows")

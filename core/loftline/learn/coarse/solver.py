@@ -67,13 +67,11 @@ class Solver:
         for output, (place, track) in enumerate(zip(kalman.places, kalman.tracks, strict=True)):
             new = self.matrix(output, covariance)
             if output in outputs and (amplitude := self._amplitude(output)) > 0:
-                cheap = (
-                    self.equations[output].prior.size <= tuning.CHEAP_SIZE and self.equations[output].prior.blocks[1:]
-                )
-                held = self.held(output)
-                known = self.means[output][self.equations[output].basis] if track["stepped"] else None
+                equations, held = self.equations[output], self.held(output)
+                cheap = equations.prior.size <= tuning.CHEAP_SIZE and len(equations.prior.blocks) > 1
+                known = self.means[output][equations.basis] if track["stepped"] else None
                 times = rounds or (tuning.CHEAP_ROUNDS if cheap else 1)
-                mean, misfits[output] = self.equations[output].solve(held, amplitude, times, new, known)
+                mean, misfits[output] = equations.solve(held, amplitude, times, new, known)
                 self.set_mean(output, mean)
                 track["weight"] = track["samples"] = track["surprise"] = 0.0  # what was gathered is in the solve
             else:

@@ -151,17 +151,9 @@ def _price(detail: Detail, cell: int, amounts: Floats) -> None:
 
 def check_detail(detail: Detail) -> None:
     prior, adam = detail.shrinkage, detail.adam
-    sizes = (
-        *detail.cells.visits,
-        adam.second,
-        adam.steps,
-        adam.power,
-        adam.unpenalised,
-        adam.lifted,
-        prior.priors,
-        prior.ridges,
-    )
-    require(all((array >= 0).all() for array in (*sizes, prior.terms["power"], prior.outputs["noise"])), "detail")
+    of_adam = adam.second, adam.steps, adam.power, adam.unpenalised, adam.lifted
+    of_prior = prior.priors, prior.ridges, prior.terms["power"], prior.outputs["noise"]
+    require(all((array >= 0).all() for array in (*detail.cells.visits, *of_adam, *of_prior)), "detail")
 
 
 def _cells_of(detail: Detail, output: int) -> slice:

@@ -104,9 +104,8 @@ def _judge(state: Record, own: Record, move: float, miss: float, step: float) ->
         state.fastest = max(state.fastest, abs(own.speed))
         if abs(own.speed) < state.fastest / 4:
             state.seconds += step
-            state.play += (
-                step / min(state.seconds, tuning.NOISE_MEMORY_S) * (min(error * error, play * play) - state.play)
-            )
+            share = step / min(state.seconds, tuning.NOISE_MEMORY_S)
+            state.play += share * (min(error * error, play * play) - state.play)
     return False
 
 

@@ -29,8 +29,8 @@ class Calibration:
         for output, (slopes, controls) in enumerate(design.outputs[["slopes", "controls"]].tolist()):
             named, head = design.named[output, :slopes], 1 + slopes
             detector.centres[output, 1:head] = means[named]
-            self._detector.units[output, 0], self._detector.units[output, head : head + controls] = sizes[output], 1.0
-            self._detector.units[output, 1:head] = sizes[output] / np.maximum(deviations[named], tuning.LEAST_SPREAD)
+            detector.units[output, 0], detector.units[output, head : head + controls] = sizes[output], 1.0
+            detector.units[output, 1:head] = sizes[output] / np.maximum(deviations[named], tuning.LEAST_SPREAD)
         detector.rises[:] = tuning.RISE_SLACK * (gains.min(axis=0) > 1 - tuning.CLEAR_GAIN_CHANGE)
         self.update_slack()
         tests = tuning.FALSE_ALARM_HOURS * 3600 * clock["rate"].item() / clock["block"].item() * self._tests

@@ -21,6 +21,7 @@ from loftline.saved import Derived, require
 ONSETS = tuning.ONSETS
 SCORE, INFORMATION, SLACK = range(3)  # rows of sums
 MISFIT, CHANCE, AGE = range(3)  # rows of `Detector.misfit`
+INNOVATION, WEIGHT = range(2)  # columns of `Detector.innovations`
 
 ONSET = np.dtype(
     [
@@ -127,7 +128,7 @@ def judge_place(trust: Record, seconds: float, rate: float, visits: float, verif
 def set_block(detector: Detector, output: int, place: Record, row: Floats, innovation: float, weight: float) -> None:
     for k in range(place.rates - place.offsets):
         detector.signatures[output, k] = row[place.offsets + k] - detector.centres[output, k] * row[place.offsets]
-    detector.innovations[output, 0], detector.innovations[output, 1] = innovation, weight
+    detector.innovations[output, INNOVATION], detector.innovations[output, WEIGHT] = innovation, weight
 
 
 @inline
@@ -181,8 +182,8 @@ def _add_block(
     detector: Detector, own: Onsets, number: int, output: int, space: Record, whitening: Whitening, scratch: Floats
 ) -> None:
     """A change is in none of what the filters held at its onset, so that is added back. It makes the first jump."""
-    innovation = detector.innovations[output, 0]
-    weight = detector.innovations[output, 1] * detector.trust[output].flown / detector.long_run[output].factor
+    innovation = detector.innovations[output, INNOVATION]
+    weight = detector.innovations[output, WEIGHT] * detector.trust[output].flown / detector.long_run[output].factor
     sums, signature, slack = own.sums[number, output], scratch[2 * POLES :], detector.slack[output]
     head, count, trust = 1 + space.slopes, 1 + space.slopes + space.controls, detector.trust[output]
     for k in range(count):
@@ -234,10 +235,9 @@ def _weigh_output(detector: Detector, own: Onsets, number: int, output: int, des
 @inline
 def _judge(detector: Detector, sums: Floats, output: int, k: int) -> tuple[float, bool]:
     """One signature's ratio, and whether it has raised `doubt` by much."""
-    ratio = _ratio(
-        sums[SCORE, k], sums[INFORMATION, k], sums[SLACK, k], tuning.LEAST_CHANGE * detector.units[output, k]
-    )
-    ratio *= _credible(sums[INFORMATION, k], tuning.OFFSET_DEVIATION * detector.units[output, k])
+    unit = detector.units[output, k]
+    ratio = _ratio(sums[SCORE, k], sums[INFORMATION, k], sums[SLACK, k], tuning.LEAST_CHANGE * unit)
+    ratio *= _credible(sums[INFORMATION, k], tuning.OFFSET_DEVIATION * unit)
     if ratio < tuning.DOUBTFUL_RATIO:
         return ratio, False
     chance = 1.0 / (1.0 + math.exp(min((detector.threshold[0] - tuning.DOUBT_MARGIN - ratio) / 2, 100.0)))
@@ -283,7 +283,7 @@ def measure_misfit(detector: Detector, own: Onsets, output: int, count: int, sec
 
     An error where little has been flown raises doubt like any other, but says little about the usual misfit.
     """
-    innovation, weight = detector.innovations[output, 0], detector.innovations[output, 1]
+    innovation, weight = detector.innovations[output, INNOVATION], detector.innovations[output, WEIGHT]
     window, misfit, trend, risen = own.window[output], detector.misfit[output], detector.trend[output], False
     kept, lasting = math.exp(-seconds / tuning.MISFIT_WINDOW_S), math.exp(-seconds / tuning.TREND_WINDOW_S)
     flown = detector.trust[output].flown

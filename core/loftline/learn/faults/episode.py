@@ -5,13 +5,14 @@ import numpy as np
 from loftline.arrays import Flags, Floats, Ints
 from loftline.basis.layout import Layout
 from loftline.learn import tuning
-from loftline.learn.coarse.rows import drop_oldest, held
+from loftline.learn.coarse.rows import AS_EVIDENCE, drop_oldest, held
 from loftline.learn.columns import parameter_span, span
 from loftline.learn.faults.hypotheses import Explanation, Question, explain, misfit
 from loftline.learn.source import Source
 from loftline.learn.state import Work
 
 OLDER, NEWER, OTHERS = range(3)  # the rows of the stream in alarm, in two parts, and those of all other streams
+EARNED, NEEDED = range(2)  # of the support for an alarm
 
 
 class Episode:
@@ -58,7 +59,7 @@ class Episode:
             sample = np.zeros((len(own), len(self._centre) + 1))
             sample[:, -1] = residual = rows.values[:, columns.stop] - rows.values[:, columns] @ parameters
             sample[:, regressors] = rows.values[:, columns][:, signatures]
-            errors, weight = np.full(len(own), tuning.CHANGE_ERROR), rows.weights[:, 1, output]
+            errors, weight = np.full(len(own), tuning.CHANGE_ERROR), rows.weights[:, AS_EVIDENCE, output]
             if onset is not None:
                 sample[np.ix_(own, regressors)] += self._unwind(source, onset, output)
                 errors[own & (rows.blocks["start"] == source.onsets.onsets["start"][onset])] = tuning.ONSET_ERROR
@@ -88,11 +89,9 @@ class Episode:
             if chosen.any():
                 self._grams[part, output] += sample.T * (weight * chosen) @ sample
                 self._rows[part, output] += np.count_nonzero(weight * chosen)
-        before, after = (
-            (weight * own) @ residual**2,
-            (weight * own) @ (residual - sample[:, :-1] @ self._claim[output]) ** 2,
-        )
-        self._support[0] += (before - after) / max(min(before, after) / max(own.sum(), 1), 1.0)
+        before = (weight * own) @ residual**2
+        after = (weight * own) @ (residual - sample[:, :-1] @ self._claim[output]) ** 2
+        self._support[EARNED] += (before - after) / max(min(before, after) / max(own.sum(), 1), 1.0)
         largest = np.abs(residual * (weight > 0)).max(initial=0.0) / tuning.LARGE_CHANGE
         if largest > self._units[output, 0] > 0:
             self._units[output, : self._head] *= largest / self._units[output, 0]
@@ -138,20 +137,19 @@ class Episode:
         deviations, sizes = tuning.OFFSET_DEVIATION * self._units[:, :head], gram.diagonal(0, 1, 2)
         # A control's own slope would only compete with its gain, unless it has had no effect for a gain to scale.
         slopes = 1 + self.controls
-        deviations[:, slopes] *= (
-            sizes[:, head:-1] < tuning.IDLE_EFFECT**2 * sizes[:, slopes] * deviations[:, slopes] ** 2
-        )
+        idle = sizes[:, head:-1] < tuning.IDLE_EFFECT**2 * sizes[:, slopes] * deviations[:, slopes] ** 2
+        deviations[:, slopes] *= idle
         return explain(Question(gram, self._rows[parts].sum(axis=0), deviations, limits))
 
     @property
     def confirmed(self) -> bool:
         """An alarm may come from a gust, or a brief error at a strange place. Neither foretells the rows after it."""
-        return bool(self._support[0] >= self._support[1])
+        return bool(self._support[EARNED] >= self._support[NEEDED])
 
     def has_passed(self, found: Explanation, age: float) -> bool:
         """Whether later rows have refuted the alarm, and there is no more to wait for."""
         nothing = not found.mean.any() and self._rows.sum(axis=0).max() >= tuning.TRIAL_ROWS
-        return bool(self._support[0] < 0 and (nothing or age >= tuning.SETTLING_S[0]))
+        return bool(self._support[EARNED] < 0 and (nothing or age >= tuning.SETTLING_S[0]))
 
     def is_large(self, found: Explanation) -> bool:
         return bool((np.abs(found.mean) > tuning.CLEAR_GAIN_CHANGE * self._units)[self._units > 0].any())

@@ -47,9 +47,8 @@ def explain(question: Question) -> Explanation:
     widest = np.hstack([question.deviations, np.full((len(question.rows), count), tuning.GAIN_DEVIATION)])
     left, spent, used = _eliminate(question.gram, widest)
     # What nothing explains is noise, whatever the rows' weights said.
-    noise = np.maximum(
-        (left[:, 0, 0] + tuning.NOISE_PRIOR_ROWS) / (question.rows - used + tuning.NOISE_PRIOR_ROWS), 1.0
-    )
+    freedom = question.rows - used + tuning.NOISE_PRIOR_ROWS
+    noise = np.maximum((left[:, 0, 0] + tuning.NOISE_PRIOR_ROWS) / freedom, 1.0)
     gram = question.gram / noise[:, None, None]
     gained = (question.gram[:, -1, -1] - left[:, 0, 0]) / noise - spent
     shows = (gained > 0) | (gained == gained.max())
@@ -59,8 +58,8 @@ def explain(question: Question) -> Explanation:
         sums, spent, _ = _eliminate(gram, deviations * (np.arange(head) < affine))
         base = -(sums[:, -1, -1] + spent).sum() / 2 - cost
         for subsets in _subsets(count):
-            for apart, doubt in tuning.GAINS_APART[: 1 + (len(gram) > 1 and subsets.size > 0)]:
-                price = tuning.GAIN_COST * max(min(subsets.shape[1], tuning.COSTED_GAINS) - 1, 0) + doubt
+            for apart, apart_cost in tuning.GAINS_APART[: 1 + (len(gram) > 1 and subsets.size > 0)]:
+                price = tuning.GAIN_COST * max(min(subsets.shape[1], tuning.COSTED_GAINS) - 1, 0) + apart_cost
                 scores.append(base - price + _evidence(sums, subsets, apart, question.limits))
                 hypotheses += [_Hypothesis(affine, apart, subset) for subset in subsets]
     odds = np.exp((score := np.concatenate(scores)) - score.max())

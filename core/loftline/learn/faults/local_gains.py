@@ -13,7 +13,7 @@ from loftline.arrays import Floats, Ints, Records
 from loftline.basis.design import Design, scaled
 from loftline.jit import inline
 from loftline.learn import tuning
-from loftline.learn.faults.detector import INFORMATION, SCORE, Detector
+from loftline.learn.faults.detector import INFORMATION, INNOVATION, SCORE, WEIGHT, Detector
 from loftline.saved import Derived
 from loftline.spec import Spec
 
@@ -51,13 +51,11 @@ def _between_nodes(inputs: Records, index: int, x: Floats) -> tuple[int, float]:
 @inline
 def add_block(local: LocalGains, detector: Detector, design: Design, output: int, x: Floats) -> None:
     """After `detector.set_block`. A node forgets only as new evidence comes, so what was borne out stays so."""
-    space, innovation = design.outputs[output], detector.innovations[output, 0]
-    weight = detector.innovations[output, 1] / detector.long_run[output].factor
+    space, innovation = design.outputs[output], detector.innovations[output, INNOVATION]
+    weight = detector.innovations[output, WEIGHT] / detector.long_run[output].factor
     for k in range(space.controls):
-        surface, effect = (
-            local.places.surfaces[design.controls[output, k]],
-            detector.signatures[output, 1 + space.slopes + k],
-        )
+        surface = local.places.surfaces[design.controls[output, k]]
+        effect = detector.signatures[output, 1 + space.slopes + k]
         for line in range(0 if surface == NO_SURFACE else local.places.along.shape[1]):
             below, share = _between_nodes(design.tables.inputs, local.places.along[surface, line], x)
             scores, informations = local.sums[SCORE, surface, line], local.sums[INFORMATION, surface, line]

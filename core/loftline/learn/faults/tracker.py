@@ -86,9 +86,8 @@ class Tracker:
         gains = self._mean_gains(work.changes.gains[:, self._episode.controls] + self._gain_part(self._episode.before))
         found, denied = self._episode.explain(work.changes.limits[:, self._episode.controls] - gains)
         if not (status["announced"] or status["sudden"]) and self._controls_only_jitter(source):
-            self._dismiss(
-                source, found, gains, doubt=0.0, refuted=self._episode.has_passed(found.dismissed(), self._age)
-            )
+            refuted = self._episode.has_passed(found.dismissed(), self._age)
+            self._dismiss(source, found, gains, doubt=0.0, refuted=refuted)
             return []
         findings = self._report(found, denied, gains)
         refuted = not status["announced"] and self._episode.has_passed(found, self._age)
@@ -159,8 +158,8 @@ class Tracker:
         held(work.rows).blocks["moving"] = 0
         solver.renew(range(len(self.variance)), self._estimator.learnt, rounds=1)
         take_back(work.hold)
-        for name, before in zip(NOISES, np.abs(self._noise[0]), strict=True):
-            work.scales[name] = np.minimum(work.scales[name], np.where(before > 0, 2 * before, np.inf))
+        for name, noise in zip(NOISES, np.abs(self._noise[0]), strict=True):
+            work.scales[name] = np.minimum(work.scales[name], np.where(noise > 0, 2 * noise, np.inf))
         work.scales["local"] = np.minimum(work.scales["local"], tuning.WILD * work.scales["usual"])
         status["sudden"], status["announced"] = seen - since <= tuning.HOLD_S * rate, False
         status["sequel"] = status["ended"] > 0 and since - status["ended"] < tuning.SAME_FAULT_S * rate
@@ -221,9 +220,8 @@ class Tracker:
                 if self._is_no_gain(found, output):  # splines behind a gain near 0 could learn nothing
                     gains = work.changes.gains[output, controls] + episode.before[output, own[head:]]
                     weakest = np.copysign(tuning.LEARNABLE_GAIN, gains + (gains == 0))
-                    change[head:] = np.where(
-                        np.abs(gains + change[head:]) < tuning.LEARNABLE_GAIN, weakest - gains, change[head:]
-                    )
+                    too_weak = np.abs(gains + change[head:]) < tuning.LEARNABLE_GAIN
+                    change[head:] = np.where(too_weak, weakest - gains, change[head:])
                 if self._is_no_gain(found, output) or not self._status["sudden"][0]:
                     self._doubt(found, tuning.RESHAPED_MISFIT)
             # A gain and a slope that are both in doubt would multiply. The slope can follow alone.
@@ -299,8 +297,7 @@ class Tracker:
 
     def take_over(self, variances: Floats) -> None:
         """Start from the gains in force, and from what another learner left unresolved, by output and signature."""
-        for equations, own, variance in zip(
-            self._estimator.solver.equations, self._episode.regressors, variances, strict=True
-        ):
+        solver = self._estimator.solver
+        for equations, own, variance in zip(solver.equations, self._episode.regressors, variances, strict=True):
             equations.extra[: len(own), : len(own)] = np.diag(variance[: len(own)])
         self._announced[self._episode.controls] = self._mean_gains(self._work.changes.gains[:, self._episode.controls])

@@ -41,9 +41,8 @@ def join(gate: Gate, inputs: Records, quiet: Floats, x: Floats) -> None:
     """Start a new stream of a model that has learnt already. Its inputs are quiet until they show otherwise."""
     gate.stream[0].rows = tuning.JOINING_SAMPLES
     for i in range(len(x)):
-        gate.mean[i] = gate.anchor[i] = gate.last[i] = min(
-            max((x[i] - inputs[i].centre) / inputs[i].half_range, -tuning.FAR), tuning.FAR
-        )
+        z = (x[i] - inputs[i].centre) / inputs[i].half_range
+        gate.mean[i] = gate.anchor[i] = gate.last[i] = min(max(z, -tuning.FAR), tuning.FAR)
         gate.variance[i], gate.woken[i] = (quiet[i] / 2) ** 2, -1e9
 
 

@@ -14,6 +14,9 @@ from loftline.learn import tuning
 from loftline.learn.noise.whitening import FREQUENCIES, WIDTHS, Whitening, power_gains
 from loftline.learn.timing.aligner import RING, Past
 
+# A fourth difference's mean square for white noise of unit variance, and for means of two readings of it.
+WHITE_ROUGHNESS, AVERAGED_ROUGHNESS = 70, 7
+
 
 class InputNoise(NamedTuple):
     samples: Floats  # (1)
@@ -33,10 +36,8 @@ def observe(noise: InputNoise, past: Past, inputs: Records, rate: float) -> None
         return
     noise.samples[0] += 1.0
     for i in range(len(inputs)):
-        ends, near = (
-            x[(rows - 1) % RING, i] + x[(rows - 5) % RING, i],
-            x[(rows - 2) % RING, i] + x[(rows - 4) % RING, i],
-        )
+        ends = x[(rows - 1) % RING, i] + x[(rows - 5) % RING, i]
+        near = x[(rows - 2) % RING, i] + x[(rows - 4) % RING, i]
         square = ((ends - 4 * near + 6 * x[(rows - 3) % RING, i]) / inputs[i].half_range) ** 2
         if noise.samples[0] > tuning.UNSCREENED_SAMPLES:
             square = min(square, tuning.WILD**2 * noise.roughness[i] + 1e-12)
@@ -48,5 +49,5 @@ def filtered_variances(noise: InputNoise, whitening: Whitening, block: int, aver
     passed = np.sin(block * FREQUENCIES / 2) ** 2 / np.sin(FREQUENCIES / 2) ** 2 / block
     if averaged:
         passed *= np.cos(FREQUENCIES / 2) ** 2
-    variances = noise.roughness / (7 if averaged else 70)
+    variances = noise.roughness / (AVERAGED_ROUGHNESS if averaged else WHITE_ROUGHNESS)
     return variances, np.outer((WIDTHS * passed) @ power_gains(whitening), variances)

@@ -55,10 +55,8 @@ def _shares(rate: float) -> Floats:
 def explain(stage: FirstStage, own: Lagged, inputs: Records, x: Floats, first: bool) -> None:
     count = LAGS * len(stage.instruments)
     for k in range(count):
-        z = min(
-            max(scaled(inputs, stage.instruments[k // LAGS], x[stage.instruments[k // LAGS]], 1.0), -tuning.FAR),
-            tuning.FAR,
-        )
+        index = stage.instruments[k // LAGS]
+        z = min(max(scaled(inputs, index, x[index], 1.0), -tuning.FAR), tuning.FAR)
         own.now[k] += (1.0 if first else stage.shares[k % LAGS]) * (z - own.now[k])
     for i in range(len(own.trend)):
         own.now[count + i] = left = scaled(inputs, i, x[i], 1.0)

@@ -105,9 +105,10 @@ def screen(scale: Record, watch: Record, innovation: float, burst: float, explai
     if wild and _is_absurd(scale, innovation):
         burst, explained = tuning.ABSURD_SAMPLES, False
     turned, watch.side = innovation * watch.side <= 0.0, innovation if wild else watch.side
-    watch.votes = (
-        min((not turned) * watch.votes + 1.0, 1.0 if explained else 2 * burst) if wild else max(watch.votes - 1.0, 0.0)
-    )
+    if wild:
+        watch.votes = min((not turned) * watch.votes + 1.0, 1.0 if explained else 2 * burst)
+    else:
+        watch.votes = max(watch.votes - 1.0, 0.0)
     kept = not wild or explained or watch.votes > burst
     if kept or turned or watch.missed == 0.0:  # a burst counts once, and louder noise each time that it strikes
         scale.samples += 1.0

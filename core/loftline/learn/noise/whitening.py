@@ -19,7 +19,6 @@ from loftline.simd import LANES, load, splat, store
 POLES = 6
 SLOW = 4  # the running mean that stands for the slow part of the residual
 
-
 FREQUENCIES = np.pi * np.linspace(0, 1, 65)[1:] ** 3  # rad a sample, crowded where the filter is narrow
 WIDTHS = np.gradient(FREQUENCIES) / np.pi
 
@@ -39,10 +38,8 @@ def new_whitening(outputs: int) -> Whitening:
 
 def check_whitening(whitening: Whitening) -> None:
     sound = 0 <= whitening.poles.min() <= whitening.poles.max() < 1 and np.abs(whitening.coefficients).max() < 1e6
-    require(
-        sound and min(whitening.gains.min(), whitening.weights.min(), whitening.sums.diagonal(0, 1, 2).min()) >= 0,
-        "noise",
-    )
+    least = min(whitening.gains.min(), whitening.weights.min(), whitening.sums.diagonal(0, 1, 2).min())
+    require(sound and least >= 0, "noise")
 
 
 def _poles(rate: float) -> Floats:

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from loftline.arrays import Floats, Ints, Records
-from loftline.conditioning.actuators import follow, known_lag
+from loftline.conditioning.actuators import approach, follow, known_lag
 from loftline.jit import inline
 from loftline.learn import tuning
+from loftline.learn.noise.whitening import Whitening, power_gains
 from loftline.learn.timing.aligner import RATE, Alignment, Past
 from loftline.saved import Derived
 from loftline.spec import Spec
@@ -35,6 +36,13 @@ def new_slewing(spec: Spec) -> Slewing:
     return Slewing(np.array([*servos], np.int64), np.log(speeds), np.zeros((len(spec.outputs), len(servos))))
 
 
+def set_slopes(slewing: Slewing, slopes: Floats, whitening: Whitening) -> None:
+    """`slopes` is by output and scaled input."""
+    if len(slewing.servos):
+        largest_gains = np.sqrt(power_gains(whitening).max(axis=0))
+        slewing.slopes[:] = slopes[:, slewing.servos] * largest_gains[:, None]
+
+
 @inline
 def clear(trailing: Floats) -> None:
     for k in range(trailing.shape[1]):
@@ -49,7 +57,7 @@ def trail(slewing: Slewing, alignment: Alignment, past: Past, inputs: Records, s
         top_speed = math.exp(min(slewing.log_speeds[k], MAX_LOG_SPEED))
         # From the servo's position, the command lies as far as q trails it, and then d further.
         moved = follow(lag, top_speed, 0.0, lag * speed + trailing[NOW, k], step)[0]
-        trailing[NOW, k] += lag * speed * -math.expm1(-step / lag) - moved + 1e-200
+        trailing[NOW, k] += lag * speed * approach(lag, step) - moved + 1e-200
         trailing[LATELY, k] = max(abs(trailing[NOW, k]), trailing[LATELY, k] * math.exp(-step / tuning.SLEW_MEMORY_S))
 
 
