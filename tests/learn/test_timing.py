@@ -55,3 +55,7 @@ def test_a_rotors_acceleration_torque_is_a_rate_term_and_no_skew():
     assert model.evaluate([0.5, 0.5]).jacobian == pytest.approx(np.array([[200, -200], [20, -20]]), rel=0.03)
     assert model.health.timing["m2"].rate_terms["yaw"].value == pytest.approx(-2, rel=0.05)
     assert abs(model.health.timing["m2"].delay.value) < 0.002
+
+
+def test_a_lag_too_short_to_divide_by_acts_as_none():
+    assert np.abs(errors(learnt(fly(0, seconds=10), lag=5e-324))).max() < 0.05

@@ -15,6 +15,7 @@ ACTUATOR = np.dtype([("least", "f8"), ("most", "f8"), ("lag", "f8"), ("delay", "
 # Points that a dead time remembers. A longer one thins them, which the lag's smooth output hardly notices.
 PAST = 32
 FIRST_LAG = 0.04  # s, from which a lag that is "auto" is learnt: between a racing motor's and a servo's
+LEAST_LAG = 1e-9  # s, which any shorter one acts as. The learner divides by it
 
 
 class Actuators:
@@ -53,7 +54,9 @@ def actuator_table(spec: Spec) -> Records:
 
 
 def known_lag(entry: Input) -> float:
-    return FIRST_LAG if entry.lag == "auto" else entry.lag
+    if entry.lag == "auto":
+        return FIRST_LAG
+    return max(entry.lag, LEAST_LAG) if entry.lag else 0.0
 
 
 def slew_time(entry: Input) -> float:

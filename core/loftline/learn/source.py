@@ -71,5 +71,5 @@ def new_source(spec: Spec, places: Records, name: str) -> Source:
 def check_source(source: Source) -> None:
     status, onsets, rows = source.status[0], source.onsets.onsets, source.past.rows[0]
     sound = 0 <= status["open"] <= status["samples"] < MAX_COUNT and 0 <= rows < MAX_COUNT
-    sound = sound and source.watches["withheld"].min() >= 0
+    sound = sound and source.watches["withheld"].min() >= 0 and status["moving"] in (0, 1)
     require(sound and onsets["start"].max() <= status["samples"] and source.watches["kept"].min() >= 0, "stream")

@@ -207,7 +207,7 @@ FIRST_LONG_RUN = 3.0  # the variance of the innovations' sums, over that of whit
 DISTRUST = 3.0  # what multiplies it after an alarm that came to nothing
 # Where a coarse cell has been flown for less than this long, and than this share of the usual, errors are no surprise.
 FAMILIAR_S, FAMILIAR_SHARE, VISITS_MEMORY_S = 2.5, 1 / 3, 5.0
-GAIN_CARRY = 10.0  # a gain carries over to such a place up to so many times better than a value does
+GAIN_CARRY = 3.0  # a gain carries over to such a place up to so many times better than a value does
 USUAL_MISFIT, UNVERIFIED_S = 3.0, 1.0  # nor for so long after a fine cell whose residuals are so many times the noise
 DOUBTFUL_RATIO, DOUBT_MARGIN = 10.0, 10.0  # a change is as likely as not this far below the threshold
 DOUBTFUL_CHANCES, DOUBT_S = 18.0, 2.0  # a window's misfit beyond so many times chance is in doubt too, and fades so

@@ -50,7 +50,7 @@ def _between_nodes(inputs: Records, index: int, x: Floats) -> tuple[int, float]:
 
 @inline
 def add_block(local: LocalGains, detector: Detector, design: Design, output: int, x: Floats) -> None:
-    """After `detector.set_block`. A node forgets only as new evidence comes, so what was borne out stays so."""
+    """After `detector.set_block`. A node forgets as new evidence comes, and not with time."""
     space, innovation = design.outputs[output], detector.innovations[output, INNOVATION]
     weight = detector.innovations[output, WEIGHT] / detector.long_run[output].factor
     for k in range(space.controls):
@@ -64,6 +64,12 @@ def add_block(local: LocalGains, detector: Detector, design: Design, output: int
                 kept = 1.0 / (1.0 + weighted * effect * tuning.SUREST_LOCAL_GAIN**2)
                 scores[node] = kept * (scores[node] + weighted * innovation)
                 informations[node] = kept * (informations[node] + weighted * effect)
+
+
+def forget(local: LocalGains, controls: Ints) -> None:
+    """Their gains may have changed, so earlier flight no longer bears them out."""
+    surfaces = local.places.surfaces[controls]
+    local.sums[:, surfaces[surfaces != NO_SURFACE]] = 0.0
 
 
 def node_variances(local: LocalGains, gains: Floats) -> Floats:

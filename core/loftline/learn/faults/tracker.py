@@ -11,6 +11,7 @@ from loftline.arrays import Floats
 from loftline.learn import tuning
 from loftline.learn.coarse.rows import drop_oldest, held
 from loftline.learn.estimator import Estimator
+from loftline.learn.faults import local_gains
 from loftline.learn.faults.calibration import Calibration, shows_trends
 from loftline.learn.faults.detector import AGE, MISFIT
 from loftline.learn.faults.episode import Episode
@@ -173,7 +174,7 @@ class Tracker:
     def _begin(self, source: Source) -> None:
         work, layout = self._work, self._estimator.basis.fine
         work.detector.alarm[0], work.detector.doubt[:], work.detector.trend[:] = 0, 0.0, 0.0
-        work.local_gains.sums[:] = 0.0
+        local_gains.forget(work.local_gains, self._episode.controls)
         work.changes.tracking[0], self._status["began"] = True, work.clock["seen"]
         here = ((work.scratch.aligned - layout.centre) / layout.half_range).clip(-tuning.FAR, tuning.FAR)
         self._episode.begin(source, work.detector.units, here)
@@ -282,6 +283,8 @@ class Tracker:
         stale = np.flatnonzero(drift.any(axis=1)).tolist()
         for output in stale:
             equations, count = solver.equations[output], len(self._episode.regressors[output])
+            drifted = self._episode.regressors[output][drift[output, :count] != 0] - 1 - len(self._announced)
+            local_gains.forget(work.local_gains, self._episode.controls[drifted[drifted >= 0]])
             steps = np.diag(drift[output, :count])
             steps[0, 1:] = -work.detector.centres[output, 1:count] * drift[output, 1:count]
             covariance = solver.matrix(output)[equations.change, equations.change] + steps @ steps.T
