@@ -23,7 +23,8 @@ from loftline_service.launch import ServiceProcess
 
 FLYING = ("first", "second")
 RATE = round(1 / sorties.STEP)
-LINK_SECONDS = 3  # so that a long run passes the number of streams that a model remembers
+LINK_SECONDS = 3
+EARLIER_STREAMS = 1000  # more than an F-16 model remembers, so that each new link must displace one
 PERIODS = 10
 MIB = 1 << 20
 GROWTH_ALLOWED = 0.02  # of memory, over the second half: the first fills stores and caches
@@ -62,7 +63,7 @@ def visit(url, second, copy):
         client.coverage(FLYING[second % 2], *sorties.FLIGHT_STATE[:2])
 
 
-def soak(seconds, paced=True, visitor=visit):
+def soak(seconds, paced=True, visitor=visit, earlier_streams=0):
     """A reading for each second of flight, which takes that long only if it is `paced`."""
     x = sorties.sortie(0, min(max(seconds, 30), 600))
     y = sorties.truth(x)
@@ -73,6 +74,10 @@ def soak(seconds, paced=True, visitor=visit):
         Client(service.url) as client,
         ExitStack() as open_links,
     ):
+        for name in FLYING:
+            client.create(name, sorties.SPEC)
+            for number in range(earlier_streams):
+                client.learn(name, x[:1], y[:1], [0.0], stream=f"earlier-{number}")
         start = time.monotonic()
         for second in range(seconds):
             if second % LINK_SECONDS == 0:
@@ -87,7 +92,7 @@ def soak(seconds, paced=True, visitor=visit):
             readings.append(read(service.url, data))
         for link in links:
             link.flush()
-        assert [client.status(name).learnt for name in FLYING] == [seconds * RATE] * len(FLYING)
+        assert [client.status(name).learnt for name in FLYING] == [seconds * RATE + earlier_streams] * len(FLYING)
     return readings
 
 
@@ -101,7 +106,7 @@ def leaks(before, after):
 def main():
     quick = is_quick(__doc__, "20 seconds, with no verdict")
     seconds = 20 if quick else 1200
-    readings, length = soak(seconds), seconds // PERIODS
+    readings, length = soak(seconds, earlier_streams=0 if quick else EARLIER_STREAMS), seconds // PERIODS
     periods = [Reading(*map(median, zip(*readings[k : k + length], strict=True))) for k in range(0, seconds, length)]
     rows = [(f"{(k + 1) * length}", *(f"{value:.1f}" for value in period)) for k, period in enumerate(periods)]
     print_table("Medians of each period", ("Up to second", "Memory, MiB", "Descriptors", "Disk, MiB"), rows)

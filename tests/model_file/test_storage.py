@@ -208,6 +208,9 @@ OTHER_ALGORITHMS = {
         name: a for name, a in arrays.items() if "resume/" not in name and "streams/" not in name
     },
     "another version": lambda arrays: {name: a + 1 if "resume/version" in name else a for name, a in arrays.items()},
+    "absurd offsets": lambda arrays: {
+        name: a - 1e300 * ("changes.offsets" in name) if a.dtype == float else a for name, a in arrays.items()
+    },
     "a shorter buffer": lambda arrays: {name: a[1:] if "resume/opening" in name else a for name, a in arrays.items()},
     "no equations": lambda arrays: {name: a for name, a in arrays.items() if "model/equations" not in name},
 }

@@ -28,6 +28,7 @@ from loftline.saved import Arrays, checked, copy_arrays, flatten, prefixed, requ
 from loftline.spec.limits import MAX_LAG_S
 
 RESUME_VERSION = 3  # raise it when an array under "resume/" changes its meaning
+MAX_PARAMETER = 1e30  # times its output's size: far beyond any that samples give
 
 
 def named_arrays(updates: Updates, evidence: Evidence) -> dict[str, np.ndarray]:
@@ -162,11 +163,20 @@ def _resume(updates: Updates, evidence: Evidence, saved: Arrays) -> None:
     check_whitening(work.whitening)
     check_kalman(coarse.kalman)
     require(basis.bare or not coarse.kalman.tracks["stepped"].any(), "kalman")
+    _check_parameters(updates)
     check_detail(detail)
     check_detector(work.detector)
     for equations in updates.estimator.solver.equations:
         equations.check()
     weigh_cells(detail)
+
+
+def _check_parameters(updates: Updates) -> None:
+    """Residuals that dwarf every measurement would overflow the sums of a change."""
+    work, solver = updates.work, updates.estimator.solver
+    sizes = np.maximum(np.abs(work.scales["mean"]), np.sqrt(work.scales["variance"])).clip(1.0)
+    for size, mean, offsets, equations in zip(sizes, solver.means, work.changes.offsets, solver.equations, strict=True):
+        require(np.abs(np.r_[mean, offsets, equations.centre]).max() / size < MAX_PARAMETER, "parameters")
 
 
 def _distinct(saved: Arrays, name: str, bound: int) -> np.ndarray:

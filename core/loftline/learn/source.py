@@ -14,7 +14,7 @@ from loftline.learn.noise.gate import Gate, new_gate
 from loftline.learn.noise.instruments import Lagged, new_lagged
 from loftline.learn.noise.scales import WATCH
 from loftline.learn.noise.whitening import POLES
-from loftline.learn.timing.aligner import Past, new_past
+from loftline.learn.timing.aligner import Past, check_past, new_past
 from loftline.saved import MAX_COUNT, require
 from loftline.spec import Spec
 
@@ -69,7 +69,8 @@ def new_source(spec: Spec, places: Records, name: str) -> Source:
 
 
 def check_source(source: Source) -> None:
-    status, onsets, rows = source.status[0], source.onsets.onsets, source.past.rows[0]
-    sound = 0 <= status["open"] <= status["samples"] < MAX_COUNT and 0 <= rows < MAX_COUNT
-    sound = sound and source.watches["withheld"].min() >= 0 and status["moving"] in (0, 1)
-    require(sound and onsets["start"].max() <= status["samples"] and source.watches["kept"].min() >= 0, "stream")
+    status, watches = source.status[0], source.watches
+    require(0 <= status["open"] <= status["samples"] < MAX_COUNT and status["moving"] in (0, 1), "stream")
+    require(source.onsets.onsets["start"].max() <= status["samples"], "stream")
+    require(watches["withheld"].min() >= 0 and watches["kept"].min() >= 0, "stream")
+    check_past(source.past)

@@ -8,7 +8,7 @@ import numpy as np
 from loftline.arrays import Floats, Ints, Records
 from loftline.conditioning.actuators import known_lag
 from loftline.jit import inline
-from loftline.saved import require
+from loftline.saved import MAX_COUNT, require
 from loftline.spec import Spec
 from loftline.spec.limits import MAX_LAG_S
 
@@ -47,6 +47,14 @@ def check_alignment(alignment: Alignment, spec: Spec) -> None:
     inputs, declared = alignment.inputs, new_alignment(spec).inputs["declared"]
     sound = np.array_equal(inputs["declared"], declared) and np.array_equal(np.sign(inputs["lag"]), np.sign(declared))
     require(sound and 0 <= alignment.wait[0] <= RING // 2 and np.abs(inputs["shift"]).max() <= MAX_LAG_S, "timing")
+
+
+def check_past(past: Past) -> None:
+    """Interpolation divides by the steps between the rows that it holds."""
+    rows = past.rows.item()
+    require(0 <= rows < MAX_COUNT, "stream")
+    times = past.times[np.arange(max(rows - RING, 0), rows) % RING]
+    require((times[1:] > times[:-1]).all(), "stream")
 
 
 def new_past(spec: Spec) -> Past:
