@@ -62,6 +62,11 @@ def test_an_unidentified_estimate_counts_by_its_deviation(kind):
     assert 0.03 < flown(0.03, 0.005) < flown(0.03, 0.02) < flown(0.03, 0.1) < 0.05
 
 
+def test_a_weak_estimate_of_unsure_sign_keeps_the_old_sign(kind):
+    ailerons(controller := kind(F16.spec), with_aileron(0.05), *[with_aileron(-0.005, 0.03)] * 100)
+    assert 0.005 < controller.effectiveness[0, 0] < 0.03
+
+
 def test_an_estimate_lost_in_its_noise_makes_no_chatter(kind):
     noisy = [with_aileron(cl_da, 0.1) for cl_da in np.random.default_rng(0).normal(0.05, 0.05, 200)]
     commands = ailerons(kind(F16.spec), with_aileron(0.05), *noisy)

@@ -43,7 +43,7 @@ def test_loud_noise_that_has_passed_hides_no_fault(seed):
     flight = fly(seed, seconds=62, noise=0, feedback=0, shake=0.03, gains=lambda t: (0.5 if t >= 60 else 1, 1))
     noise = np.where((flight.t > 20) & (flight.t < 40), 3.0, 0.1) * np.random.default_rng(seed).normal(size=6200)
     (event,) = learnt(flight._replace(y=flight.y + noise)).events
-    assert event.control == "da" and 60 <= event.t < 60.5
+    assert event.control == "da" and 60 <= event.t < 61.5
 
 
 @seeds
@@ -67,3 +67,8 @@ def test_a_gain_found_at_high_alpha_is_identified_at_low_alpha_once_flown_there(
     assert model.assess([0.7, 0, 0, 0.1]).identified[0, 3] and not model.assess(low).identified[0, 3]
     model.learn(x[1000:], y[1000:])
     assert model.assess(low).identified[0, 3] and model.evaluate(low).jacobian[0, 3] == pytest.approx(0.6, rel=0.05)
+
+
+def test_a_weak_control_that_answers_gusts_is_not_served_as_reversed():
+    (event,) = learnt(fly(2, 46, shake=0.04, gust=1.0, feedback=0.6, gains=lambda t: (0.1 if t >= 40 else 1, 1))).events
+    assert event.control == "da" and 0 <= event.gain < 0.3

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import loftline
+from benchmarks import random_flights
 from tests.conditioning import rolls
 from tests.learn.plant import errors, fly, learnt, multisines, new_model
 
@@ -55,6 +56,14 @@ def test_a_rotors_acceleration_torque_is_a_rate_term_and_no_skew():
     assert model.evaluate([0.5, 0.5]).jacobian == pytest.approx(np.array([[200, -200], [20, -20]]), rel=0.03)
     assert model.health.timing["m2"].rate_terms["yaw"].value == pytest.approx(-2, rel=0.05)
     assert abs(model.health.timing["m2"].delay.value) < 0.002
+
+
+@pytest.mark.parametrize("seed", [1048, 1069])
+def test_an_unknown_lag_far_below_the_airframes_is_not_swapped_with_it(seed):
+    """Lags of 3 and 5 ms. Swapped, each effect comes out several times too large."""
+    case, _, (true, served, _, identified) = random_flights.answers(seed)
+    off = np.abs(served / np.where(true, true, 1) - 1)[-1, :, -case.axes :].diagonal()
+    assert case.lag < 0.006 and off.max() < 0.15 and identified[-1].any()
 
 
 def test_a_lag_too_short_to_divide_by_acts_as_none():

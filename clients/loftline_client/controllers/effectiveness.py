@@ -3,7 +3,9 @@
     G = G0 + w (G1 - G0),    w = v / (v + s²),    v = s0² + 10 max((G1 - G0)² - 2 s², 0)
 
 The last term widens a prior that the estimate contradicts, so that a reversal is not averaged with the old sign.
-A failure scales a control's whole column, so the prior of its unknown entries follows those that are known.
+Feedback makes a control seem weak, and too small a G destabilises the loop, so a weak and unidentified G1 is first
+drawn towards G0 by up to s / 2. A failure scales a control's whole column, so the prior of its unknown entries follows
+those that are known.
 """
 
 import math
@@ -15,6 +17,7 @@ from loftline.arrays import Flags, Floats
 PRIOR_DEVIATION = 0.25  # s0, as a share of the axis's authority
 COLUMN_MISFIT = 0.15  # of the axis's authority: how far an entry may be from its nominal value times a common gain
 CHANCE, WIDENING = 2.0, 10.0  # of v. A moment on the wrong sign costs far more than one on a poor size
+CAUTION = 0.5  # deviations, for an estimate of no effect
 SURE_GAIN = 0.3  # the deviation below which that gain is remembered
 CLEAR_CHANGE = 2.5  # deviations of the estimate, beyond which G does not wait
 SLOWEST_CHANGE = 0.2  # s: the time constant with which G follows an estimate that has no weight
@@ -40,11 +43,12 @@ class Effectiveness:
             self.authority = np.where(self._no_nominal, seen, self.authority)
         variance, unit = std**2, (self.authority[:, None] / self._travel) ** 2 + LEAST_VARIANCE
         # Against the prior as it was remembered, since the column's gain would hide part of a contradiction.
-        excess = (estimate - self._nominal * self._gains - self._offsets) ** 2 - CHANCE * variance
+        remembered = self._nominal * self._gains + self._offsets
+        excess = (estimate - remembered) ** 2 - CHANCE * variance
         scaled = self._nominal * self._column_gains(estimate, variance + COLUMN_MISFIT**2 * unit)
         self._offsets = np.where(identified, estimate - scaled, self._offsets)
         prior, usual = scaled + self._offsets, PRIOR_DEVIATION**2 * unit
-        gap = estimate - prior
+        gap = estimate - prior + np.where(identified, 0.0, _caution(estimate, std, remembered))
         widened = usual + WIDENING * excess.clip(0)
         weight = widened / (widened + variance)
         # An unsure estimate may jump from one version to the next, and a sure one must not be kept waiting.
@@ -62,3 +66,9 @@ class Effectiveness:
         gains = (self._gains + (weights * estimate).sum(axis=0)) / precision
         self._gains = np.where(precision * SURE_GAIN**2 > 1, gains, self._gains)
         return np.asarray(gains)
+
+
+def _caution(estimate: Floats, std: Floats, prior: Floats) -> Floats:
+    size = np.abs(prior)
+    weakness = (size - np.abs(estimate)).clip(0) / (size + LEAST_VARIANCE)
+    return np.asarray(np.sign(prior) * weakness * CAUTION * np.minimum(std, size))

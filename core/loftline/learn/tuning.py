@@ -122,7 +122,7 @@ NOISE_MEMORY_S, NOISE_MEMORY_SHARE = 20.0, 0.3  # or this share of a young model
 # samples or blocks, but is taken as no less than the last share of the usual.
 LOCAL_S, LOCAL_SAMPLES, LEAST_LOCAL_SHARE = 2.0, 30.0, 0.5
 LOUDER = 1.5  # times the usual scatter, which chance does not reach
-QUIETER = 3.0  # the usual noise is taken as at most so many times the latest
+QUIETER = 8.0  # the usual variance counts for at most so many times the latest, which leaves out the model's own error
 RECENT_NOISE_S = 0.5
 SCALE_MEMORY_S = 1000.0  # of an output's variance: a sortie
 WILD, ABRUPT = 5.0, 3.0  # deviations: from the prediction, as one normal sample in two million is, and from the last
@@ -161,7 +161,7 @@ TIMING_BIAS = 0.3  # as BIAS_SHARES, of the phase. Instruments do not remove it
 KNOWN_SLOPE = 0.3  # the relative deviation of a slope, beyond which it times nothing
 CLEAR_SKEW = 2.5  # deviations, before a control is shifted, and between outputs that disagree
 MOST_LEAD_S, MOST_SHIFT_S = 0.08, 0.25  # more is no skew between sensors
-LAG_STEP, SHORTEST_LAG_SHARE = 2.0, 10.0  # the most that one step, and all steps, may divide a lag by
+LAG_STEP, SHORTEST_LAG_SHARE = 2.0, 40.0  # the most that one step, and all steps, may divide a lag by
 LARGE_MOVE_S = 0.01  # after which the filters start again
 # Until a servo has followed faster commands, a step of more than the first may run it onto its rate limit. The error
 # that this could cause fades with the second, counts so many times, and moves that limit within about the last.
@@ -226,6 +226,7 @@ GAIN_COST, COSTED_GAINS = 3.0, 3  # log odds against each further gain, up to so
 BIAS_COST, SLOPES_COST = 2.0, 9.0  # a failed surface is the likelier, and cannot wait until it has moved enough to show
 MAX_PAIRED_CONTROLS = 8  # with more, gains are freed singly or all together
 MOST_EXPLANATIONS, LEAST_ODDS = 8, 1e-3  # that count in the variance
+MOST_FEIGNED_REVERSAL = 0.6  # a gain below minus this is believed whatever the feedback
 LIMIT_SLACK = 0.1  # by which a gain's estimate may pass its limit
 IDLE_EFFECT = 0.05  # of the slope that would be freed: a control's effect that small cannot explain a change
 # The model's own error in a row: of the change, of the change in the block in which it began, and of all effects.

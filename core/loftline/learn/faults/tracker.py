@@ -86,6 +86,7 @@ class Tracker:
             self._episode.take_rows(source)
         gains = self._mean_gains(work.changes.gains[:, self._episode.controls] + self._gain_part(self._episode.before))
         found, denied = self._episode.explain(work.changes.limits[:, self._episode.controls] - gains)
+        found = self._without_feigned_reversals(found, gains)
         if not (status["announced"] or status["sudden"]) and self._controls_only_jitter(source):
             refuted = self._episode.has_passed(found.dismissed(), self._age)
             self._dismiss(source, found, gains, doubt=0.0, refuted=refuted)
@@ -97,6 +98,20 @@ class Tracker:
         else:
             self._accept(source, found, gains)
         return findings
+
+    def _without_feigned_reversals(self, found: Explanation, before: Floats) -> Explanation:
+        """A weak control that answers gusts seems to cause them, and a loop that believed so would run onto its stop.
+
+        So a reversal that feedback could feign is served with the old sign, and the difference goes into the variance.
+        """
+        controls, estimator = self._episode.controls, self._estimator
+        bias = self._mean_gains((estimator.worst_bias() / (np.abs(estimator.slopes) + 1e-300))[:, controls])
+        after = (before + self._mean_gains(self._gain_part(found.mean))) * np.where(before < 0, -1, 1)
+        feigned = np.flatnonzero((after < 0) & (-after < np.minimum(bias, tuning.MOST_FEIGNED_REVERSAL)))
+        columns = found.mean.shape[1] - len(controls) + feigned
+        found.mean[:, columns] = np.copysign(after, before)[feigned] - before[feigned]
+        found.covariance[:, columns, columns] += (2 * after[feigned]) ** 2
+        return found
 
     def _dismiss(self, source: Source, found: Explanation, gains: Floats, doubt: float, refuted: bool) -> None:
         """End the episode with nothing changed. The model stays in doubt by this share of what was found."""

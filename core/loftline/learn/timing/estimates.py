@@ -51,6 +51,7 @@ class Timing:
         self._least_shifts = np.array([-entry.delay for entry in spec.inputs]) - tuning.MOST_LEAD_S * ~self._rotors
         declared = np.maximum(tuning.LAG_ERROR[0] * work.alignment.inputs["declared"], tuning.LAG_ERROR[1])
         self._unknown = np.array([entry.lag == "auto" for entry in spec.inputs])
+        self._shortest_lags = work.alignment.inputs["declared"] / tuning.SHORTEST_LAG_SHARE
         self._lag_errors = np.where(self._unknown, tuning.UNKNOWN_LAG_S, declared)
         shared = np.where(self._commands, tuning.COMMAND_SKEW_S, tuning.SHARED_SKEW_S) * self._controls
         self._skews = shared, np.where(self._commands, tuning.COMMAND_SKEW_S, tuning.OWN_SKEW_S) * self._controls
@@ -127,7 +128,7 @@ class Timing:
             delay[measured] = skews - inputs["shift"][measured]
         lag, lag_error = _agreed(lags[0], lags[1], self._lag_errors * self._commands)
         lag = (inputs["lag"] + lag).clip(inputs["lag"] / tuning.LAG_STEP, inputs["lag"] * tuning.LAG_STEP)
-        lag = lag.clip(inputs["declared"] / tuning.SHORTEST_LAG_SHARE, self._longest_lags()) - inputs["lag"]
+        lag = lag.clip(self._shortest_lags, self._longest_lags()) - inputs["lag"]
         clear = np.abs(inputs["shift"] + delay) > tuning.CLEAR_SKEW * delay_error / np.where(inputs["shift"], 2, 1)
         longest = min(tuning.MOST_SHIFT_S, RING / 2 / self._work.clock["rate"].item())
         # What instruments leave is shifted too, and foretells other noise then, so a doubtful step overshoots.
@@ -140,14 +141,16 @@ class Timing:
         return float(np.abs(shift).max() + np.abs(lag).max())
 
     def _longest_lags(self) -> Floats:
-        """An actuator's pole and the airframe's fit as well when swapped. The actuator is taken to be the faster."""
+        """An actuator's pole and the airframe's fit as well when swapped. The actuator is the faster, unless declared."""
         alignment, longest = self._work.alignment, np.full(len(self._controls), MAX_LAG_S)
         for output, _, _, lagged, _ in self._columns:
             if len(lagged):
                 sums, slopes = alignment.answers[output], self._estimator.slopes[output] * ~self._controls
                 pole = -(sums[:-1] @ slopes) / (sums[-1] + 1e-300)
                 longest[lagged] = longest[lagged].clip(0, 1 / max(pole, 1 / MAX_LAG_S))
-        return np.asarray(np.maximum(longest, alignment.inputs["declared"]))
+        return np.asarray(
+            np.maximum(longest, np.where(self._unknown, self._shortest_lags, alignment.inputs["declared"]))
+        )
 
     def _weigh_leads(self, output: int, rotors: Ints, rates: Ints) -> None:
         """Rotors' accelerations show about one axis and not the others, so their prior is chosen by evidence."""
