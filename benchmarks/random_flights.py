@@ -176,7 +176,7 @@ def counts(seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="only check that it runs")
-    parser.add_argument("--first", type=int, default=1000, help="the first seed. Lower ones were used for tuning")
+    parser.add_argument("--first", type=int, default=2000, help="the first seed. Lower ones were used for tuning")
     options = parser.parse_args()
     with threadpool_limits(1):
         cases, found = zip(*map(counts, options.first + np.arange(3 if options.quick else 300)), strict=True)

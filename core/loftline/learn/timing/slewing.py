@@ -2,7 +2,7 @@
 
 With q the position that the lag L alone gives, a servo of top speed R trails it by d, where
 d' = q' - clip(q' + d / L, ±R). Each output's noise is then taken to be larger by its slope times d.
-R starts low, and climbs the likelihood of that variance, so it rises for as long as faster commands are followed.
+R starts low, and rises for as long as that is more than twice the errors that show.
 """
 
 import math
@@ -27,13 +27,15 @@ class Slewing(NamedTuple):
     servos: Derived[Ints]  # the inputs that are commands with no declared limit
     log_speeds: Floats  # (servos): of R, in half ranges a second
     slopes: Floats  # (outputs, servos): for scaled inputs at their present gains, times the whitening's largest gain
+    peaks: Floats  # (outputs): the fading peak of the innovation's square, beyond what noise explains
 
 
 def new_slewing(spec: Spec) -> Slewing:
     servos = {index: entry for index, entry in enumerate(spec.inputs) if entry.control and entry.lag}
     servos = {index: entry for index, entry in servos.items() if not (entry.rate_limit or entry.is_rotor)}
     speeds = [tuning.FIRST_SLEWING_STEP / known_lag(entry) for entry in servos.values()]
-    return Slewing(np.array([*servos], np.int64), np.log(speeds), np.zeros((len(spec.outputs), len(servos))))
+    slopes = np.zeros((len(spec.outputs), len(servos)))
+    return Slewing(np.array([*servos], np.int64), np.log(speeds), slopes, np.zeros(len(slopes)))
 
 
 def set_slopes(slewing: Slewing, slopes: Floats, whitening: Whitening) -> None:
@@ -71,9 +73,14 @@ def error_variance(slewing: Slewing, trailing: Floats, output: int) -> float:
 
 @inline
 def refine(slewing: Slewing, trailing: Floats, output: int, innovation: float, noise: float, seconds: float) -> None:
-    """One gradient step on a block whose innovation would have the variance `noise` if no servo slewed."""
-    variance = noise + error_variance(slewing, trailing, output) / tuning.SLEW_MARGIN**2
-    surprise = min(innovation * innovation / variance, tuning.NEWS_DEVIATIONS**2)
+    """One step on a block whose innovation would have the variance `noise` if no servo slewed.
+
+    Whitening leaves a slew's error only at its corners, so the doubt is held against the recent peak.
+    """
+    beyond = innovation * innovation - tuning.NEWS_DEVIATIONS**2 * noise
+    slewing.peaks[output] = max(beyond, slewing.peaks[output] * math.exp(-seconds / tuning.SLEW_LEARNING_S), 1e-200)
+    doubt = error_variance(slewing, trailing, output) / tuning.SLEW_MARGIN**2
+    surprise = min(slewing.peaks[output] / (doubt + 1e-200), tuning.MOST_SLEW_SURPRISE)
     for k in range(len(slewing.servos)):
-        share = (slewing.slopes[output, k] * trailing[LATELY, k] / tuning.SLEW_MARGIN) ** 2 / variance
+        share = (slewing.slopes[output, k] * trailing[LATELY, k] / tuning.SLEW_MARGIN) ** 2 / (noise + doubt)
         slewing.log_speeds[k] += seconds / tuning.SLEW_LEARNING_S * share * (1.0 - surprise)
