@@ -5,8 +5,11 @@ import pytest
 
 import loftline
 from benchmarks.accuracy import CALL, fly, matrices, own_axes, rms
+from benchmarks.avionics import healthy_flight
+from benchmarks.levels import DENSE
 from benchmarks.rls import linear_rls
 from benchmarks.sorties import SPEC, SURFACES, effectiveness, sortie, truth
+from loftline_client.simulator import F16
 
 
 @pytest.fixture(scope="module")
@@ -48,3 +51,12 @@ def test_a_sudden_cruise_after_manoeuvres_raises_no_slow_alarm(x, seed):
     cruise[:, SURFACES] += 0.002 * jitter
     model.learn(cruise, truth(cruise) - 0.1 * truth(x).std(axis=0) * jitter)
     assert model.events == () and (rms(own_axes(matrices(model, x[::50])) - before) < 0.02 * rms(before)).all()
+
+
+def test_instruments_do_not_spoil_a_dense_spline():
+    flight, spec = healthy_flight(F16, 0, seed=0, seconds=25), F16.instrumented_spec.to_mapping()
+    model = loftline.Model(spec | {"outputs": DENSE})
+    model.learn(flight.x, flight.gyros, flight.t)
+    flown = slice(500, None, 50)
+    true = own_axes(effectiveness(flight.state[flown]))
+    assert (rms(own_axes(matrices(model, flight.x[flown])) - true) / rms(true)).max() < 0.2

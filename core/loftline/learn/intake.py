@@ -118,7 +118,7 @@ def _take_output(work: Work, source: Source, output: int, y: float, share: float
     first, kept = len(x) + 3 * output, verdict != scales.LEFT_OUT
     if kept and learning and scale.count > 0.0:
         add_answers(work.alignment, source.past, design.tables.inputs, output, y - scale.mean)
-    # The detail replays a sample for good, so its target must not rest on the instruments' parameters, which settle late.
+    # A stored target is never revised, so it must not rest on the instruments' parameters, which settle late.
     feedback = dot(row[place.unexplained :], parameters[place.unexplained :], place.size - place.unexplained)
     target = _low_pass(source.smooth, first, predicted.value + by_gains + feedback + residual, share)
     y = _low_pass(source.smooth, first + 1, expected + residual, share)

@@ -141,7 +141,7 @@ class Timing:
         return float(np.abs(shift).max() + np.abs(lag).max())
 
     def _longest_lags(self) -> Floats:
-        """An actuator's pole and the airframe's fit as well when swapped. The actuator is the faster, unless declared."""
+        """An actuator's pole and the airframe's fit as well swapped. The actuator is the faster, unless declared."""
         alignment, longest = self._work.alignment, np.full(len(self._controls), MAX_LAG_S)
         for output, _, _, lagged, _ in self._columns:
             if len(lagged):
