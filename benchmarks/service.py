@@ -6,6 +6,7 @@ Storage is on, every reply carries its assessment, and the samples are an F-16 s
 import multiprocessing
 import tempfile
 import time
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -83,7 +84,7 @@ def model_age(url, rows):
     yield "Age of the served model at 100 Hz, p99", f"{1e3 * np.percentile(ages, 99):.0f} ms", "", "", "< 50 ms"
 
 
-def squadron(url, is_echo, rows, start, index):
+def squadron(url, is_echo, start, rows, index):
     """One process's share of a fleet, taking turns. Returns the round trips, and how far behind it ended."""
     with ExitStack() as stack:
         names = [f"fleet-{k}" for k in range(index, AIRCRAFT, FLEET_PROCESSES)]
@@ -97,22 +98,32 @@ def squadron(url, is_echo, rows, start, index):
         return times, late + (0 if is_echo else max(link.sent - link.learnt for link in links) / 100)
 
 
+def with_reversed_aileron(rows):
+    x = np.array([row[0] for row in rows])
+    changes = sorties.truth(x, (-1, 1, 1)) - sorties.truth(x)
+    return [(x, y + change, t) for (x, y, t), change in zip(rows, changes, strict=True)]
+
+
 def fleet(url, echo_url, rows, rounds):
+    """In the last round, the ailerons of half the aircraft have reversed."""
     with Client(url) as client:
         for k in range(AIRCRAFT):
             client.create(f"fleet-{k}", sorties.SPEC)
-        times, behind, size = ([], []), 0.0, len(rows) // (rounds + 1)
+        times, behind, size = defaultdict(list), 0.0, len(rows) // (rounds + 2)
         with ProcessPoolExecutor(FLEET_PROCESSES, multiprocessing.get_context("spawn")) as pool:
-            for start in range(0, (rounds + 1) * size, size):
+            for start in range(0, (rounds + 2) * size, size):
+                part, failing = rows[start : start + size], start == (rounds + 1) * size
+                parts = [part, with_reversed_aileron(part) if failing else part] * (FLEET_PROCESSES // 2)
                 for is_echo, address in enumerate((url, echo_url)):
-                    fly = partial(squadron, address, is_echo, rows[start : start + size], time.time() + LEAD_SECONDS)
-                    for own, late in pool.map(fly, range(FLEET_PROCESSES)):
+                    fly = partial(squadron, address, is_echo, time.time() + LEAD_SECONDS)
+                    for own, late in pool.map(fly, parts, range(FLEET_PROCESSES)):
                         if start:
-                            times[is_echo].extend(own)
+                            times[failing, is_echo].extend(own)
                             behind = behind if is_echo else max(behind, late)
-        assert {client.status(f"fleet-{k}").samples for k in range(AIRCRAFT)} == {(rounds + 1) * size}
-    yield compare(f"{AIRCRAFT} aircraft at 100 Hz", *times, 50, "")
-    yield compare(f"{AIRCRAFT} aircraft at 100 Hz", *times, 99, "≤ 3")
+        assert {client.status(f"fleet-{k}").samples for k in range(AIRCRAFT)} == {(rounds + 2) * size}
+    yield compare(f"{AIRCRAFT} aircraft at 100 Hz", times[False, 0], times[False, 1], 50, "")
+    yield compare(f"{AIRCRAFT} aircraft at 100 Hz", times[False, 0], times[False, 1], 99, "≤ 3")
+    yield compare("The same, while half of them meet a fault", times[True, 0], times[True, 1], 99, "≤ 3")
     yield "The furthest that any of them ended behind", f"{1e3 * behind:.0f} ms", "", "", "keeps up"
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import loftline
 from tests.learn import systems
 from tests.learn.plant import SLOPES, errors, fly, learnt, multisines, new_model
 
@@ -72,3 +73,14 @@ def test_a_gain_found_at_high_alpha_is_identified_at_low_alpha_once_flown_there(
 def test_a_weak_control_that_answers_gusts_is_not_served_as_reversed():
     (event,) = learnt(fly(2, 46, shake=0.04, gust=1.0, feedback=0.6, gains=lambda t: (0.1 if t >= 40 else 1, 1))).events
     assert event.control == "da" and 0 <= event.gain < 0.3
+
+
+def test_one_of_many_controls_is_named_though_the_others_dwarf_it():
+    names, rng = [f"u{k}" for k in range(64)], np.random.default_rng(0)
+    inputs = {name: {"range": [-1, 1], "control": True} for name in names}
+    model = loftline.Model({"inputs": inputs, "outputs": {f"y{k}": " + ".join(names) for k in range(4)}})
+    x, slopes = rng.uniform(-1, 1, (1500, 64)), rng.normal(size=(64, 4))
+    acting = np.c_[np.where(np.arange(1500) < 1300, x[:, 0], -x[:, 0]), x[:, 1:]]
+    model.learn(x, acting @ slopes + 0.1 * rng.normal(size=(1500, 4)))
+    (event,) = model.events
+    assert event.control == "u0" and event.gain == pytest.approx(-1, abs=0.1)

@@ -197,14 +197,14 @@ def _add_block(
     wrong = effects = 0.0  # a control's error is no change of anything else, even of another's gain
     for k in range(head, count):
         wrong += slack[k] * abs(detector.signatures[output, k])
-        effects += abs(detector.signatures[output, k])
+        effects += detector.signatures[output, k] ** 2
     for k in range(count):
         weighted, error = weight * signature[k], slack[k] * abs(signature[k])
         if k < head:
             error = unverified * error + wrong
         else:
             weighted *= carried
-            error += tuning.CROSS_SLACK * (effects - abs(detector.signatures[output, k]))
+            error += tuning.CROSS_SLACK * math.sqrt(max(effects - detector.signatures[output, k] ** 2, 0.0))
         sums[SCORE, k] += weighted * innovation
         sums[INFORMATION, k] += weighted * signature[k]
         sums[SLACK, k] += abs(weighted) * strange * error
