@@ -170,6 +170,7 @@ def main():
     parser.add_argument("--quick", action="store_true", help="one case, one seed and a short healthy flight")
     parser.add_argument("--in-process", action="store_true", help="learn in this process, with no service")
     parser.add_argument("--only", nargs="+", default=(), help="the rows with all of these, as in f16 turbulence INDI")
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     parser.add_argument("--jobs", type=int, default=1, help="flights at a time")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
@@ -177,7 +178,7 @@ def main():
     cases = [Case(*case) for case in itertools.product(AIRFRAMES, (0, LIGHT_TURBULENCE), CONTROLLERS, FAULTS)]
     if not (cases := [case for case in cases if set(options.only) <= {*case, air(case.turbulence)}]):
         parser.error(f"no row has all of {options.only}")
-    cases, seeds, seconds = (cases[:1], range(1), 30) if options.quick else (cases, range(5), 3600)
+    cases, seeds, seconds = (cases[:1], range(1), 30) if options.quick else (cases, options.seeds, 3600)
     with (
         nullcontext() if options.in_process else local_service() as url,
         ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool,
