@@ -166,7 +166,6 @@ LARGE_MOVE_S = 0.01  # after which the filters start again
 # Until a servo has followed faster commands, a step of more than the first may run it onto its rate limit. The error
 # that this could cause fades with the second, counts so many times, and moves that limit within about the last.
 FIRST_SLEWING_STEP, SLEW_MEMORY_S, SLEW_MARGIN, SLEW_LEARNING_S = 0.05, 0.2, 2.0, 1.0
-MOST_SLEW_SURPRISE = 2.0  # so that the limit falls no faster than it rises
 MOST_TIMED_CONTROLS = 24  # of one output. With more, their columns would cost too much
 
 # Excitation

@@ -56,7 +56,7 @@ def trail(slewing: Slewing, alignment: Alignment, past: Past, inputs: Records, s
     """After `align`: take one step of d."""
     for k, index in enumerate(slewing.servos):
         lag, speed = alignment.inputs[index].lag, past.filters[RATE, index] / inputs[index].half_range
-        top_speed = math.exp(min(slewing.log_speeds[k], MAX_LOG_SPEED))
+        top_speed = max(math.exp(min(slewing.log_speeds[k], MAX_LOG_SPEED)), tuning.FIRST_SLEWING_STEP / lag)
         # From the servo's position, the command lies as far as q trails it, and then d further.
         moved = follow(lag, top_speed, 0.0, lag * speed + trailing[NOW, k], step)[0]
         trailing[NOW, k] += lag * speed * approach(lag, step) - moved + 1e-200
@@ -80,7 +80,7 @@ def refine(slewing: Slewing, trailing: Floats, output: int, innovation: float, n
     beyond = innovation * innovation - tuning.NEWS_DEVIATIONS**2 * noise
     slewing.peaks[output] = max(beyond, slewing.peaks[output] * math.exp(-seconds / tuning.SLEW_LEARNING_S), 1e-200)
     doubt = error_variance(slewing, trailing, output) / tuning.SLEW_MARGIN**2
-    surprise = min(slewing.peaks[output] / (doubt + 1e-200), tuning.MOST_SLEW_SURPRISE)
+    surprise = min(slewing.peaks[output] / (doubt + 1e-200), 1.0)  # R never falls, or it would hide a fault
     for k in range(len(slewing.servos)):
         share = (slewing.slopes[output, k] * trailing[LATELY, k] / tuning.SLEW_MARGIN) ** 2 / (noise + doubt)
         slewing.log_speeds[k] += seconds / tuning.SLEW_LEARNING_S * share * (1.0 - surprise)
