@@ -20,7 +20,7 @@ from loftline.learn.budget import learner_bytes
 from loftline.learn.coarse.basis import CoarseBasis
 from loftline.learn.columns import place_columns
 from loftline.learn.faults.actuators import ACTUATOR_KINDS
-from loftline.learn.faults.tracker import Finding
+from loftline.learn.faults.findings import Finding
 from loftline.learn.knowledge import from_fit
 from loftline.learn.learner import Learner
 from loftline.model_file import FORMAT, FORMAT_VERSION, FilePath, Header, read_model, write_model

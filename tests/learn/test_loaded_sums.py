@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import loftline
-from loftline.learn.coarse.equations import is_gram_matrix
+from loftline.optimum.information import is_gram_matrix
 from tests.learn.plant import SLOPES, new_model
 from tests.learn.reference import parts_of
 

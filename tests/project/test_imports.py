@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -31,6 +32,14 @@ def test_imports_run_one_way(folder, forbidden):
     paths, forbidden = list((ROOT / folder).rglob("*.py")), forbidden | ({"tests", "benchmarks"} - {folder})
     assert paths
     assert [(path.name, name) for path in paths for name in imported(path) if name in forbidden] == []
+
+
+def test_only_the_estimator_asks_which_level_is_which():
+    paths = (ROOT / "core/loftline/learn").rglob("*.py")
+    outside = [path for path in paths if path.parent.name not in ("estimator", "coarse", "detail")]
+    asking = re.compile(r"\.(detail|bare|coarse(?!\.basis))\b")
+    assert outside
+    assert [path.name for path in outside if asking.search(path.read_text())] == []
 
 
 def test_the_client_loads_neither_numba_nor_fastapi():

@@ -1,4 +1,4 @@
-"""Sums the coarse level's equations afresh from whole samples, in turns with the noise model and the timing.
+"""Sums the normal equations afresh from whole samples, in turns with the noise model and the timing.
 
 A young model does so with all that it has seen, and `fit` with its rows.
 """
@@ -7,12 +7,11 @@ import numpy as np
 
 from loftline.arrays import Floats, Ints
 from loftline.learn import opening, tuning
-from loftline.learn.faults.detector import MISFIT
+from loftline.learn.clock import assume_steps, restart_filters
+from loftline.learn.faults.changes import clear_offsets
 from loftline.learn.loop import go_over
-from loftline.learn.samples import forget
 from loftline.learn.source import Source
 from loftline.learn.updates import Updates
-from loftline.optimum.posterior import MIN_NOISE
 from loftline.packed import Packed
 
 Rows = tuple[Floats, Floats, Floats, Ints]  # x, y, t and the streams' names
@@ -40,29 +39,22 @@ def relearn_opening(updates: Updates, source: Packed[Source]) -> None:
         if learn_again(updates, source, rows) < tuning.SETTLED_TIMING_S:
             break
     opening.schedule_next(work.opening)
-    work.detector.doubt[:] = work.detector.trend[:] = 0.0  # they were about the last estimate
-    work.detector.misfit[:, MISFIT] *= tuning.ROUND_MEMORY
+    updates.calibration.follow_relearning()
     updates.estimator.follow_solves(renewed=True)
 
 
 def _start_again(updates: Updates, output: int) -> None:
     """Its first samples may have set its origin and scale wrongly."""
-    work, solver = updates.work, updates.estimator.solver
-    work.scales[output], work.changes.offsets[output], work.detector.misfit[output] = 0, 0.0, 0.0
-    work.whitening.sums[output] = work.whitening.weights[output] = work.whitening.coefficients[output] = 0.0
-    solver.set_mean(output, solver.equations[output].centre)
-    solver.equations[output].strengths[:] = work.levels.coarse.kalman.tracks["stepped"][output] = 0
-    updates.estimator.forget_detail(output)
-    forget(work.store, output)
-    work.hold.samples.weight[:, output] = 0.0
+    clear_offsets(updates.work.changes, output)
+    for part in (updates.noise, updates.calibration, updates.estimator):
+        part.start_again(output)
 
 
 def _sum_rows(updates: Updates, source: Packed[Source], rows: Rows) -> None:
     work, solver, row = updates.work, updates.estimator.solver, 0
-    work.rows.filled[0], work.scales["count"], work.levels.coarse.slope_rows[:] = 0, 0.0, 0.0
-    work.clock["epoch"] += 1
-    for equations in solver.equations:
-        equations.clear()
+    updates.noise.recount()
+    updates.estimator.clear_sums()
+    restart_filters(work.clock[0])
     while row < len(rows[0]):
         row = go_over(updates.packed, source, solver.covariance, *rows, row)
         solver.commit(work.rows.filled.item(), np.inf)
@@ -70,7 +62,6 @@ def _sum_rows(updates: Updates, source: Packed[Source], rows: Rows) -> None:
 
 def learn_again(updates: Updates, source: Packed[Source], rows: Rows) -> float:
     """One round. Returns how far it moved the timing, in s."""
-    work = updates.work
     updates.review(kept=tuning.ROUND_MEMORY)
     _sum_rows(updates, source, rows)
     for left in reversed(range(tuning.RESCALINGS)):
@@ -78,21 +69,15 @@ def learn_again(updates: Updates, source: Packed[Source], rows: Rows) -> float:
         if not left or (np.abs(np.log(misfits)) < tuning.SETTLED_NOISE).all():
             break
         # The rows were weighted by the residuals of the last estimate, which held its errors too.
-        for output, (equations, scale) in enumerate(zip(updates.estimator.solver.equations, work.scales, strict=True)):
-            least = MIN_NOISE * updates.monitor.amplitude(output) ** 2 / (scale["usual"] + scale["floor"] + 1e-300)
-            misfit = max(misfits[output], least)
-            equations.sums /= misfit
-            equations.pull /= misfit
-            equations.motion[:-1, :-1] /= misfit
-            for name in ("local", "usual", "floor"):
-                scale[name] *= misfit
+        for output, equations in enumerate(updates.estimator.solver.equations):
+            equations.rescale(updates.noise.rescale(output, misfits[output]))
     return updates.retime()
 
 
 def fit_series(updates: Updates, source: Packed[Source], x: Floats, y: Floats, t: Floats) -> None:
     """The noise and the timing are found in the liveliest stretch of a long log, and then all of it is summed."""
-    clock, names, steps = updates.work.clock[0], np.zeros(len(t), np.int64), np.diff(t)
-    clock["period"], clock["timed"] = np.median(steps[steps > 0]), tuning.RATE_MEMORY_SAMPLES
+    clock, names = updates.work.clock[0], np.zeros(len(t), np.int64)
+    assume_steps(clock, np.diff(t))
     starts = range(0, max(len(x) - tuning.TUNING_SAMPLES, 0) + 1, tuning.TUNING_SAMPLES // 2)
     moves = updates.monitor.moves(x)
     start = max(starts, key=lambda start: moves[start : start + tuning.TUNING_SAMPLES].sum())

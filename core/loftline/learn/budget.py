@@ -3,8 +3,7 @@
 from math import prod
 
 from loftline.basis.layout import Layout
-from loftline.learn import hold, tuning
-from loftline.learn.coarse import rows
+from loftline.learn import hold, rows, tuning
 from loftline.learn.coarse.basis import CoarseBasis
 from loftline.learn.columns import most_signatures, place_columns
 from loftline.learn.samples import BUCKETS, row_bytes, store_capacity

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from loftline.arrays import Records
+from loftline.arrays import Floats, Records
 from loftline.basis.row import Record
 from loftline.jit import inline
 from loftline.learn import tuning
@@ -50,10 +50,44 @@ def is_break(clock: Record, elapsed: float) -> bool:
     return bool(elapsed < 0.0 or elapsed > max(tuning.BREAK_S, tuning.BREAK_STEPS * clock.period))
 
 
-def update_rate(clock: Record) -> None:
-    """Two digits are enough, and keep the rounding of `t` out of what is learnt."""
+@inline
+def hasten(clock: Record, samples: int) -> None:
+    """The periodic updates are to come within so many samples."""
+    clock.updates_due = min(clock.updates_due, clock.seen + samples)
+
+
+def schedule(clock: Record, samples: int) -> None:
+    clock["updates_due"] = clock["seen"] + samples
+
+
+def begin_review(clock: Record) -> float:
+    """Returns the seconds since the last. Two digits of the rate keep the rounding of `t` out of what is learnt."""
     if clock["period"] > 0:
         clock["rate"] = float(f"{min(max(1 / clock['period'], tuning.RATE_RANGE[0]), tuning.RATE_RANGE[1]):.2g}")
+    samples, clock["reviewed"] = clock["seen"] - clock["reviewed"], clock["seen"]
+    return float(samples / clock["rate"])
+
+
+def set_block(clock: Record, samples: int) -> None:
+    clock["block"] = samples
+
+
+def review_soon(clock: Record) -> None:
+    clock["reviewed"] = max(clock["seen"] - int(tuning.REVIEW_S * clock["rate"]), 0)
+
+
+def restart_filters(clock: Record) -> None:
+    """Every stream's, since the rows that they hold are of another model."""
+    clock["epoch"] += 1
+
+
+def assume_seen(clock: Record, samples: float) -> None:
+    clock["seen"] = clock["reviewed"] = min(max(samples, tuning.UNSCREENED_SAMPLES), MAX_COUNT // 2)
+
+
+def assume_steps(clock: Record, steps: Floats) -> None:
+    """As if rows had come so far apart."""
+    clock["period"], clock["timed"] = np.median(steps[steps > 0]), tuning.RATE_MEMORY_SAMPLES
 
 
 def check_clock(clock: Record) -> None:

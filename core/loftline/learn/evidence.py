@@ -6,10 +6,10 @@ import numpy as np
 
 from loftline.arrays import Flags, Floats
 from loftline.learn import tuning
+from loftline.learn.estimator.levels import Posterior, posterior
 from loftline.learn.faults.calibration import shows_trends
 from loftline.learn.faults.detector import INFORMATION, SCORE, Detector, clear_misfit
 from loftline.learn.faults.local_gains import Places, node_variances
-from loftline.learn.levels import Posterior, posterior
 from loftline.learn.updates import Updates
 from loftline.optimum.prior import AFFINE_VARIANCE
 from loftline.saved import Derived
@@ -59,15 +59,15 @@ def gather(updates: Updates) -> Evidence:
     in_flight = min(max(monitor.samples_a_radian() - 1, 0), 1)
     share = in_flight * tuning.BIAS_SHARES[bool(updates.spec.instruments)]
     slope_misfit[:, updates.spec.controls] = 0.0  # it is their gains'
-    slope_variance += slope_misfit + estimator.collinearity.variance + (share * estimator.worst_bias()) ** 2
+    further_slopes, further_gains = estimator.further_variances()
+    slope_variance += slope_misfit + further_slopes + (share * estimator.worst_bias()) ** 2
     if not monitor.all_separable:
         amplitudes = np.array([monitor.amplitude(output) or 1.0 for output in range(len(count))])
         slope_variance = np.where(separable, slope_variance, AFFINE_VARIANCE * amplitudes[:, None] ** 2)
     explained = (count >= tuning.LEAST_SAMPLES) & (work.scales["noise"] - work.scales["slow"] <= 2 * variance)
-    gain_variance += gain_misfit
+    gain_variance += gain_misfit + further_gains
     gain_variance += tuning.LEAST_MISFIT**2 * in_flight * (work.clock["period"].item() > 0)
     gain_variance += updates.timing.ambiguity(updates.period) ** 2
-    gain_variance += (tuning.BARE_START_SAMPLES[0] * estimator.unconverged()[:, None]) ** 2
     gains = work.changes.gains if work.changes.tracking.item() else estimator.gains()
     return Evidence(
         posterior(work.levels, estimator.solver.covariance, 1 + tuning.YOUNG_SAMPLES / np.maximum(count, 1)),

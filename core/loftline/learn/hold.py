@@ -9,7 +9,8 @@ from loftline.basis.layout import Layout
 from loftline.basis.row import Record
 from loftline.jit import inline
 from loftline.learn import tuning
-from loftline.learn.samples import copy, new_samples
+from loftline.learn.samples import new_samples
+from loftline.learn.vectors import copy
 from loftline.optimum.information import Samples
 from loftline.saved import MAX_COUNT, require
 
@@ -40,6 +41,12 @@ def add(hold: Hold, seen: int, x: Floats) -> int:
 
 
 @inline
+def set_output(hold: Hold, row: int, output: int, target: float, kept: bool, gains: Floats) -> None:
+    hold.samples.target[row, output], hold.samples.weight[row, output] = target, kept
+    copy(gains, hold.samples.gains[row, output])
+
+
+@inline
 def holding_time(clock: Record) -> float:
     """In samples."""
     return float(min(tuning.HOLD_S * clock.rate, tuning.HOLD_SHARE * clock.seen, tuning.MOST_HELD_SAMPLES))
@@ -62,6 +69,10 @@ def waiting(hold: Hold) -> Ints:
 
 def take_back(hold: Hold) -> None:
     hold.counts[RELEASED] = hold.counts[ADDED]
+
+
+def forget(hold: Hold, output: int) -> None:
+    hold.samples.weight[:, output] = 0.0
 
 
 def check_hold(hold: Hold) -> None:

@@ -11,13 +11,14 @@ from loftline.basis.design import Design
 from loftline.learn import batch, health, opening, persistence, tuning
 from loftline.learn.coarse.basis import CoarseBasis
 from loftline.learn.columns import place_columns
+from loftline.learn.estimator.levels import probe_maker
+from loftline.learn.estimator.served import ALL
 from loftline.learn.evidence import Evidence, gather
 from loftline.learn.faults.actuators import unavailable
-from loftline.learn.faults.tracker import Finding
+from loftline.learn.faults.findings import Finding
 from loftline.learn.knowledge import Knowledge
-from loftline.learn.loop import FINISHED, NO_PASS, PASS_DUE, advance, serve
+from loftline.learn.loop import FINISHED, PASS_DUE, advance, serve
 from loftline.learn.rebuild import rebuild
-from loftline.learn.served import ALL
 from loftline.learn.source import Source, new_source
 from loftline.learn.uncertainty import Rooms, Uncertainty
 from loftline.learn.updates import Updates
@@ -37,7 +38,7 @@ class Learner:
         work = self._updates.work
         self._seen, self._due = work.clock["seen"], work.clock["updates_due"]
         self.coefficients, self.affine, self.gains = work.served.coefficients, work.served.affine, work.served.gains
-        self._rooms = Rooms(work.levels.coarse.probe.design, self._design)
+        self._rooms = Rooms(self._design, probe_maker(work.levels))
         self._refresh()
 
     def _refresh(self, evidence: Evidence | None = None) -> None:
@@ -60,13 +61,12 @@ class Learner:
         """Takes checked, writable, C-ordered arrays. Returns what was found, after the row at which it was."""
         findings, updates, row = list[tuple[int, Finding]](), self._updates, 0
         while True:
-            passes, covariance = updates.estimator.passes, updates.estimator.solver.covariance
-            most_inline = NO_PASS if passes.busy else passes.most_inline
+            covariance, most_inline = updates.estimator.solver.covariance, updates.estimator.most_inline
             row, ending = advance(updates.packed, source, covariance, x, y, t, row, effort, most_inline)
             if ending == FINISHED:
                 break
             if ending == PASS_DUE:
-                passes.next_pass()
+                updates.estimator.passes.next_pass()
             if self._seen.item() >= self._due.item():
                 with one_blas_thread:
                     findings += [(row - 1, finding) for finding in updates.run(source.value, effort)]
@@ -94,7 +94,7 @@ class Learner:
         self.coefficients[:] = knowledge.coefficients  # to the last digit
 
     def fit_series(self, x: Floats, y: Floats, t: Floats) -> None:
-        """After `start_from` a fit: solve the coarse level again, with the noise and the timing of these rows."""
+        """After `start_from` a fit: solve again, with the noise and the timing of these rows."""
         with one_blas_thread:
             batch.fit_series(self._updates, Packed(new_source(self._basis.fine.spec, self._places, "")), x, y, t)
         self._refresh()

@@ -7,22 +7,21 @@ from loftline.basis.design import scaled
 from loftline.jit import EntryPoint, inline, kernel
 from loftline.learn import opening, tuning
 from loftline.learn.blocks import end_block
-from loftline.learn.clock import is_break, tick
-from loftline.learn.coarse.rows import CAPACITY
-from loftline.learn.detail.level import smooth
-from loftline.learn.faults import actuators
+from loftline.learn.clock import hasten, is_break, tick
+from loftline.learn.estimator import levels
+from loftline.learn.estimator.replay import replay
+from loftline.learn.estimator.served import refresh, set_affine
+from loftline.learn.faults import actuators, detector
 from loftline.learn.intake import remove_jitter, take_sample
 from loftline.learn.noise.excitation import add_motion, add_pace
 from loftline.learn.noise.gate import IGNORED, MOVING, admit, join
 from loftline.learn.noise.scales import is_stuck
-from loftline.learn.replay import replay
-from loftline.learn.served import refresh, set_affine
-from loftline.learn.source import RESTART, Source
+from loftline.learn.rows import CAPACITY
+from loftline.learn.source import Source, ask_restart, take_time
 from loftline.learn.state import Work
 from loftline.packed import Packed, unpack
 
 FINISHED, UPDATES_DUE, PASS_DUE = range(3)
-NO_PASS = -1  # for `most_inline`, while one is in flight
 
 
 @EntryPoint
@@ -40,10 +39,10 @@ def advance(
 ) -> tuple[int, int]:
     """Learn from `row` on, and return the next row and why it stopped."""
     work, source = unpack(packed), unpack(stream)
-    clock, excitation, detail, gate = work.clock[0], work.excitation, work.levels.detail, source.gate
-    inputs, calm, status = detail.design.tables.inputs, work.scratch.calm, source.status[0]
+    clock, excitation, gate = work.clock[0], work.excitation, source.gate
+    inputs, calm, status = work.design.tables.inputs, work.scratch.calm, source.status[0]
     while row < len(x):
-        elapsed, status.time = (t[row] - status.time) * (gate.stream[0].rows > 0), t[row]
+        elapsed = take_time(source, t[row])
         tick(clock, elapsed)
         if gate.stream[0].rows == 0 and excitation.moments[0, 0] > tuning.DWELL_S * clock.rate:
             join(gate, inputs, excitation.quiet, x[row])
@@ -57,11 +56,12 @@ def advance(
                 end_block(packed, stream, covariance, True)
             if motion == MOVING:
                 due |= opening.record(work.opening, status.name, calm, work.scratch.y, t[row])
-            clock.updates_due = clock.seen if due else clock.updates_due
+            if due:
+                hasten(clock, 0)
         row += 1
         if clock.seen % tuning.REPLAY_SAMPLES == 0:
             replay(packed, effort * (motion == MOVING and not work.changes.tracking[0]))
-        if clock.seen % detail.passes.every[0] == 0 and (most_inline == NO_PASS or not smooth(detail, most_inline)):
+        if not levels.smooth(work.levels, clock.seen, most_inline):
             return row, PASS_DUE
         if clock.seen >= clock.updates_due:
             return row, UPDATES_DUE
@@ -71,7 +71,7 @@ def advance(
 @inline
 def _prepare(work: Work, source: Source, x: Floats, y: Floats, moving: bool) -> bool:
     """Note the inputs' motion, and copy the measurements but for stuck ones. True if a quiet control jitters."""
-    design, excitation, jitters = work.levels.detail.design, work.excitation, False
+    design, excitation, jitters = work.design, work.excitation, False
     for i in range(len(x)):
         jitters |= work.scratch.calm[i] != x[i]
     if moving:
@@ -83,8 +83,7 @@ def _prepare(work: Work, source: Source, x: Floats, y: Floats, moving: bool) -> 
         for index in design.named[output, : design.outputs[output].slopes]:
             z = scaled(design.tables.inputs, index, x[index], 1.0)
             if not excitation.explored[0, index] <= z <= excitation.explored[1, index]:
-                samples = tuning.EXPLORING_S * work.clock[0].rate
-                work.detector.trust[output].exploring = max(samples, tuning.UNSCREENED_SAMPLES)
+                detector.begin_first_move(work.detector.trust[output], work.clock[0].rate)
     return jitters
 
 
@@ -101,10 +100,10 @@ def go_over(
     row: int,
 ) -> int:
     """Sum old samples, of the streams with these names, from `row` on until the held rows are full."""
-    work, status = unpack(packed), unpack(stream).status[0]
+    work, source = unpack(packed), unpack(stream)
     while row < len(x) and work.rows.filled[0] < CAPACITY:
         if row == 0 or names[row] != names[row - 1]:
-            status.epoch = RESTART
+            ask_restart(source)
         if take_sample(packed, stream, x[row], y[row], t[row], t[row] - t[max(row - 1, 0)], True, False):
             end_block(packed, stream, covariance, False)
         row += 1
@@ -117,6 +116,5 @@ def serve(packed: Packed[Work]) -> int:
     """Bring all that a version holds up to date. Returns what `served.refresh` does."""
     work = unpack(packed)
     for output in range(len(work.scales)):
-        place = work.levels.coarse.kalman.places[output]
-        set_affine(work.served, work.levels.detail.design, work.changes, output, place, work.scales[output].bias)
+        set_affine(work.served, work.design, work.changes, output, work.places[output], work.scales[output].bias)
     return refresh(work.served, work.levels)

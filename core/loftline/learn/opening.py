@@ -7,7 +7,7 @@ import numpy as np
 from loftline.arrays import Flags, Floats, Ints
 from loftline.jit import inline
 from loftline.learn import tuning
-from loftline.learn.samples import copy
+from loftline.learn.vectors import copy
 from loftline.saved import require
 
 COUNT, DUE = range(2)

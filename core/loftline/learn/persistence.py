@@ -8,14 +8,10 @@ import numpy as np
 
 from loftline.basis.layout import Layout
 from loftline.errors import ModelFileError
-from loftline.learn import hold, opening, samples
+from loftline.learn import hold, opening, rows, samples
 from loftline.learn.clock import check_clock
-from loftline.learn.coarse import rows
 from loftline.learn.coarse.basis import basis_size
-from loftline.learn.coarse.equations import is_gram_matrix
-from loftline.learn.coarse.kalman import check_kalman
-from loftline.learn.detail.level import check_detail, weigh_cells
-from loftline.learn.detail.passes import CHANGED
+from loftline.learn.estimator import saving
 from loftline.learn.evidence import Evidence, change_variances
 from loftline.learn.faults.detector import check_detector
 from loftline.learn.knowledge import Changes, Knowledge, Statistics, Summed
@@ -23,12 +19,11 @@ from loftline.learn.noise.scales import check_scales
 from loftline.learn.noise.whitening import check_whitening
 from loftline.learn.timing.aligner import check_alignment
 from loftline.learn.updates import Updates
-from loftline.optimum.information import Information, Samples
+from loftline.optimum.information import Information, Samples, is_gram_matrix
 from loftline.saved import Arrays, checked, copy_arrays, flatten, prefixed, require, under
 from loftline.spec.limits import MAX_LAG_S
 
-RESUME_VERSION = 3  # raise it when an array under "resume/" changes its meaning
-MAX_PARAMETER = 1e30  # times its output's size: far beyond any that samples give
+RESUME_VERSION = 4  # raise it when an array under "resume/" changes its meaning
 
 
 def named_arrays(updates: Updates, evidence: Evidence) -> dict[str, np.ndarray]:
@@ -37,10 +32,10 @@ def named_arrays(updates: Updates, evidence: Evidence) -> dict[str, np.ndarray]:
 
 def _live(updates: Updates, evidence: Evidence) -> dict[str, np.ndarray]:
     """The learner's own arrays, which are all that it needs to go on exactly."""
-    work, passes = updates.work, updates.work.levels.detail.passes
+    work = updates.work
     work = work._replace(opening=opening.kept(work.opening), store=samples.kept(work.store), rows=rows.held(work.rows))
     resume = dict(flatten("", work)) | dict(flatten("evidence", evidence)) | updates.arrays()
-    resume |= {"version": np.array([RESUME_VERSION]), "changed": passes.changed[: passes.counts[CHANGED]]}
+    resume["version"] = np.array([RESUME_VERSION])
     stored = {f"samples/{name}": resume.pop(f"store.samples.{name}") for name in Samples._fields}
     return prefixed("resume", resume) | prefixed("model", stored)
 
@@ -49,16 +44,9 @@ def _derived(updates: Updates) -> dict[str, np.ndarray]:
     """The rest of the model, which follows from the learner's arrays."""
     work, estimator, served = updates.work, updates.estimator, updates.work.served
     arrays = {f"statistics/{name}": work.scales[name].copy() for name in Statistics._fields[1:]}
-    places = work.levels.coarse.kalman.places
     arrays["statistics/weight"] = work.scales["count"].copy()
     arrays["statistics/correlation"] += arrays["statistics/correlation"] == 0
-    for output, (equations, mean) in enumerate(zip(estimator.solver.equations, estimator.solver.means, strict=True)):
-        if work.levels.coarse.kalman.tracks["stepped"][output]:
-            continue
-        unit = arrays["statistics/noise"][output] * arrays["statistics/correlation"][output]
-        ripe = rows.weighted(work.rows, places[output], output, estimator.ripe_rows())
-        sums = equations.information(ripe, mean, unit)._asdict()
-        arrays |= prefixed(f"equations/{output}", sums | {"basis": estimator.basis.describe(output)})
+    arrays |= saving.model_arrays(estimator, arrays["statistics/noise"] * arrays["statistics/correlation"])
     slope_variance, gain_variance = updates.signatures.by_input(change_variances(updates))
     arrays |= prefixed("recent", samples.some(work.hold.samples, hold.waiting(work.hold))._asdict())
     return arrays | {
@@ -72,7 +60,6 @@ def _derived(updates: Updates) -> dict[str, np.ndarray]:
         "mirrored": updates.tracker.recovery.mirrored,
         "moments": work.excitation.moments,
         "separable": updates.monitor.motion.separable,
-        "visits": work.levels.detail.cells.visits.weight,
         "lags": work.alignment.inputs["lag"].copy(),
         "shifts": work.alignment.inputs["shift"].copy(),
         "rate_terms": updates.timing.found.rate_terms[0],
@@ -141,46 +128,19 @@ def resume(updates: Updates, evidence: Evidence, saved: Arrays) -> bool:
 
 
 def _resume(updates: Updates, evidence: Evidence, saved: Arrays) -> None:
-    work, (coarse, detail), basis = updates.work, updates.work.levels, updates.estimator.basis
+    work = updates.work
     require(np.array_equal(saved.get("resume/version", ()), [RESUME_VERSION]), "version")
-    for output in range(0 if basis.bare else len(work.scales)):
-        require(np.array_equal(saved.get(f"model/equations/{output}/basis", [-1]), basis.describe(output)), "basis")
     counts = {"opening.counts": work.opening.counts, "store.counts": work.store.counts, "rows.filled": work.rows.filled}
     copy_arrays(saved, prefixed("resume", counts))  # they give the lengths of the rest
-    changed = _distinct(saved, "resume/changed", len(detail.passes.changed))
-    detail.passes.counts[CHANGED], detail.passes.is_changed[changed] = len(changed), True
-    updates.estimator.passes.expect(
-        _distinct(saved, "resume/estimator/correction/vertices", len(detail.passes.vertices))
-    )
+    saving.make_room(updates.estimator, saved)
     copy_arrays(saved, _live(updates, evidence))
     check_clock(clock := work.clock[0])
     rows.check_rows(work.rows, clock["updates_due"] - clock["seen"])
     opening.check_opening(work.opening)
     hold.check_hold(work.hold)
     samples.check_store(work.store)
-    check_alignment(work.alignment, basis.fine.spec)
+    check_alignment(work.alignment, updates.spec)
     check_scales(work.scales)
     check_whitening(work.whitening)
-    check_kalman(coarse.kalman)
-    require(basis.bare or not coarse.kalman.tracks["stepped"].any(), "kalman")
-    _check_parameters(updates)
-    check_detail(detail)
     check_detector(work.detector)
-    for equations in updates.estimator.solver.equations:
-        equations.check()
-    weigh_cells(detail)
-
-
-def _check_parameters(updates: Updates) -> None:
-    """Residuals that dwarf every measurement would overflow the sums of a change."""
-    work, solver = updates.work, updates.estimator.solver
-    sizes = np.maximum(np.abs(work.scales["mean"]), np.sqrt(work.scales["variance"])).clip(1.0)
-    for size, mean, offsets, equations in zip(sizes, solver.means, work.changes.offsets, solver.equations, strict=True):
-        require(np.abs(np.r_[mean, offsets, equations.centre]).max() / size < MAX_PARAMETER, "parameters")
-
-
-def _distinct(saved: Arrays, name: str, bound: int) -> np.ndarray:
-    """Indices below the bound, none of them twice."""
-    indices = checked(saved, name, (np.size(saved.get(name, ())),), np.dtype(np.int64)).copy()
-    require(((indices >= 0) & (indices < bound)).all() and len(np.unique(indices)) == len(indices), name)
-    return indices
+    saving.finish(updates.estimator)

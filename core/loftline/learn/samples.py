@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loftline.arrays import Floats, Ints
+from loftline.arrays import Ints
 from loftline.basis.layout import Layout
 from loftline.basis.row import Point
 from loftline.jit import inline
 from loftline.learn import tuning
+from loftline.learn.vectors import copy
 from loftline.optimum.information import Samples
 from loftline.saved import MAX_COUNT, require
 
@@ -109,9 +110,3 @@ def check_store(store: Store) -> None:
     require(0 <= stored <= min(len(store.bucket), store.counts[KEPT]) and store.counts[KEPT] < MAX_COUNT, "store")
     require(((bucket >= 0) & (bucket < BUCKETS)).all(), "store")
     require(0 <= store.newest.min() <= store.newest.max() < max(stored, 1), "store")
-
-
-@inline
-def copy(source: Floats, target: Floats) -> None:
-    for k in range(len(source)):
-        target[k] = source[k]

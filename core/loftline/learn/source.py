@@ -6,15 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from loftline.arrays import Floats, Records
+from loftline.basis.row import Record
+from loftline.jit import inline
 from loftline.learn import tuning
 from loftline.learn.columns import most_signatures
 from loftline.learn.faults.actuators import FOLLOWING
-from loftline.learn.faults.detector import Onsets, new_onsets
+from loftline.learn.faults.detector import Onsets, clear, new_onsets
 from loftline.learn.noise.gate import Gate, new_gate
 from loftline.learn.noise.instruments import Lagged, new_lagged
-from loftline.learn.noise.scales import WATCH
+from loftline.learn.noise.scales import WATCH, close_watch, restart_watch
 from loftline.learn.noise.whitening import POLES
 from loftline.learn.timing.aligner import Past, check_past, new_past
+from loftline.learn.vectors import copy
 from loftline.saved import MAX_COUNT, require
 from loftline.spec import Spec
 
@@ -66,6 +69,65 @@ def new_source(spec: Spec, places: Records, name: str) -> Source:
         np.zeros(inputs),
         np.zeros((2, inputs + 3 * outputs)),
     )
+
+
+@inline
+def take_time(source: Source, t: float) -> float:
+    """Returns the seconds since the stream's last row, or 0 for its first."""
+    status = source.status[0]
+    elapsed, status.time = (t - status.time) * (source.gate.stream[0].rows > 0), t
+    return float(elapsed)
+
+
+@inline
+def ask_restart(source: Source) -> None:
+    source.status[0].epoch = RESTART
+
+
+@inline
+def restart(source: Source, epoch: int) -> None:
+    """Rows before the first count as zero, and so does their noise."""
+    status = source.status[0]
+    status.epoch, status.samples, status.open, status.moving = epoch, 0, 0, 0
+    for column in range(len(source.block)):
+        source.block[column] = 0.0
+        for k in range(len(source.means)):
+            source.means[k, column] = 0.0
+    for watch in source.watches:
+        restart_watch(watch)
+    clear(source.onsets)
+
+
+@inline
+def count_sample(source: Source, moving: bool) -> None:
+    status = source.status[0]
+    status.samples, status.open, status.moving = status.samples + 1, status.open + 1, status.moving | moving
+
+
+@inline
+def low_pass(source: Source, signal: int, value: float, share: float) -> float:
+    """Two lags, each of which covers this share of the way in a sample."""
+    stages = source.smooth
+    stages[0, signal] = value + (1.0 - share) * (stages[0, signal] - value)
+    stages[1, signal] = stages[0, signal] + (1.0 - share) * (stages[1, signal] - stages[0, signal])
+    return float(stages[1, signal])
+
+
+@inline
+def take_mean_row(source: Source, output: int, place: Record, out: Floats) -> None:
+    """Of one output in the open block."""
+    sums, count = source.block[place.vector :], max(source.watches[output].kept, 1.0)
+    for column in range(place.width):
+        out[column], sums[column] = sums[column] / count, 0.0
+
+
+@inline
+def close_block(source: Source, x: Floats) -> None:
+    """It has ended at x."""
+    source.status[0].open = source.status[0].moving = 0
+    copy(x, source.judged)
+    for watch in source.watches:
+        close_watch(watch)
 
 
 def check_source(source: Source) -> None:

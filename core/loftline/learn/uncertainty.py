@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from loftline.arrays import Flags, Floats
-from loftline.basis.design import Design, output_row
-from loftline.jit import EntryPoint, brief, brief_slices, inline, kernel
-from loftline.learn import levels, tuning
-from loftline.learn.coarse.level import Probe, move_to, new_probe
+from loftline.basis.design import Design
+from loftline.jit import EntryPoint, brief, brief_slices, kernel
+from loftline.learn import tuning
+from loftline.learn.estimator import levels
 from loftline.learn.evidence import Evidence
 from loftline.learn.faults.local_gains import variance_at
 from loftline.packed import Packed, unpack
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 class Room(NamedTuple):
     """One thread's working space."""
 
+    design: Design
     probes: levels.Probes
     gains: Floats  # (inputs)
 
@@ -31,16 +32,14 @@ class Room(NamedTuple):
 class Rooms(list[Packed[Room]]):
     """Any thread may borrow one."""
 
-    def __init__(self, coarse: Design, fine: Design) -> None:
-        self._designs = coarse, fine
+    def __init__(self, design: Design, new_probes: Callable[[], levels.Probes]) -> None:
+        self._design, self._new_probes = design, new_probes
 
     def borrow(self) -> Packed[Room]:
         try:
             return self.pop()
         except IndexError:
-            return Packed(
-                Room(levels.Probes(*map(new_probe, self._designs)), np.empty(self._designs[0].named.shape[1]))
-            )
+            return Packed(Room(self._design, self._new_probes(), np.empty(self._design.named.shape[1])))
 
 
 @dataclass
@@ -83,12 +82,10 @@ def _assess(
     std: Floats,
     identified: Flags,
 ) -> None:
-    (probes, gains), evidence = unpack(room), unpack(packed)
-    design = probes.fine.design
+    (design, probes, gains), evidence = unpack(room), unpack(packed)
     for number in range(len(rows)):
         x = rows[number]
-        move_to(probes.coarse, x)
-        move_to(probes.fine, x)
+        levels.move_probes(probes, x)
         for output in range(len(all_gains)):
             for index in range(len(x)):
                 gains[index] = all_gains[output, index]
@@ -100,9 +97,9 @@ def _assess(
                 variance += levels.variance(evidence.posterior, probes, output, x, gains, index)
                 healthy = size
                 if gains[index] != 1.0:
-                    healthy = _healthy_derivative(
-                        probes.fine, evidence.heads[output], coefficients, output, x, gains, index
-                    )
+                    head, gains[index] = evidence.heads[output], 1.0
+                    healthy = levels.served_derivative(probes, head, coefficients, output, x, gains, index)
+                    gains[index] = all_gains[output, index]
                 local = variance_at(evidence.gain_places, evidence.local_gain_variance, design.tables.inputs, index, x)
                 variance += (evidence.gain_variance[output, index] + local) * healthy**2
                 size = max(size, abs(healthy))
@@ -111,17 +108,3 @@ def _assess(
                 settled = deviation <= max(tuning.IDENTIFIED_DEVIATION * size, negligible)
                 identified[number, output, index] = settled and evidence.separable[output, index]
             levels.exclude_unflown(evidence.posterior, probes, output, identified[number, output])
-
-
-@inline
-def _healthy_derivative(
-    probe: Probe, head: Floats, coefficients: Floats, output: int, x: Floats, gains: Floats, index: int
-) -> float:
-    """With this input's gain at 1."""
-    (design, point, row), gain, total = probe, gains[index], 0.0
-    space, gains[index] = design.outputs[output], 1.0
-    for k in range(output_row(design, output, x, gains, point, index, row)):
-        beyond = row.column[k] - 1 - space.slopes
-        total += row.value[k] * (head[row.column[k]] if beyond < 0 else coefficients[space.first + beyond])
-    gains[index] = gain
-    return total

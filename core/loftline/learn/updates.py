@@ -8,21 +8,20 @@ from loftline import dab
 from loftline.arrays import Records
 from loftline.basis.design import Design
 from loftline.learn import opening, tuning
-from loftline.learn.clock import update_rate
+from loftline.learn.clock import begin_review, restart_filters, schedule, set_block
 from loftline.learn.coarse.basis import CoarseBasis
 from loftline.learn.columns import Signatures
-from loftline.learn.estimator import Estimator
+from loftline.learn.estimator.periodic import Estimator
 from loftline.learn.faults.actuators import take_news
 from loftline.learn.faults.calibration import Calibration
-from loftline.learn.faults.tracker import Finding, Tracker
-from loftline.learn.noise import instruments, whitening
+from loftline.learn.faults.findings import Finding
+from loftline.learn.faults.tracker import Tracker
 from loftline.learn.noise.excitation import ExcitationMonitor
-from loftline.learn.noise.inputs import filtered_variances
+from loftline.learn.noise.model import NoiseModel
 from loftline.learn.source import Source
 from loftline.learn.state import new_work
 from loftline.learn.timing import slewing
 from loftline.learn.timing.estimates import Timing
-from loftline.optimum.posterior import MIN_NOISE
 from loftline.packed import Packed
 from loftline.saved import prefixed
 
@@ -35,16 +34,16 @@ class Updates:
         self.packed, self.spec, self.signatures = Packed(work), basis.fine.spec, Signatures(basis.fine.spec)
         self.monitor = ExcitationMonitor(basis.fine, work.excitation, work.scales)
         self.estimator = Estimator(basis, self.packed, self.monitor, smoother)
-        self.calibration, self.timing = Calibration(design, work.detector, basis.bare), Timing(work, self.estimator)
-        self.tracker = Tracker(work, self.estimator, self.calibration, self.monitor.motion.deviation)
+        self.noise, self.timing = NoiseModel(self.spec, work, self.monitor), Timing(work, self.estimator)
+        self.calibration = Calibration(design, work.detector, self.estimator.least_samples)
+        self.tracker = Tracker(work, self.estimator, self.noise, self.calibration, self.monitor.motion.deviation)
         self.monitor.update(self.estimator.slopes)
         self.estimator.follow_solves(renewed=True)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Those of the parts outside the loop."""
-        arrays = prefixed("timing", self.timing.found._asdict()) | {"leads": self.timing.leads}
-        arrays |= {"correlated": self.calibration.correlated, "suspected": self.calibration.suspected}
-        for name in ("monitor", "estimator", "tracker"):
+        arrays = dict[str, np.ndarray]()
+        for name in ("monitor", "estimator", "noise", "timing", "calibration", "tracker"):
             arrays |= prefixed(name, getattr(self, name).arrays())
         return arrays
 
@@ -63,7 +62,7 @@ class Updates:
         exploring = any(work.detector.trust["exploring"].tolist())
         if clock["seen"] - clock["reviewed"] > min(tuning.GROWTH * estimator.learnt, tuning.REVIEW_S * clock["rate"]):
             self.review()
-            stale, drifts = self.tracker.follow_drift()
+            stale, drifts = self.tracker.drift.follow()
             findings += drifts
         elif exploring:
             self.monitor.update(estimator.slopes * work.changes.gains)
@@ -77,26 +76,13 @@ class Updates:
 
     def review(self, kept: float = 1.0) -> None:
         """Measure the noise and the excitation again, and set all that follows. `kept` fades the sums further."""
-        work, scales, clock = self.work, self.work.scales, self.work.clock[0]
-        update_rate(clock)
-        rate, seconds = clock["rate"], (clock["seen"] - clock["reviewed"]) / clock["rate"]
-        memory = min(tuning.NOISE_MEMORY_S, tuning.NOISE_MEMORY_SHARE * (clock["seen"] + 1) / rate)
-        floors, kept = whitening.white_floor(scales), kept * math.exp(-seconds / memory)
-        scales["slow"], scales["lasting"] = whitening.refit(work.whitening, rate, scales, kept)
-        instruments.refit(work.first_stage, rate, lasting := math.exp(-seconds / tuning.MOTION_MEMORY_S))
-        work.levels.coarse.slope_rows[:] *= lasting
-        self.monitor.update(slopes := self.estimator.slopes * work.changes.gains)
+        work, estimator, seconds = self.work, self.estimator, begin_review(self.work.clock[0])
+        self.monitor.update(slopes := estimator.slopes * work.changes.gains)
+        self.noise.refit(seconds, kept)
         slewing.set_slopes(work.slewing, slopes, work.whitening)
-        amplitudes = np.array([self.monitor.amplitude(output) for output in range(len(scales))])
-        scales["floor"] = np.maximum(floors, MIN_NOISE * amplitudes**2)
-        slow = scales["usual"] / (work.whitening.gains * scales["noise"] + 1e-300)
-        most_correlation = 1 + scales["count"] / tuning.LEAST_INDEPENDENT_SAMPLES
-        scales["correlation"] = slow.clip(tuning.LEAST_CORRELATION, most_correlation)
-        clock["block"], clock["reviewed"] = self._block_samples(rate), clock["seen"]
-        self._set_input_noise()
-        self.estimator.start_steps()
+        set_block(work.clock[0], self._block_samples(work.clock["rate"].item()))
+        estimator.review(seconds, self.noise.measure_inputs(estimator.slopes, estimator.noise_to_motion))
         self.timing.set_wait()
-        self.tracker.remember_noise()
         self._calibrate()
 
     def _calibrate(self) -> None:
@@ -108,30 +94,12 @@ class Updates:
         bias = youth * tuning.BIAS_SHARES[0] * estimator.worst_bias()
         slopes = tuning.STATE_CORRELATION * estimator.noise_to_motion
         slopes[:, controls] = bias[:, controls]
-        feigned = self.calibration.correlated
-        feigned[:] = 0.0
+        feigned = np.zeros(work.detector.units.shape)
         self.signatures.fill(feigned, slopes, bias / (np.abs(estimator.slopes) + bias / 10 + 1e-300))
         feigned[:, 0] = youth * tuning.MISFIT_SLACK * np.sqrt(scales["noise"])
-        feigned += tuning.BARE_START_SAMPLES[1] * estimator.unconverged()[:, None] * work.detector.units
+        self.calibration.allow_for(feigned + estimator.worst_start_error() * work.detector.units)
         sizes = np.maximum(sizes, np.sqrt(scales["noise"]))
         self.calibration.update(work.clock, sizes, *self.monitor.spread(), work.changes.gains)
-
-    def _set_input_noise(self) -> None:
-        """Roughness is noise only in a state that moves far more, and only if the residual could hold its effect."""
-        work, estimator = self.work, self.estimator
-        raw, variances = filtered_variances(
-            work.input_noise, work.whitening, work.clock["block"].item(), self.spec.differentiates
-        )
-        variances *= raw < tuning.NOISE_SHARE * self.monitor.spread()[1] ** 2
-        variances[:, self.spec.controls] = 0.0
-        residual = (work.scales["usual"] + work.scales["floor"] + 1e-300)[:, None]
-        variances *= variances * estimator.slopes**2 < tuning.IMPOSSIBLE_SHARE * residual
-        of_residual = (variances * estimator.slopes**2 / residual).sum(axis=1, keepdims=True)
-        of_motion = variances / residual * estimator.noise_to_motion**2
-        excess = np.maximum(np.maximum(of_residual, of_motion / tuning.MOST_UNDONE), 1.0)
-        work.input_noise.variances[:] = variances / excess
-        for output, named in enumerate(self.spec.slopes if self.spec.instruments else ()):
-            estimator.solver.equations[output].undone[:] = work.input_noise.variances[output, named] / residual[output]
 
     def _block_samples(self, rate: float) -> int:
         """As many as the controls hardly move in, and no fewer than the cut-off asks for."""
@@ -156,7 +124,7 @@ class Updates:
         if not self.work.clock["period"].item():
             return 0.0
         if (move := self.timing.refine(self.period)) > tuning.LARGE_MOVE_S:
-            self.work.clock["epoch"] += 1
+            restart_filters(self.work.clock[0])
         self.timing.set_wait()
         return move
 
@@ -165,8 +133,9 @@ class Updates:
         clock = self.work.clock[0]
         longest = min(tuning.UPDATE_SAMPLES, tuning.UPDATE_S * clock["rate"])
         wait = max(tuning.GROWTH * max(self.monitor.learnt, clock["seen"] / longest), tuning.REPLAY_SAMPLES)
-        clock["block"] = self._block_samples(clock["rate"])
+        block = self._block_samples(clock["rate"])
         if self.work.changes.tracking.item():
             wait = self.tracker.wait
-            clock["block"] = min(clock["block"], wait)
-        clock["updates_due"] = clock["seen"] + int(min(wait, longest))
+            block = min(block, int(wait))
+        set_block(clock, block)
+        schedule(clock, int(min(wait, longest)))

@@ -12,6 +12,7 @@ from loftline.jit import inline, kernel
 from loftline.simd import LANES, Pointer, Vector
 from loftline.spec import Term
 
+ROUNDING = 1e-9  # of a Gram matrix's trace
 GROUP_ROWS = 32  # consecutive rows in the same cells are summed together. So many stay in the first-level cache
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # spreads cell numbers over the bits of a sort key
 
@@ -174,3 +175,9 @@ def _add_vector(at: Pointer, length: int, vector: Vector) -> None:
         simd.store(at, simd.load(at) + vector)
     else:
         simd.store_first(at, length, simd.load_first(at, length) + vector)
+
+
+def is_gram_matrix(gram: Floats) -> bool:
+    """False for loaded sums that no samples could have given."""
+    unit = gram / max(np.abs(gram).max(), 1.0)  # so that the trace cannot overflow
+    return bool(np.allclose(unit, unit.T) and np.linalg.eigvalsh(unit)[0] >= -ROUNDING * abs(unit.trace()))

@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from loftline.arrays import Floats
+from loftline.arrays import Floats, Ints
 from loftline.basis.layout import Layout
 from loftline.learn import tuning
 from loftline.learn.columns import span
-from loftline.optimum.information import Information
+from loftline.optimum.information import ROUNDING, Information, is_gram_matrix
 from loftline.optimum.lapack import add_products, invert_factored, solve_factored
 from loftline.optimum.posterior import factor_guarded, factor_penalised
 from loftline.optimum.prior import Prior
 from loftline.optimum.setting import nominal_parameters
 from loftline.saved import require
 
-ROUNDING = 1e-9  # of a Gram matrix's trace
 NO_FLOOR = -1e3  # for the strengths until a change: far below any that the data could choose
 
 
@@ -74,6 +73,17 @@ class Equations:
 
     def clear(self) -> None:
         self.sums[:] = self.count[:] = self.motion[:] = self.pull[:] = 0.0
+
+    def rescale(self, factor: float) -> None:
+        """The rows' noise had this many times the variance that they were divided by."""
+        self.sums /= factor
+        self.pull /= factor
+        self.motion[:-1, :-1] /= factor
+
+    def set_prior(self, columns: Ints, centre: Floats, covariance: Floats) -> None:
+        """Of some parameters beyond the basis."""
+        own = columns - self.basis.stop
+        self.centre[columns], self.extra[np.ix_(own, own)] = centre, covariance
 
     def solve(
         self, held: Floats, amplitude: float, rounds: int, out: Floats, known: Floats | None = None
@@ -156,7 +166,7 @@ class Equations:
     def free_change(self, mean: Floats, centre: Floats, covariance: Floats) -> None:
         """The offsets and gains were as in `mean` until now, and from now on have this prior."""
         self.settle(self.change, mean)
-        self.centre[self.change], self.extra[: len(centre), : len(centre)] = centre, covariance
+        self.set_prior(np.r_[self.change], centre, covariance)
 
     def agree_with(self, mean: Floats, count: float) -> None:
         """Make the rows so far say just this, as `count` of them would through their noise."""
@@ -203,9 +213,3 @@ def _without_rounding(gram: Floats) -> Floats:
         roots = vectors * np.sqrt(values.clip(0))
         return np.asarray(roots @ roots.T)
     return gram
-
-
-def is_gram_matrix(gram: Floats) -> bool:
-    """False for loaded sums that no samples could have given."""
-    unit = gram / max(np.abs(gram).max(), 1.0)  # so that the trace cannot overflow
-    return bool(np.allclose(unit, unit.T) and np.linalg.eigvalsh(unit)[0] >= -ROUNDING * abs(unit.trace()))

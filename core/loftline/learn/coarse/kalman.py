@@ -7,6 +7,7 @@ import numpy as np
 from loftline.arrays import Floats, Records
 from loftline.jit import inline, kernel
 from loftline.learn import tuning
+from loftline.learn.vectors import dot
 from loftline.saved import Derived, require
 
 TRACK = np.dtype(
@@ -43,14 +44,6 @@ def new_kalman(places: Records) -> Kalman:
 def check_kalman(kalman: Kalman) -> None:
     tracks = kalman.tracks
     require(np.isin(tracks["pending"], np.arange(tuning.MAX_PENDING)).all() and tracks["leverage"].min() >= 0, "kalman")
-
-
-@inline
-def dot(a: Floats, b: Floats, count: int) -> float:
-    total = 0.0
-    for k in range(count):
-        total += a[k] * b[k]
-    return total
 
 
 @inline

@@ -26,8 +26,9 @@ from loftline.basis.tables import build_tables
 from loftline.jit import inline, kernel
 from loftline.learn import tuning
 from loftline.learn.coarse.basis import CoarseBasis
-from loftline.learn.coarse.kalman import Kalman, dot, new_kalman
+from loftline.learn.coarse.kalman import Kalman, new_kalman
 from loftline.learn.coarse.quadratic import quadratic_form
+from loftline.learn.vectors import dot
 from loftline.learn.visits import Visits, add_visit, new_visits
 from loftline.saved import Derived
 

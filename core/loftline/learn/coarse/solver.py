@@ -9,8 +9,8 @@ from loftline.basis.layout import Layout
 from loftline.learn import tuning
 from loftline.learn.coarse.equations import Equations
 from loftline.learn.coarse.level import Coarse
-from loftline.learn.coarse.rows import Rows, drop_oldest, weighted
 from loftline.learn.columns import parameter_span
+from loftline.learn.rows import Rows, drop_oldest, shift_targets, weighted
 from loftline.optimum.lapack import add_products
 from loftline.saved import prefixed
 
@@ -95,9 +95,7 @@ class Solver:
 
     def shift(self, output: int, step: Floats) -> None:
         """As `Equations.shift`, with the held rows and the mean."""
-        own = parameter_span(self._kalman.places[output])
-        values = self._rows.values[: self._rows.filled.item()]
-        values[:, own.stop] += values[:, own] @ step
+        shift_targets(self._rows, parameter_span(self._kalman.places[output]), step)
         self.equations[output].shift(step)
         self.set_mean(output, self.means[output] + step)
         self._kalman.tracks["weight"][output] = 0.0

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loftline.arrays import Flags, Floats
+from loftline.arrays import Flags, Floats, Ints
 from loftline.basis.design import Design, scaled
 from loftline.jit import inline
 from loftline.saved import Derived
@@ -14,7 +14,7 @@ UNLIMITED = 1e100
 
 
 class Changes(NamedTuple):
-    """What is served adds the coarse level's own offsets and gains to these."""
+    """What is served adds the estimator's own offsets and gains to these."""
 
     tracking: Flags  # (1): nothing is learnt meanwhile
     gains: Floats  # (outputs, inputs)
@@ -40,9 +40,33 @@ def offset_at(design: Design, output: int, x: Floats, offsets: Floats) -> float:
 
 @inline
 def total_gains(changes: Changes, design: Design, output: int, further: Floats, out: Floats) -> None:
-    """With the coarse level's `further` ones, which are by control."""
+    """With the estimator's `further` ones, which are by control."""
     for index in range(len(out)):
         out[index] = changes.gains[output, index]
     for k in range(design.outputs[output].controls):
         index = design.controls[output, k]
         out[index] = min(max(out[index] + further[k], changes.limits[0, index]), changes.limits[1, index])
+
+
+@inline
+def move_origin(changes: Changes, output: int, step: float) -> None:
+    changes.offsets[output, 0] += step
+
+
+def clear_offsets(changes: Changes, output: int) -> None:
+    changes.offsets[output] = 0.0
+
+
+def set_tracking(changes: Changes, tracking: bool) -> None:
+    changes.tracking[0] = tracking
+
+
+def relinearise(changes: Changes, output: int, controls: Ints, step: Floats) -> None:
+    """Add a step of one output's offsets, and then of these controls' gains."""
+    head = len(step) - len(controls)
+    changes.offsets[output, :head] += step[:head]
+    changes.gains[output, controls] += step[head:]
+
+
+def take_over(changes: Changes, gains: Floats, offsets: Floats) -> None:
+    changes.gains[:], changes.offsets[:] = gains, offsets

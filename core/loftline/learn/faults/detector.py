@@ -125,6 +125,24 @@ def judge_place(trust: Record, seconds: float, rate: float, visits: float, verif
 
 
 @inline
+def trust_place(trust: Record) -> None:
+    """In cruise, the place is the best known of all."""
+    trust.flown = trust.verified = 1.0
+
+
+@inline
+def begin_first_move(trust: Record, rate: float) -> None:
+    trust.exploring = max(tuning.EXPLORING_S * rate, tuning.UNSCREENED_SAMPLES)
+
+
+@inline
+def is_first_move(trust: Record, samples: int) -> bool:
+    """Whether one is under way. So many samples of it then pass."""
+    exploring, trust.exploring = trust.exploring > 0.0, max(trust.exploring - samples, 0.0)
+    return bool(exploring)
+
+
+@inline
 def set_block(detector: Detector, output: int, place: Record, row: Floats, innovation: float, weight: float) -> None:
     for k in range(place.rates - place.offsets):
         detector.signatures[output, k] = row[place.offsets + k] - detector.centres[output, k] * row[place.offsets]
@@ -253,7 +271,10 @@ def _raise_doubt(detector: Detector, output: int, k: int, doubt: float) -> bool:
 
 @inline
 def add_onset(detector: Detector, own: Onsets, places: Records, means: Floats, start: int, clock: Record) -> None:
-    """Start a candidate at the next sample. Of the two nearest each other for their age, the less likely makes room."""
+    """Start a candidate at the next sample. Of the two nearest each other for their age, the less likely makes room.
+
+    A `start` of 0 is that of the sample which the clock has just counted.
+    """
     onsets, place, nearest = own.onsets, 0, np.inf
     for a in range(ONSETS):
         if onsets[a].start < 0 or start - onsets[a].start > tuning.OLDEST_ONSET_S * clock.rate:
@@ -265,7 +286,7 @@ def add_onset(detector: Detector, own: Onsets, places: Records, means: Floats, s
                 if apart < nearest:
                     nearest, place = apart, a if onsets[a].ratio < onsets[b].ratio else b
     onset = onsets[place]
-    onset.start, onset.seen, onset.ratio = start, clock.seen, 0.0
+    onset.start, onset.seen, onset.ratio = start, clock.seen - (start == 0), 0.0
     for pole in range(POLES):
         onset.decay[pole] = 1.0
     for output in range(len(places)):

@@ -3,21 +3,24 @@
 import numpy as np
 
 from loftline.arrays import Flags, Floats, Ints
-from loftline.basis.layout import Layout
 from loftline.learn import tuning
-from loftline.learn.coarse.rows import AS_EVIDENCE, drop_oldest, held
 from loftline.learn.columns import parameter_span, span
 from loftline.learn.faults.hypotheses import Explanation, Question, explain, misfit
+from loftline.learn.noise import withholding
+from loftline.learn.noise.whitening import take_out
+from loftline.learn.rows import AS_EVIDENCE, drop_oldest, held
 from loftline.learn.source import Source
 from loftline.learn.state import Work
+from loftline.spec import Spec
 
 OLDER, NEWER, OTHERS = range(3)  # the rows of the stream in alarm, in two parts, and those of all other streams
 EARNED, NEEDED = range(2)  # of the support for an alarm
 
 
 class Episode:
-    def __init__(self, layout: Layout, work: Work) -> None:
-        spec, self._work, places = layout.spec, work, work.levels.coarse.kalman.places
+    def __init__(self, spec: Spec, work: Work, means: list[Floats]) -> None:
+        """`means` has each output's parameters, and is kept current by the caller."""
+        self._work, self._means, places = work, means, work.places
         self._head, self.controls = 1 + len(spec.inputs), np.array(spec.controls, np.int64)
         # By output: each signature's place among the regressors.
         self.regressors: list[Ints] = [
@@ -26,7 +29,7 @@ class Episode:
         ]
         self._signatures = [span(place, "offsets", "rates") for place in places]
         outputs, size = len(places), self._head + len(self.controls)
-        self.before = np.zeros((outputs, size))  # the coarse level's offsets and gains at the onset
+        self.before = np.zeros((outputs, size))  # the estimator's offsets and gains at the onset
         self._grams, self._rows = np.zeros((3, outputs, size + 1, size + 1)), np.zeros((3, outputs))
         self._centre, self._units = np.zeros(size), np.zeros((outputs, size))
         self._size = np.zeros(outputs)  # of the residuals
@@ -41,20 +44,20 @@ class Episode:
 
     def begin(self, source: Source, units: Floats, here: Floats) -> None:
         """Slopes turn about `here`, so that they do not also act as a bias."""
-        kalman, self.stream[0] = self._work.levels.coarse.kalman, source.status["name"][0]
+        self.stream[0] = source.status["name"][0]
         self._grams[:], self._rows[:], self._size[:], self._centre[1 : self._head] = 0.0, 0.0, 0.0, here
         self._claim[:] = 0.0
-        for output, (place, own) in enumerate(zip(kalman.places, self.regressors, strict=True)):
-            self.before[output, own] = kalman.mean[parameter_span(place)][self._signatures[output]]
+        for output, own in enumerate(self.regressors):
+            self.before[output, own] = self._means[output][self._signatures[output]]
             self._units[output, own] = units[output, : len(own)]
 
     def take_rows(self, source: Source, onset: int | None = None) -> None:
         """Move all held rows into the sums. At an onset, what the filters held then is taken out of the signatures."""
-        work, kalman, rows = self._work, self._work.levels.coarse.kalman, held(self._work.rows)
+        work, rows = self._work, held(self._work.rows)
         own = rows.blocks["stream"] == self.stream[0]
-        for output, (place, regressors) in enumerate(zip(kalman.places, self.regressors, strict=True)):
+        for output, (place, regressors) in enumerate(zip(work.places, self.regressors, strict=True)):
             columns, signatures = parameter_span(place), self._signatures[output]
-            parameters = kalman.mean[columns].copy()
+            parameters = self._means[output].copy()
             parameters[signatures] = self.before[output, regressors]
             sample = np.zeros((len(own), len(self._centre) + 1))
             sample[:, -1] = residual = rows.values[:, columns.stop] - rows.values[:, columns] @ parameters
@@ -71,8 +74,8 @@ class Episode:
 
     def _add_withheld(self, source: Source, output: int) -> None:
         """They never entered the filters, so they are as they came."""
-        withheld, scale = source.withheld[output, : int(source.watches["withheld"][output])], self._work.scales[output]
-        regressors, source.watches["withheld"][output] = self.regressors[output], 0.0
+        withheld = withholding.take(source.withheld[output], source.watches[output])
+        regressors, scale = self.regressors[output], self._work.scales[output]
         sample, count = np.zeros((len(withheld), len(self._centre) + 1)), len(withheld)
         sample[:, regressors], sample[:, -1] = withheld[:, : len(regressors)], withheld[:, -1]
         errors = np.where(np.arange(count) == count - 1, tuning.ONSET_ERROR, tuning.CHANGE_ERROR)
@@ -99,14 +102,12 @@ class Episode:
     def _unwind(self, source: Source, onset: int, output: int) -> Floats:
         """Returns what to add to the held rows' signatures, and mends the stream's filters for those to come."""
         work, count = self._work, len(self.regressors[output])
-        blocks, place = held(work.rows).blocks, work.levels.coarse.kalman.places[output]
+        blocks, place = held(work.rows).blocks, work.places[output]
         blocks, start = blocks[blocks["stream"] == self.stream[0]], source.onsets.onsets["start"][onset]
         poles, then = work.whitening.poles, source.onsets.means[onset, output, :, :count]
         then = then + then[:, :1] * work.detector.centres[output, :count]
         left = poles[:, None] ** max(source.status["samples"][0] - start, 0) * then
-        means = source.means[:, place["vector"] :]
-        means[:, self._signatures[output]] -= left
-        means[:, place["size"]] -= left @ self.before[output, self.regressors[output]]
+        take_out(source.means, place, self._signatures[output], left, self.before[output, self.regressors[output]])
         ages, lengths = np.maximum(blocks["start"] - start, 0)[:, None], blocks["length"][:, None]
         shares = poles**ages * (1 - poles**lengths) / (lengths * (1 - poles))
         return np.asarray(shares * work.whitening.coefficients[output] @ then)
@@ -150,6 +151,13 @@ class Episode:
         """Whether later rows have refuted the alarm, and there is no more to wait for."""
         nothing = not found.mean.any() and self._rows.sum(axis=0).max() >= tuning.TRIAL_ROWS
         return bool(self._support[EARNED] < 0 and (nothing or age >= tuning.SETTLING_S[0]))
+
+    def gain_part(self, by_regressor: Floats) -> Floats:
+        return by_regressor[..., self._head :]
+
+    def controls_of(self, regressors: Ints) -> Ints:
+        """The inputs whose gains are among these."""
+        return self.controls[regressors[regressors >= self._head] - self._head]
 
     def is_large(self, found: Explanation) -> bool:
         return bool((np.abs(found.mean) > tuning.CLEAR_GAIN_CHANGE * self._units)[self._units > 0].any())

@@ -1,23 +1,24 @@
-"""Follows a change from its alarm until the coarse level can take over its gains and offsets.
+"""Follows a change from its alarm until the estimator can take over its gains and offsets.
 
 Meanwhile nothing is learnt, since it is not yet known what the samples are samples of.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from loftline.arrays import Floats
-from loftline.learn import tuning
-from loftline.learn.coarse.rows import drop_oldest, held
-from loftline.learn.estimator import Estimator
+from loftline.learn import hold, rows, tuning
+from loftline.learn.clock import restart_filters, review_soon
+from loftline.learn.estimator.periodic import Estimator
 from loftline.learn.faults import local_gains
-from loftline.learn.faults.calibration import Calibration, shows_trends
-from loftline.learn.faults.detector import AGE, MISFIT
+from loftline.learn.faults.calibration import Calibration
+from loftline.learn.faults.changes import set_tracking
+from loftline.learn.faults.drift import Drift
 from loftline.learn.faults.episode import Episode
+from loftline.learn.faults.findings import Finding
+from loftline.learn.faults.handover import Circumstances, Handover
 from loftline.learn.faults.hypotheses import Explanation
 from loftline.learn.faults.recovery import Recovery
-from loftline.learn.hold import take_back
+from loftline.learn.noise.model import NoiseModel
 from loftline.learn.source import Source
 from loftline.learn.state import Work
 
@@ -33,33 +34,23 @@ STATUS = np.dtype(
         ("closing", "?"),
     ]
 )
-NOISES = "noise", "usual_scatter", "usual"
-
-
-class Finding(NamedTuple):
-    kind: str
-    outputs: list[int]
-    control: int | None
-    gain: float | None
-    revision: bool = False  # it replaces the last finding about the system
 
 
 class Tracker:
-    def __init__(self, work: Work, estimator: Estimator, calibration: Calibration, deviations: Floats) -> None:
+    def __init__(
+        self, work: Work, estimator: Estimator, noise: NoiseModel, calibration: Calibration, deviations: Floats
+    ) -> None:
         """`deviations`, of each output's scaled inputs, is kept current by the caller."""
-        self._work, self._estimator, self._calibration, self._deviations = work, estimator, calibration, deviations
-        self._episode, self.recovery = Episode(estimator.basis.fine, work), Recovery(work, estimator)
-        self._status, self._announced = np.zeros(1, STATUS), np.ones(work.changes.gains.shape[1])
-        self._noise = np.zeros((2, len(NOISES), len(work.scales)))  # at the last two reviews
+        self._work, self._estimator, self._noise, self._calibration = work, estimator, noise, calibration
+        self._episode = episode = Episode(estimator.basis.fine.spec, work, estimator.solver.means)
+        self.recovery, self.drift = Recovery(work, estimator, noise), Drift(work, estimator, calibration, episode)
+        self._handover = Handover(work, estimator, calibration, episode, self.recovery, deviations)
+        self._status = np.zeros(1, STATUS)
         self.variance = np.zeros(work.detector.slack.shape)  # of each signature's change, while it is tracked
 
     def arrays(self) -> dict[str, np.ndarray]:
-        own = {"status": self._status, "announced": self._announced, "noise": self._noise, "variance": self.variance}
-        return own | self._episode.arrays() | self.recovery.arrays()
-
-    def remember_noise(self) -> None:
-        """A change swells it before the alarm comes."""
-        self._noise[:] = self._noise[1], [self._work.scales[name] for name in NOISES]
+        own = {"status": self._status, "variance": self.variance}
+        return own | self._episode.arrays() | self.recovery.arrays() | self.drift.arrays()
 
     @property
     def wait(self) -> float:
@@ -84,7 +75,7 @@ class Tracker:
             self._answer(source, int(source.onsets.onsets["start"].argmax()) if believed else onset - 1)
         else:
             self._episode.take_rows(source)
-        gains = self._mean_gains(work.changes.gains[:, self._episode.controls] + self._gain_part(self._episode.before))
+        gains = self._mean_gains(work.changes.gains[:, self._episode.controls]) + self._gains_in(self._episode.before)
         found, denied = self._episode.explain(work.changes.limits[:, self._episode.controls] - gains)
         found = self._without_feigned_reversals(found, gains)
         if not (status["announced"] or status["sudden"]) and self._controls_only_jitter(source):
@@ -106,16 +97,19 @@ class Tracker:
         """
         controls, estimator = self._episode.controls, self._estimator
         bias = self._mean_gains((estimator.worst_bias() / (np.abs(estimator.slopes) + 1e-300))[:, controls])
-        after = (before + self._mean_gains(self._gain_part(found.mean))) * np.where(before < 0, -1, 1)
+        after = (before + self._gains_in(found.mean)) * np.where(before < 0, -1, 1)
         feigned = np.flatnonzero((after < 0) & (-after < np.minimum(bias, tuning.MOST_FEIGNED_REVERSAL)))
         columns = found.mean.shape[1] - len(controls) + feigned
-        found.mean[:, columns] = np.copysign(after, before)[feigned] - before[feigned]
-        found.covariance[:, columns, columns] += (2 * after[feigned]) ** 2
-        return found
+        if not len(feigned):
+            return found
+        mean, covariance = found.mean.copy(), found.covariance.copy()
+        mean[:, columns] = np.copysign(after, before)[feigned] - before[feigned]
+        covariance[:, columns, columns] += (2 * after[feigned]) ** 2
+        return found._replace(mean=mean, covariance=covariance)
 
     def _dismiss(self, source: Source, found: Explanation, gains: Floats, doubt: float, refuted: bool) -> None:
         """End the episode with nothing changed. The model stays in doubt by this share of what was found."""
-        self._doubt(found, doubt)
+        self._handover.doubt(found, doubt)
         self._serve(found.dismissed())
         self._status["again"] = self._must_mirror(gains, np.zeros(len(gains)))
         self._end(source, found.dismissed(), gains, refuted)
@@ -124,8 +118,8 @@ class Tracker:
     def _accept(self, source: Source, found: Explanation, before: Floats) -> None:
         """Serve the explanation, and end the episode if it has settled."""
         self._serve(found)
-        gains = before + self._mean_gains(self._gain_part(found.mean))
-        deviations = np.sqrt(self._mean_gains(self._gain_part(found.covariance.diagonal(0, 1, 2))))
+        gains = before + self._gains_in(found.mean)
+        deviations = np.sqrt(self._gains_in(found.covariance.diagonal(0, 1, 2)))
         self._status["again"] = again = self._must_mirror(gains, deviations)
         known = found.certainty > tuning.CERTAIN and (deviations[list(found.controls)] < tuning.SETTLED_GAIN).all()
         undecided = self._episode.is_large(found) and not self._episode.confirmed
@@ -145,10 +139,17 @@ class Tracker:
         return ripe and self.recovery.plan_mirrors(gains, deviations)
 
     def _end(self, source: Source, found: Explanation, gains: Floats, refuted: bool) -> None:
-        if refuted or self._status["recurrences"][0] >= tuning.MOST_RECURRENCES:
+        status = self._status[0]
+        recurring = status["recurrences"] >= tuning.MOST_RECURRENCES
+        if refuted or recurring:
             self._calibration.distrust(found.shows)
-        self._announced[self._episode.controls] = gains
-        self._hand_over(found)
+        self.drift.count_from(gains)
+        relapse = status["recurrences"] > 0 and not status["sequel"]
+        self._handover.run(found, Circumstances(status["sudden"], status["again"], relapse, recurring))
+        review_soon(self._work.clock[0])
+        self._calibration.follow_change()
+        self._noise.forget_loop()
+        status["closing"] = True
         self._close(source)
 
     def _controls_only_jitter(self, source: Source) -> bool:
@@ -157,26 +158,23 @@ class Tracker:
         motion = recent[:, controls].std(axis=0) / self._estimator.basis.fine.half_range[controls]
         return bool(len(controls) and (motion < self._work.excitation.quiet[controls]).all())
 
-    def _gain_part(self, by_regressor: Floats) -> Floats:
-        return by_regressor[:, by_regressor.shape[1] - len(self._episode.controls) :]
-
     def _mean_gains(self, by_output: Floats) -> Floats:
-        """Over the outputs, by how much each control matters to them."""
-        return np.asarray((by_output * self._estimator.shares()[:, self._episode.controls]).sum(axis=0))
+        return self._estimator.mean_gains(by_output, self._episode.controls)
+
+    def _gains_in(self, by_regressor: Floats) -> Floats:
+        return self._mean_gains(self._episode.gain_part(by_regressor))
 
     def _answer(self, source: Source, onset: int) -> None:
         """Learn all that came before the onset, and nothing since."""
         work, solver, status = self._work, self._estimator.solver, self._status[0]
         since, seen, rate = source.onsets.onsets["seen"][onset], work.clock["seen"].item(), work.clock["rate"].item()
-        before = int(np.searchsorted(held(work.rows).blocks["seen"], since, "right"))
+        before = int(np.searchsorted(rows.held(work.rows).blocks["seen"], since, "right"))
         solver.commit(sure := min(before, self._estimator.ripe_rows()), rate)  # the onset may have been sooner
-        drop_oldest(work.rows, before - sure)
-        held(work.rows).blocks["moving"] = 0
+        rows.drop_oldest(work.rows, before - sure)
+        rows.take_back(work.rows)
         solver.renew(range(len(self.variance)), self._estimator.learnt, rounds=1)
-        take_back(work.hold)
-        for name, noise in zip(NOISES, np.abs(self._noise[0]), strict=True):
-            work.scales[name] = np.minimum(work.scales[name], np.where(noise > 0, 2 * noise, np.inf))
-        work.scales["local"] = np.minimum(work.scales["local"], tuning.WILD * work.scales["usual"])
+        hold.take_back(work.hold)
+        self._noise.fall_back()
         status["sudden"], status["announced"] = seen - since <= tuning.HOLD_S * rate, False
         status["sequel"] = status["ended"] > 0 and since - status["ended"] < tuning.SAME_FAULT_S * rate
         recurring = status["ended"] > 0 and seen - status["ended"] < tuning.RECURRING_S * rate
@@ -188,15 +186,16 @@ class Tracker:
 
     def _begin(self, source: Source) -> None:
         work, layout = self._work, self._estimator.basis.fine
-        work.detector.alarm[0], work.detector.doubt[:], work.detector.trend[:] = 0, 0.0, 0.0
+        self._calibration.acknowledge()
         local_gains.forget(work.local_gains, self._episode.controls)
-        work.changes.tracking[0], self._status["began"] = True, work.clock["seen"]
+        set_tracking(work.changes, True)
+        self._status["began"] = work.clock["seen"]
         here = ((work.scratch.aligned - layout.centre) / layout.half_range).clip(-tuning.FAR, tuning.FAR)
         self._episode.begin(source, work.detector.units, here)
 
     def _report(self, found: Explanation, denied: bool, before: Floats) -> list[Finding]:
-        status, change = self._status[0], self._mean_gains(self._gain_part(found.mean))
-        variance = self._mean_gains(self._gain_part(found.covariance.diagonal(0, 1, 2)))
+        status, change = self._status[0], self._gains_in(found.mean)
+        variance = self._gains_in(found.covariance.diagonal(0, 1, 2))
         clear = np.abs(change) > np.maximum(tuning.CLEAR_GAIN_CHANGE, tuning.CLEAR_DEVIATIONS * np.sqrt(variance))
         if status["sequel"] and not status["announced"] and (denied or not clear.any()):
             return []
@@ -214,108 +213,23 @@ class Tracker:
         status["announced"] = True
         return [finding]
 
-    def _doubt(self, found: Explanation, share: float) -> None:
-        """The change does not hold everywhere, so the model is wrong by this share of it."""
-        for output, own in enumerate(self._episode.regressors):
-            misfit = self._work.detector.misfit[output, MISFIT, : len(own)]
-            np.maximum(misfit, (share * found.mean[output, own]) ** 2, out=misfit)
-        self._calibration.update_slack()
-
-    def _hand_over(self, found: Explanation) -> None:
-        """Linearise about the new gains and offsets. What is left unknown of them is the coarse level's prior."""
-        work, solver, episode = self._work, self._estimator.solver, self._episode
-        for output, (equations, own) in enumerate(zip(solver.equations, episode.regressors, strict=True)):
-            (change, covariance), before = episode.uncentred(found, output), solver.means[output].copy()
-            before[equations.change], head = episode.before[output, own], equations.head
-            controls = episode.controls[own[head:] - 1 - len(self._announced)]
-            covariance += solver.matrix(output)[equations.change, equations.change]
-            if self._status["again"][0]:  # the offsets were making up for what the mirror will mend
-                change[:head] = covariance[:head] = covariance[:, :head] = 0.0
-            elif variance := self._reshaped(found, output):
-                self.recovery.inflations[output], covariance[:] = variance, 0.0
-                if self._is_no_gain(found, output):  # splines behind a gain near 0 could learn nothing
-                    gains = work.changes.gains[output, controls] + episode.before[output, own[head:]]
-                    weakest = np.copysign(tuning.LEARNABLE_GAIN, gains + (gains == 0))
-                    too_weak = np.abs(gains + change[head:]) < tuning.LEARNABLE_GAIN
-                    change[head:] = np.where(too_weak, weakest - gains, change[head:])
-                if self._is_no_gain(found, output) or not self._status["sudden"][0]:
-                    self._doubt(found, tuning.RESHAPED_MISFIT)
-            # A gain and a slope that are both in doubt would multiply. The slope can follow alone.
-            slopes, variances = self._estimator.slopes[output], self._estimator.slope_variance[output]
-            vague = head + np.flatnonzero((variances > (tuning.VAGUE_SLOPE * slopes) ** 2)[controls])
-            covariance[vague] = covariance[:, vague] = 0.0
-            total = episode.before[output, own] + change
-            work.changes.offsets[output, :head] += total[:head]
-            work.changes.gains[output, controls] += total[head:]
-            if self._status["recurrences"][0] and not self._status["sequel"][0] and found.shows[output]:
-                # A weakened control is the likeliest cause of more trouble, and then it is more than weakened.
-                lost = tuning.RESHAPED_MISFIT * (1 - np.abs(work.changes.gains[output, controls])).clip(0)
-                misfit = work.detector.misfit[output, MISFIT, head : len(own)]
-                np.maximum(misfit, lost**2, out=misfit)
-            equations.free_change(before, 0 * change, covariance)
-            solver.set_mean(output, 0 * change, equations.change)
-        work.clock["reviewed"] = max(work.clock["seen"].item() - int(tuning.REVIEW_S * work.clock["rate"].item()), 0)
-        work.detector.misfit[:, AGE] = np.minimum(work.detector.misfit[:, AGE], tuning.MISFIT_MEMORY_S)
-        work.first_stage.sums[:] *= tuning.FIRST_STAGE_KEPT
-        self._status["closing"] = True
-
-    def _is_no_gain(self, found: Explanation, output: int) -> bool:
-        recurs = self._status["recurrences"][0] >= tuning.MOST_RECURRENCES and found.shows[output]
-        return bool(recurs or self._episode.excess(found)[output] > tuning.UNEXPLAINED)
-
-    def _reshaped(self, found: Explanation, output: int) -> float:
-        """The variance of the change that was no gain, if that is worth relearning the splines for."""
-        scale, spreads = self._work.scales[output], self._deviations[output]
-        change, controls = found.mean[output], self._episode.controls
-        variance = change[0] ** 2 + ((change[1 : 1 + len(spreads)] * spreads) ** 2).sum()
-        if self._episode.excess(found)[output] > tuning.UNEXPLAINED:
-            variance += max(scale["recent_noise"] - scale["noise"], 0.0)
-        by_gains = ((change[1 + len(spreads) :] * (self._estimator.slopes[output] * spreads)[controls]) ** 2).sum()
-        if self._is_no_gain(found, output) or not self._status["sudden"][0]:  # ice grows slowly, and not everywhere
-            variance += tuning.RESHAPED_MISFIT**2 * by_gains
-        of_output, of_change = tuning.RESHAPED_SHARES
-        return float(variance * (variance > max(of_output**2 * scale["variance"], of_change**2 * by_gains)))
-
     def _close(self, source: Source) -> None:
         work, status = self._work, self._status[0]
-        work.rows.filled[0] = 0
+        rows.clear(work.rows)
         if not self.recovery.work_off():
             return
         self._estimator.solver.renew(range(len(self.variance)), self._estimator.learnt, rounds=1)
         self._estimator.follow_solves(renewed=True)
-        work.clock["epoch"] += 1
-        self.variance[:], work.changes.tracking[0] = 0.0, False
+        restart_filters(work.clock[0])
+        set_tracking(work.changes, False)
+        self.variance[:] = 0.0
         status["closing"], status["ended"] = False, work.clock["seen"].item()
         if status["again"]:
             self._begin(source)
-
-    def follow_drift(self) -> tuple[list[int], list[Finding]]:
-        """Process noise, as large as the change that has lasted. Returns the outputs that need a solve."""
-        work, solver = self._work, self._estimator.solver
-        if not shows_trends(work.clock):
-            return [], []
-        drift = self._calibration.take_drift()
-        stale = np.flatnonzero(drift.any(axis=1)).tolist()
-        for output in stale:
-            equations, count = solver.equations[output], len(self._episode.regressors[output])
-            drifted = self._episode.regressors[output][drift[output, :count] != 0] - 1 - len(self._announced)
-            local_gains.forget(work.local_gains, self._episode.controls[drifted[drifted >= 0]])
-            steps = np.diag(drift[output, :count])
-            steps[0, 1:] = -work.detector.centres[output, 1:count] * drift[output, 1:count]
-            covariance = solver.matrix(output)[equations.change, equations.change] + steps @ steps.T
-            equations.free_change(solver.means[output], solver.means[output][equations.change], covariance)
-        controls = self._episode.controls
-        gains = self._mean_gains(self._estimator.gains()[:, controls]) if stale else self._announced[controls]
-        findings = []
-        for number in np.flatnonzero(np.abs(gains - self._announced[controls]) > tuning.CLEAR_GAIN_CHANGE):
-            control, self._announced[controls[number]] = int(controls[number]), gains[number]
-            outputs = np.flatnonzero(self._estimator.shares()[:, control]).tolist()
-            findings.append(Finding("gradual", outputs, control, float(gains[number])))
-        return stale, findings
 
     def take_over(self, variances: Floats) -> None:
         """Start from the gains in force, and from what another learner left unresolved, by output and signature."""
         solver = self._estimator.solver
         for equations, own, variance in zip(solver.equations, self._episode.regressors, variances, strict=True):
-            equations.extra[: len(own), : len(own)] = np.diag(variance[: len(own)])
-        self._announced[self._episode.controls] = self._mean_gains(self._work.changes.gains[:, self._episode.controls])
+            equations.set_prior(np.r_[equations.change], np.zeros(len(own)), np.diag(variance[: len(own)]))
+        self.drift.count_from(self._mean_gains(self._work.changes.gains[:, self._episode.controls]))

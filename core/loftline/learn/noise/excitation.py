@@ -88,6 +88,9 @@ class ExcitationMonitor:
         excitation.quiet[:] = quiet_levels(motion.deviations(excitation.moments), finest)
         excitation.explored[:] = motion.explored(excitation.moments, separable & (self.learnt > tuning.NOVICE_SAMPLES))
 
+    def take_over(self, moments: Floats, separable: Flags) -> None:
+        self._excitation.moments[:], self.motion.separable[:] = moments, separable
+
     def arrays(self) -> dict[str, np.ndarray]:
         return self.motion._asdict() | {"updated": self.updated}
 

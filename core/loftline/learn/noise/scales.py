@@ -123,6 +123,33 @@ def screen(scale: Record, watch: Record, innovation: float, burst: float, explai
 
 
 @inline
+def count_verdict(watch: Record, kept: bool) -> bool:
+    """True if the output is lost: predictions from so many predictions could grow without bound."""
+    watch.kept, watch.missed = watch.kept + kept, (watch.missed + 1.0) * (not kept)
+    lost = watch.missed > tuning.MOST_PREDICTED_SAMPLES
+    watch.age = 0.0 if lost else watch.age + 1.0
+    return bool(lost)
+
+
+@inline
+def close_watch(watch: Record) -> None:
+    watch.kept = 0.0
+
+
+@inline
+def restart_watch(watch: Record) -> None:
+    watch.kept = watch.innovation = watch.block_innovation = watch.votes = watch.age = watch.believed = 0.0
+    watch.withheld = 0.0
+
+
+@inline
+def add_residual(scale: Record, rate: float, residual: float, slow_mean: float) -> None:
+    """Of any sample, learnt from or not."""
+    scale.recent_noise += (residual * residual - scale.recent_noise) / (tuning.RECENT_NOISE_S * rate)
+    scale.bias = scale.lasting * slow_mean
+
+
+@inline
 def _memory(count: float, rate: float) -> float:
     return float(min(1.0 + tuning.NOISE_MEMORY_SHARE * (count - 1.0), tuning.NOISE_MEMORY_S * rate))
 
@@ -165,15 +192,3 @@ def add_block(scale: Record, watch: Record, rate: float, innovation: float) -> N
 
 def check_scales(scales: Records) -> None:
     require(all((scales[name] >= 0).all() for name in SCALES.names or () if name not in ("mean", "bias")), "scales")
-
-
-def set_scales(scale: Record, count: float, mean: float, variance: float, noise: float, correlation: float) -> None:
-    """As if so many samples had been seen."""
-    scale["count"] = scale["samples"] = scale["blocks"] = count
-    scale["mean"], scale["variance"], scale["correlation"] = mean, variance, correlation
-    set_noise(scale, noise, correlation)
-
-
-def set_noise(scale: Record, noise: float, correlation: float) -> None:
-    scale["noise"] = scale["scatter"] = scale["usual_scatter"] = noise
-    scale["local"] = scale["usual"] = noise * correlation

@@ -106,6 +106,13 @@ def observe(whitening: Whitening, output: int, past: Floats, residual: float, va
     whitening.weights[output] += weight
 
 
+def take_out(means: Floats, place: np.void, columns: slice, amounts: Floats, parameters: Floats) -> None:
+    """Remove these amounts from some columns' running means, and leave the residual's as they are."""
+    own = means[:, place["vector"] :]
+    own[:, columns] -= amounts
+    own[:, place["size"]] -= amounts @ parameters
+
+
 def responses(poles: Floats) -> np.ndarray:
     """Of each running mean, and then of the signal itself, at FREQUENCIES."""
     delay = np.exp(-1j * FREQUENCIES)[:, None]

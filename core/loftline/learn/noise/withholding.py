@@ -24,6 +24,11 @@ def note(withheld: Floats, watch: Record, place: Record, row: Floats, innovation
         withheld[0, withheld.shape[1] - 1] = innovation
 
 
+def take(withheld: Floats, watch: Record) -> Floats:
+    count, watch["withheld"] = int(watch["withheld"]), 0.0
+    return withheld[:count]
+
+
 @inline
 def follows_a_control(withheld: Floats, watch: Record, place: Record) -> bool:
     """Whether they change sides as one control's effect does. A quick control's fault would pass for louder noise."""

@@ -12,7 +12,7 @@ import numpy as np
 from loftline.arrays import Flags, Floats, Ints
 from loftline.learn import tuning
 from loftline.learn.columns import span
-from loftline.learn.estimator import Estimator
+from loftline.learn.estimator.periodic import Estimator
 from loftline.learn.state import Work
 from loftline.learn.timing.aligner import RING
 from loftline.spec.limits import MAX_LAG_S
@@ -38,7 +38,7 @@ class Timing:
     def __init__(self, work: Work, estimator: Estimator) -> None:
         self._work, self._estimator, spec = work, estimator, estimator.basis.fine.spec
         self._columns = []
-        for output, (place, named) in enumerate(zip(work.levels.coarse.kalman.places, spec.slopes, strict=True)):
+        for output, (place, named) in enumerate(zip(work.places, spec.slopes, strict=True)):
             rates, lags = (np.r_[span(place, *ends)] for ends in (("rates", "lags"), ("lags", "unexplained")))
             controls = np.array([index for index in named if index in spec.controls], np.int64)
             has_lag = work.alignment.inputs["declared"][controls[: len(lags)]] > 0
@@ -58,8 +58,11 @@ class Timing:
         errors = np.hypot(*self._skews), self._lag_errors * self._commands
         delays, lags = (np.array([0 * error, error]) for error in errors)
         lags[0] = work.alignment.inputs["lag"]
-        self.leads = np.full(len(spec.outputs), tuning.ROTOR_LEAD_S)  # the size of each output's rotors' rate terms
+        self._leads = np.full(len(spec.outputs), tuning.ROTOR_LEAD_S)  # the size of each output's rotors' rate terms
         self.found = Found(delays, lags, np.zeros((2, *work.changes.gains.shape)))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return self.found._asdict() | {"leads": self._leads}
 
     def take_over(self, lags: Floats, shifts: Floats, rate_terms: Floats) -> None:
         """Start from what another learner found."""
@@ -77,18 +80,18 @@ class Timing:
         lag_errors = self._lag_errors / np.where(self._unknown, 1, 1 + (lost / tuning.LOST_SHARE) ** 2)
         for output, controls, rates, lagged, lags in self._columns:
             equations, slopes = solver.equations[output], estimator.slopes[output]
-            sizes, first = np.sqrt(slopes**2 + estimator.slope_variance[output]), equations.basis.stop
+            sizes = np.sqrt(slopes**2 + estimator.slope_variance[output])
             shared, tail = (slopes * self._skews[0])[controls], inputs["shift"] ** 2 / tuning.SKEW_TAIL_S
-            skews = np.hypot(self._skews[1] + tail * self._commands, self.leads[output] * self._rotors)
+            skews = np.hypot(self._skews[1] + tail * self._commands, self._leads[output] * self._rotors)
             own = ((sizes * skews) ** 2 + estimator.slope_variance[output] * self._skews[0] ** 2)[controls]
-            equations.extra[np.ix_(rates - first, rates - first)] = np.outer(shared, shared) + np.diag(own)
-            equations.centre[rates] = (slopes * inputs["shift"])[controls]  # what would undo it, as the spec has none
+            centre = (slopes * inputs["shift"])[controls]  # what would undo it, as the spec has none
+            equations.set_prior(rates, centre, np.outer(shared, shared) + np.diag(own))
             if len(lags):
                 slopes = self._lag_slopes(output, controls, rates)[lagged]
-                equations.centre[lags] = slopes * (inputs["lag"] - inputs["declared"])[lagged]
+                centre = slopes * (inputs["lag"] - inputs["declared"])[lagged]
                 shared, errors = slopes * lag_errors[lagged], lag_errors[lagged] ** 2
                 own = ((tuning.OWN_LAG_SHARE * slopes) ** 2 + estimator.slope_variance[output, lagged]) * errors
-                equations.extra[np.ix_(lags - first, lags - first)] = np.outer(shared, shared) + np.diag(own)
+                equations.set_prior(lags, centre, np.outer(shared, shared) + np.diag(own))
 
     def _lag_slopes(self, output: int, controls: Ints, rates: Ints) -> Floats:
         slopes, lags = self._estimator.slopes[output].copy(), self._work.alignment.inputs["lag"][controls]
@@ -166,8 +169,8 @@ class Timing:
         scores = (estimator.solver.means[output] - equations.centre)[rates] @ precision @ mixes
         sizes = (mixes**2 @ seen) * (estimator.slopes[output, rotors] ** 2 + estimator.slope_variance[output, rotors])
         ratio = (scores**2 / seen).mean()
-        self.leads[output] = np.sqrt(ratio / sizes.mean()) if ratio > tuning.CLEAR_SKEW**2 else 0.0
-        self.leads[output] *= self.leads[output] > tuning.LEAST_LEAD_S
+        self._leads[output] = np.sqrt(ratio / sizes.mean()) if ratio > tuning.CLEAR_SKEW**2 else 0.0
+        self._leads[output] *= self._leads[output] > tuning.LEAST_LEAD_S
 
     def ambiguity(self, period: float) -> Floats:
         """By input: the share of a slope that hangs on whether its lateness is lag or delay, which feedback blurs."""

@@ -1,18 +1,24 @@
-"""An output is f = coarse + detail. These are the steps that take both levels together."""
+"""An output is f = coarse + detail. The compiled loop and `assess` reach both levels through these steps alone."""
 
+import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from loftline.arrays import Flags, Floats, Records
-from loftline.basis.design import Design
+from loftline.basis.design import Design, add_row, output_row
 from loftline.basis.row import VALUE, Record, cell_of, locate
 from loftline.jit import inline
 from loftline.learn import tuning
+from loftline.learn.coarse import kalman
 from loftline.learn.coarse import level as coarse
 from loftline.learn.coarse.basis import CoarseBasis
 from loftline.learn.detail import cells, shrinkage
 from loftline.learn.detail import level as detail
 from loftline.learn.visits import Visits, fewest_visits
 from loftline.saved import Derived
+
+NO_PASS = -1  # for `most_inline`, while one is in flight
 
 
 class Levels(NamedTuple):
@@ -52,16 +58,35 @@ def new_levels(basis: CoarseBasis, design: Design, places: Records) -> Levels:
     return Levels(coarse.new_coarse(basis, places), detail.new_detail(basis, design))
 
 
+def parameters(levels: Levels) -> Floats:
+    return levels.coarse.kalman.mean
+
+
+def probe_maker(levels: Levels) -> Callable[[], Probes]:
+    """It holds only the designs, so an old version does not keep its learner alive."""
+    return partial(_new_probes, levels.coarse.probe.design, levels.detail.design)
+
+
+def _new_probes(*designs: Design) -> Probes:
+    return Probes._make(map(coarse.new_probe, designs))
+
+
 def posterior(levels: Levels, covariance: Floats, margins: Floats) -> Posterior:
-    (_, kalman, visits, *_), prior = levels.coarse, levels.detail.shrinkage
+    visits, prior = levels.coarse.visits, levels.detail.shrinkage
     arrays = visits.weight, levels.detail.cells.visits, prior.priors.copy(), prior.outputs["noise"] * margins
-    return Posterior(kalman.places, covariance, margins, *arrays)
+    return Posterior(levels.coarse.kalman.places, covariance, margins, *arrays)
 
 
 @inline
 def move_to(levels: Levels, x: Floats) -> None:
     coarse.move_to(levels.coarse.probe, x)
     locate(levels.detail.design.tables, x, levels.detail.point)
+
+
+@inline
+def leverage(levels: Levels, output: int) -> float:
+    """The model's variance where it was last measured, over the noise's in one block."""
+    return float(levels.coarse.kalman.tracks[output].leverage)
 
 
 @inline
@@ -78,8 +103,27 @@ def mean(levels: Levels, output: int, x: Floats, gains: Floats, by_gain: Floats)
 
 
 @inline
+def move_probes(probes: Probes, x: Floats) -> None:
+    coarse.move_to(probes.coarse, x)
+    coarse.move_to(probes.fine, x)
+
+
+@inline
+def served_derivative(
+    probes: Probes, head: Floats, coefficients: Floats, output: int, x: Floats, gains: Floats, wrt: int
+) -> float:
+    """After `move_probes`: that of a version's spline with this constant and these slopes, at any gains."""
+    (design, point, row), total = probes.fine, 0.0
+    space = design.outputs[output]
+    for k in range(output_row(design, output, x, gains, point, wrt, row)):
+        beyond = row.column[k] - 1 - space.slopes
+        total += row.value[k] * (head[row.column[k]] if beyond < 0 else coefficients[space.first + beyond])
+    return total
+
+
+@inline
 def variance(known: Posterior, probes: Probes, output: int, x: Floats, gains: Floats, wrt: int) -> float:
-    """Of the value or of one derivative, once both probes have moved to x."""
+    """After `move_probes`: that of the value, or of one derivative."""
     covariance, fine = known.covariance[known.places[output].matrix :], probes.fine
     smooth = known.margins[output] * coarse.variance(
         probes.coarse, covariance, known.places[output].size, output, x, gains, wrt
@@ -125,26 +169,86 @@ def descend(levels: Levels, output: int, predicted: Prediction, count: float, re
 
 
 @inline
-def add_terms(levels: Levels, output: int, predicted: Prediction, out: Floats) -> None:
-    """Add each term's detail to its column."""
+def add_columns(levels: Levels, output: int, predicted: Prediction, row: Floats) -> None:
+    """Add the basis, and each term's detail, to a design row."""
+    add_row(levels.coarse.probe.row, predicted.entries, 1.0, row)
     prior, active = levels.detail.shrinkage, levels.detail.active
+    out = row[levels.coarse.kalman.places[output].size + 1 :]
     for k in range(predicted.cells):
         out[prior.term_of_piece[active.piece[k]] - prior.first_term[output]] += active.effect[k]
 
 
 @inline
-def score_terms(levels: Levels, output: int, whitened: Floats, innovation: float, weight: float) -> None:
-    shrinkage.score(levels.detail.shrinkage, output, whitened, innovation, weight)
+def gather(levels: Levels, output: int, row: Floats, weight: float, samples: float, news: bool, strange: bool) -> float:
+    """Take in a block's mean row. Returns the samples gathered if it is time to `measure` them, and otherwise 0.
+
+    That is at once if the block is `news`, and soon at a `strange` place.
+    """
+    kalman.gather(levels.coarse.kalman, output, row, weight, samples, news)
+    track = levels.coarse.kalman.tracks[output]
+    eager = strange or track.leverage > tuning.NEWS_LEVERAGE
+    due = news or track.samples >= (tuning.REPLAY_SAMPLES if eager else tuning.MOST_GATHERED_SAMPLES)
+    return float(due * track.samples)
 
 
 @inline
-def further_variance(levels: Levels, output: int, x: Floats, gains: Floats) -> float:
-    """After `move_to`: that of the value, as far as the coarse level's equations know nothing of it."""
-    own = levels.detail
-    if not levels.coarse.kalman.tracks[output].stepped:
-        return 0.0
-    arrays = own.design.tables, own.point, own.cells.visits, own.shrinkage.priors
-    return float(cells.variance(*arrays, own.shrinkage.outputs[output].noise, output, x, gains, VALUE))
+def measure(
+    levels: Levels, covariance: Floats, output: int, x: Floats, gains: Floats, samples: float, weight: float
+) -> float:
+    """After `move_to`: set `leverage` for a block of so many samples, in which a constant would have this weight.
+
+    Returns what `update` needs.
+    """
+    track, own = levels.coarse.kalman.tracks[output], levels.detail
+    gathered: float = kalman.measure(levels.coarse.kalman, covariance, output)
+    # One block's leverage lies between theirs and its share of that.
+    track.leverage = gathered * math.sqrt(samples / track.samples)
+    if track.stepped:  # the equations then know nothing of the splines
+        arrays = own.design.tables, own.point, own.cells.visits, own.shrinkage.priors
+        noise = own.shrinkage.outputs[output].noise
+        track.leverage += weight * cells.variance(*arrays, noise, output, x, gains, VALUE)
+    return gathered
+
+
+@inline
+def rest(levels: Levels, output: int) -> None:
+    """In place of `measure`, for a block that is only watched."""
+    levels.coarse.kalman.tracks[output].leverage = 0.0
+
+
+@inline
+def update(levels: Levels, output: int, measured: float, share: float) -> bool:
+    """Learn what was measured, with this share of its weight. True if the periodic updates must come before another."""
+    kalman.update(levels.coarse.kalman, output, measured, share)
+    return bool(levels.coarse.kalman.tracks[output].pending == tuning.MAX_PENDING)
+
+
+@inline
+def solve_soon(levels: Levels, output: int) -> None:
+    kalman.solve_soon(levels.coarse.kalman, output)
+
+
+@inline
+def score(levels: Levels, output: int, row: Floats, innovation: float, weight: float) -> None:
+    """Judge the priors by how well a new block's whitened row was foretold."""
+    terms = row[levels.coarse.kalman.places[output].size + 1 :]
+    shrinkage.score(levels.detail.shrinkage, output, terms, innovation, weight)
+
+
+@inline
+def add_slopes(
+    levels: Levels, output: int, x: Floats, gains: Floats, weight: float, noise: Floats, blocks: float
+) -> None:
+    """See `coarse.level.add_slopes`."""
+    coarse.add_slopes(levels.coarse, output, x, gains, weight, noise, blocks)
+
+
+@inline
+def smooth(levels: Levels, seen: int, most_inline: int) -> bool:
+    """Run a pass if one is due at this count. False if that is left to the caller: see `Background.next_pass`."""
+    if seen % levels.detail.passes.every[0]:
+        return True
+    return bool(most_inline != NO_PASS and detail.smooth(levels.detail, most_inline))
 
 
 @inline

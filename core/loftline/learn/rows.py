@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from loftline.arrays import Floats, Ints, Records
+from loftline.basis.row import Record
+from loftline.jit import inline
 from loftline.learn import tuning
 from loftline.saved import require
 
@@ -34,6 +36,21 @@ def new_rows(places: Records) -> Rows:
     return Rows(np.zeros(1, np.int64), np.zeros(CAPACITY, BLOCK), *map(np.zeros, shapes))
 
 
+@inline
+def add(rows: Rows, seen: int, status: Record) -> int:
+    """Start a row for a stream's open block, and return its place."""
+    number: int = rows.filled[0]
+    block, rows.filled[0] = rows.blocks[number], number + 1
+    block.seen, block.stream, block.moving = seen, status.name, status.moving
+    block.start, block.length = status.samples - status.open, status.open
+    return number
+
+
+@inline
+def set_weights(rows: Rows, number: int, output: int, for_equations: float, as_evidence: float) -> None:
+    rows.weights[number, FOR_EQUATIONS, output], rows.weights[number, AS_EVIDENCE, output] = for_equations, as_evidence
+
+
 def held(rows: Rows) -> Rows:
     """Without the room that is not in use."""
     return Rows._make([rows.filled, *(array[: rows.filled[0]] for array in rows[1:])])
@@ -51,6 +68,21 @@ def drop_oldest(rows: Rows, count: int) -> None:
     for array in rows[1:]:
         array[: total - count] = array[count:total]
     rows.filled[0] = total - count
+
+
+def take_back(rows: Rows) -> None:
+    """They stay as evidence of a change, but are never learnt."""
+    held(rows).blocks["moving"] = 0
+
+
+def clear(rows: Rows) -> None:
+    rows.filled[0] = 0
+
+
+def shift_targets(rows: Rows, parameters: slice, step: Floats) -> None:
+    """One output's parameters have each become itself plus its `step`."""
+    values = held(rows).values
+    values[:, parameters.stop] += values[:, parameters] @ step
 
 
 def check_rows(rows: Rows, samples_to_come: int) -> None:

@@ -10,12 +10,11 @@ from loftline.basis.row import Record
 from loftline.jit import inline
 from loftline.learn import tuning
 from loftline.learn.coarse.basis import CoarseBasis
-from loftline.learn.coarse.kalman import Kalman
 from loftline.learn.coarse.prolongation import Prolongation, add_prolonged, build_prolongation
 from loftline.learn.detail.passes import take_unpublished
+from loftline.learn.estimator.levels import Levels
 from loftline.learn.faults.changes import Changes, total_gains
-from loftline.learn.levels import Levels
-from loftline.learn.samples import copy
+from loftline.learn.vectors import copy
 from loftline.saved import Derived
 
 STALE = -1  # in place of a revision
@@ -41,12 +40,12 @@ class Served(NamedTuple):
     offsets: Floats  # as `Changes.offsets`
 
 
-def new_served(basis: CoarseBasis, kalman: Kalman) -> Served:
+def new_served(basis: CoarseBasis, levels: Levels) -> Served:
     layout, prolongation = basis.fine, build_prolongation(basis)
     outputs, blocks = len(basis.sizes), np.array([sum(term.block for term in terms) for terms in layout.spec.terms])
     return Served(
         showings=np.zeros(outputs, SHOWING),
-        shown=kalman.mean.copy(),
+        shown=levels.coarse.kalman.mean.copy(),
         gaps=prolongation.costs / (tuning.SHOWING_COST[0] + tuning.SHOWING_COST[1] * blocks),
         prolongation=prolongation,
         prolonged=np.full(outputs, STALE),
@@ -60,7 +59,8 @@ def new_served(basis: CoarseBasis, kalman: Kalman) -> Served:
 
 
 @inline
-def show(served: Served, kalman: Kalman, seen: int, at_once: bool) -> None:
+def show(served: Served, levels: Levels, seen: int, at_once: bool) -> None:
+    kalman = levels.coarse.kalman
     for output in range(len(served.showings)):
         showing, place, revision = served.showings[output], kalman.places[output], kalman.tracks[output].revision
         if showing.revision != revision and (at_once or seen - showing.seen >= served.gaps[output]):

@@ -1,24 +1,27 @@
 """Both levels between the loop's calls: their solves and large passes, and what a fault does to them."""
 
+import math
+
 import numpy as np
 
 from loftline import dab
-from loftline.arrays import Floats
+from loftline.arrays import Floats, Ints
 from loftline.jit import EntryPoint, brief, kernel
-from loftline.learn import tuning
+from loftline.learn import hold, rows, tuning
+from loftline.learn.clock import restart_filters
 from loftline.learn.coarse.basis import CoarseBasis
-from loftline.learn.coarse.rows import held
 from loftline.learn.coarse.solver import Solver
 from loftline.learn.columns import span
 from loftline.learn.detail.background import Background
 from loftline.learn.detail.collinearity import Collinearity
 from loftline.learn.detail.level import discount, set_coefficients, weigh_cells
+from loftline.learn.detail.passes import CHANGED
 from loftline.learn.detail.shrinkage import adapt
+from loftline.learn.estimator.levels import NO_PASS
+from loftline.learn.estimator.served import STALE, show
 from loftline.learn.faults.mirror import mirror, mirrored_terms, opposite_cells
 from loftline.learn.noise.excitation import ExcitationMonitor
-from loftline.learn.noise.scales import set_noise
 from loftline.learn.samples import forget
-from loftline.learn.served import STALE, show
 from loftline.learn.state import Work
 from loftline.learn.visits import reflect
 from loftline.optimum.prior import AFFINE_VARIANCE
@@ -30,11 +33,11 @@ class Estimator:
     def __init__(
         self, basis: CoarseBasis, work: Packed[Work], monitor: ExcitationMonitor, smoother: dab.Smoother
     ) -> None:
-        self.basis, self._packed, self._work, self._monitor = basis, work, work.value, monitor
+        self.basis, self.packed, self.work, self.monitor = basis, work, work.value, monitor
         levels, shape = work.value.levels, work.value.changes.gains.shape
         self.solver = Solver(basis.layout, levels.coarse, work.value.rows, monitor.amplitude)
         self.passes = Background(levels.detail, smoother)
-        self.collinearity = Collinearity(basis, work.value.scales, work.value.store, work.value.hold, monitor)
+        self._collinearity = Collinearity(basis, work.value.scales, work.value.store, work.value.hold, monitor)
         # By output and scaled input, at a gain of 1: the mean slope where the flight has been, and its variance; and
         # the residual's deviation over that of the input's own motion.
         self.slopes, self.slope_variance, self.noise_to_motion = np.zeros((3, *shape))
@@ -44,26 +47,38 @@ class Estimator:
 
     def arrays(self) -> dict[str, np.ndarray]:
         own = {"slopes": self.slopes, "slope_variance": self.slope_variance, "noise_to_motion": self.noise_to_motion}
-        own |= {"collinearity": self.collinearity.variance, "collinearity_due": self.collinearity.due}
+        passes = self.work.levels.detail.passes
+        own["changed"] = passes.changed[: passes.counts[CHANGED]]
+        own |= {"collinearity": self._collinearity.variance, "collinearity_due": self._collinearity.due}
         return (
             own | prefixed("solver", self.solver.arrays()) | prefixed("correction", self.passes.correction()._asdict())
         )
 
     @property
     def learnt(self) -> float:
-        return self._monitor.learnt
+        return self.monitor.learnt
+
+    @property
+    def most_inline(self) -> int:
+        """The coefficients of the largest pass that the loop may run itself."""
+        return NO_PASS if self.passes.busy else self.passes.most_inline
+
+    @property
+    def least_samples(self) -> float:
+        """Before which its errors could pass for any change."""
+        return tuning.BARE_START_SAMPLES[1] if self.basis.bare else tuning.LEAST_SAMPLES
 
     def heads(self, parameters: Floats) -> Floats:
-        """Each output's constant and slopes, with these as the coarse levels' parameters."""
-        heads, places = np.zeros(self._work.served.affine.shape), self._work.levels.coarse.kalman.places
+        """Each output's constant and slopes, with these as the parameters."""
+        heads, places = np.zeros(self.work.served.affine.shape), self.work.levels.coarse.kalman.places
         for output, (start, equations) in enumerate(zip(places["vector"].tolist(), self.solver.equations, strict=True)):
             heads[output, : equations.head] = parameters[start : start + equations.head]
         return heads
 
     def gains(self) -> Floats:
-        """By output and input, as the coarse level has them now."""
-        gains, design = self._work.changes.gains.copy(), self._work.levels.detail.design
-        for output, place in enumerate(self._work.levels.coarse.kalman.places):
+        """By output and input, as they are estimated now."""
+        gains, design = self.work.changes.gains.copy(), self.work.levels.detail.design
+        for output, place in enumerate(self.work.levels.coarse.kalman.places):
             further = self.solver.means[output][span(place, "gains", "rates")]
             gains[output, design.controls[output, : len(further)]] += further
         return gains
@@ -73,34 +88,45 @@ class Estimator:
         information = (self.slopes / (self.noise_to_motion + 1e-100)) ** 2 + 1e-30 * self._named
         return np.asarray(information / (information.sum(axis=0) + 1e-300))
 
+    def mean_gains(self, by_output: Floats, controls: Ints) -> Floats:
+        """Of a table by output and these controls, by how much each control matters to each output."""
+        return np.asarray((by_output * self.shares()[:, controls]).sum(axis=0))
+
     def worst_bias(self) -> Floats:
         """With r for `noise_to_motion`, feedback or noise can bias a slope G by r² / G, or by r / 2 if G is small."""
         ratio = self.noise_to_motion
-        slopes = self.slopes * self._work.changes.gains
+        slopes = self.slopes * self.work.changes.gains
         return np.asarray((ratio / (np.hypot(slopes, ratio) + 1e-300)) ** 2 * np.hypot(slopes, ratio / 2))
 
     def measure_slopes(self) -> None:
-        coarse, spec = self._work.levels.coarse, self.basis.fine.spec
+        coarse, spec = self.work.levels.coarse, self.basis.fine.spec
         for output, (equations, named) in enumerate(zip(self.solver.equations, spec.slopes, strict=True)):
-            own, widest = equations.basis, AFFINE_VARIANCE * self._monitor.amplitude(output) ** 2
-            rows = coarse.slope_rows[named, coarse.kalman.places["vector"][output] :][:, own]
-            rows = rows / rows[:, :1] if rows[:, 0].all() else np.eye(len(named), own.stop, 1)
-            rows[:, 0] = 0.0
-            variance = (rows @ self.solver.matrix(output)[own, own] * rows).sum(axis=1)
-            self.slopes[output, named] = rows @ self.solver.means[output][own]
+            own, widest = equations.basis, AFFINE_VARIANCE * self.monitor.amplitude(output) ** 2
+            means = coarse.slope_rows[named, coarse.kalman.places["vector"][output] :][:, own]
+            means = means / means[:, :1] if means[:, 0].all() else np.eye(len(named), own.stop, 1)
+            means[:, 0] = 0.0
+            variance = (means @ self.solver.matrix(output)[own, own] * means).sum(axis=1)
+            self.slopes[output, named] = means @ self.solver.means[output][own]
             self.slope_variance[output, named] = np.where(variance > 0, np.minimum(variance, widest), widest)
             self.noise_to_motion[output, named] = equations.noise_to_motion(self.solver.held(output))
 
-    def start_steps(self) -> None:
+    def review(self, seconds: float, undone: Floats) -> None:
+        """So long after the last. `undone` is what `NoiseModel.measure_inputs` returns."""
+        self.work.levels.coarse.slope_rows[:] *= math.exp(-seconds / tuning.MOTION_MEMORY_S)
+        for output, named in enumerate(self.basis.fine.spec.slopes if self.basis.fine.spec.instruments else ()):
+            self.solver.equations[output].undone[:] = undone[output, named]
+        self._start_steps()
+
+    def _start_steps(self) -> None:
         """Beside a detail that is alone, the constant and slopes take gradient steps after a head start."""
-        work, spec = self._work, self.basis.fine.spec
+        work, spec = self.work, self.basis.fine.spec
         if not self.basis.bare:
             return
         for output in np.flatnonzero(work.scales["count"] >= tuning.HEAD_START_SAMPLES).tolist():
             track, equations = work.levels.coarse.kalman.tracks[output], self.solver.equations[output]
             own = np.r_[0, 1 + np.array(spec.slopes[output])]
             sums = work.excitation.moments[np.ix_(own, own)] * work.scales["count"][output] / self.learnt
-            ridge = work.scales["noise"][output] / (AFFINE_VARIANCE * self._monitor.amplitude(output) ** 2 + 1e-300)
+            ridge = work.scales["noise"][output] / (AFFINE_VARIANCE * self.monitor.amplitude(output) ** 2 + 1e-300)
             work.levels.coarse.metric[output, : len(own), : len(own)] = np.linalg.inv(
                 sums + (ridge + 1e-9 * sums[0, 0]) * np.eye(len(own))
             )
@@ -108,16 +134,24 @@ class Estimator:
                 self.solver.commit(work.rows.filled.item(), np.inf)
                 equations.settle(equations.basis, self.solver.means[output])
                 track["stepped"], track["weight"] = 1, 0.0
-                work.clock["epoch"] += 1
+                restart_filters(work.clock[0])
 
-    def unconverged(self) -> Floats:
-        """By output: 1 over its samples if it has only gradient steps, whose covariance knows nothing of their lag."""
-        stepped = self._work.levels.coarse.kalman.tracks["stepped"]
-        return np.asarray(stepped / np.maximum(self._work.scales["count"], 1))
+    def further_variances(self) -> tuple[Floats, Floats]:
+        """What `levels.variance` leaves out, by output and input: of a scaled slope, and as a share of a derivative."""
+        return self._collinearity.variance, (tuning.BARE_START_SAMPLES[0] * self._unconverged()) ** 2
+
+    def worst_start_error(self) -> Floats:
+        """By output, as a column: the most that the start has left of any coefficient's error, as a share of it."""
+        return tuning.BARE_START_SAMPLES[1] * self._unconverged()
+
+    def _unconverged(self) -> Floats:
+        """1 over the samples of an output that has only gradient steps, whose covariance knows nothing of their lag."""
+        stepped = self.work.levels.coarse.kalman.tracks["stepped"]
+        return np.asarray(stepped / np.maximum(self.work.scales["count"], 1))[:, None]
 
     def ripe_rows(self) -> int:
         """How many of the held rows have waited long enough."""
-        clock, blocks = self._work.clock[0], held(self._work.rows).blocks
+        clock, blocks = self.work.clock[0], rows.held(self.work.rows).blocks
         wait = min(tuning.HOLD_S * clock["rate"], tuning.HOLD_SHARE * clock["seen"])
         return max(
             int(np.searchsorted(blocks["seen"], clock["seen"] - wait, "right")),
@@ -126,12 +160,12 @@ class Estimator:
 
     def follow_solves(self, renewed: bool) -> None:
         """A version's mean must be no older than its covariance."""
-        _follow_solves(self._packed, renewed)
-        self.collinearity.keep_up()
+        _follow_solves(self.packed, renewed)
+        self._collinearity.keep_up()
 
     def mirror(self, output: int, control: int) -> None:
         """Mirror an output's splines in this control."""
-        fine, detail, equations = self.basis.fine, self._work.levels.detail, self.solver.equations[output]
+        fine, detail, equations = self.basis.fine, self.work.levels.detail, self.solver.equations[output]
         self.passes.fold()
         matrix, head = np.eye(equations.prior.size), equations.head
         matrix[head:, head:] = mirror(self.basis.layout, output, control, matrix[head:, head:])
@@ -141,26 +175,33 @@ class Estimator:
         for placed, k in mirrored_terms(fine, output, control):
             reflect(detail.cells.visits, placed, k, opposite_cells(placed.term.axes[k], fine.neutral[control]))
         weigh_cells(detail)
-        self._work.served.prolonged[output] = STALE
-        forget(self._work.store, output)
+        self.work.served.prolonged[output] = STALE
+        forget(self.work.store, output)
 
-    def forget_detail(self, output: int) -> None:
+    def clear_sums(self) -> None:
+        """The samples are about to be summed again."""
+        rows.clear(self.work.rows)
+        self.work.levels.coarse.slope_rows[:] = 0.0
+        for equations in self.solver.equations:
+            equations.clear()
+
+    def start_again(self, output: int) -> None:
+        self.solver.set_mean(output, self.solver.equations[output].centre)
+        self.solver.equations[output].strengths[:] = self.work.levels.coarse.kalman.tracks["stepped"][output] = 0
+        forget(self.work.store, output)
+        hold.forget(self.work.hold, output)
         self.passes.fold()
-        detail, own = self._work.levels.detail, self.basis.fine.spans[output]
+        detail, own = self.work.levels.detail, self.basis.fine.spans[output]
         if detail.cells.reduced[own].any():
             set_coefficients(detail, output, np.zeros(own.stop - own.start))
-            self._work.served.prolonged[output] = STALE
+            self.work.served.prolonged[output] = STALE
 
     def inflate(self, output: int, variance: float) -> None:
         """The output has changed its shape by this variance, so that its old samples count for less."""
-        work, noise = self._work, self._work.scales["noise"][output]
+        work, noise = self.work, self.work.scales["noise"][output]
         kept = noise / (noise + tuning.SHARED_ERROR_S * work.clock["rate"].item() * variance)
         discount(work.levels.detail, output, kept)
         forget(work.store, output)
-        if noise < (least := tuning.RESHAPED_NOISE**2 * variance):
-            # A filter and weights made for so little noise would let the first misfit settle the new shape.
-            work.whitening.sums[output] = work.whitening.weights[output] = work.whitening.coefficients[output] = 0.0
-            set_noise(work.scales[output], least, 1.0)
         self.solver.equations[output].inflate(self.solver.means[output], variance)
 
 
@@ -170,7 +211,7 @@ class Estimator:
 def _follow_solves(packed: Packed[Work], renewed: bool) -> None:
     work = unpack(packed)
     kalman, detail = work.levels.coarse.kalman, work.levels.detail
-    show(work.served, kalman, work.clock[0].seen, renewed)
+    show(work.served, work.levels, work.clock[0].seen, renewed)
     for output in range(len(work.scales)):
         slopes = kalman.mean[kalman.places[output].vector + 1 :]
         adapt(detail.shrinkage, detail.design, output, slopes, work.scales[output])

@@ -4,8 +4,9 @@ import numpy as np
 
 from loftline.basis.row import locate
 from loftline.jit import kernel
-from loftline.learn import hold, levels, tuning
+from loftline.learn import hold, tuning
 from loftline.learn.detail import level as detail
+from loftline.learn.estimator import levels
 from loftline.learn.samples import STORED, draw, draw_recent, keep
 from loftline.learn.state import Work
 from loftline.packed import Packed, unpack

@@ -1,0 +1,52 @@
+"""Slow change: process noise, as large as the change that has lasted, and an event once a gain has moved far."""
+
+import numpy as np
+
+from loftline.arrays import Floats
+from loftline.learn import tuning
+from loftline.learn.estimator.periodic import Estimator
+from loftline.learn.faults import local_gains
+from loftline.learn.faults.calibration import Calibration, shows_trends
+from loftline.learn.faults.episode import Episode
+from loftline.learn.faults.findings import Finding
+from loftline.learn.state import Work
+
+
+class Drift:
+    def __init__(self, work: Work, estimator: Estimator, calibration: Calibration, episode: Episode) -> None:
+        self._work, self._estimator, self._calibration, self._episode = work, estimator, calibration, episode
+        self._announced = np.ones(len(episode.controls))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"announced": self._announced}
+
+    def count_from(self, gains: Floats) -> None:
+        """These, by control, are no news."""
+        self._announced[:] = gains
+
+    def follow(self) -> tuple[list[int], list[Finding]]:
+        """Returns the outputs that need a solve, and what is to be announced."""
+        if not shows_trends(self._work.clock):
+            return [], []
+        drift = self._calibration.take_drift()
+        stale = np.flatnonzero(drift.any(axis=1)).tolist()
+        for output in stale:
+            self._add_noise(output, drift[output, : len(self._episode.regressors[output])])
+        return stale, self._report() if stale else []
+
+    def _add_noise(self, output: int, drift: Floats) -> None:
+        work, solver, episode = self._work, self._estimator.solver, self._episode
+        local_gains.forget(work.local_gains, episode.controls_of(episode.regressors[output][drift != 0]))
+        steps, equations = np.diag(drift), solver.equations[output]
+        steps[0, 1:] = -work.detector.centres[output, 1 : len(drift)] * drift[1:]
+        covariance = solver.matrix(output)[equations.change, equations.change] + steps @ steps.T
+        equations.free_change(solver.means[output], solver.means[output][equations.change], covariance)
+
+    def _report(self) -> list[Finding]:
+        estimator, controls, findings = self._estimator, self._episode.controls, []
+        gains = estimator.mean_gains(estimator.gains()[:, controls], controls)
+        for number in np.flatnonzero(np.abs(gains - self._announced) > tuning.CLEAR_GAIN_CHANGE):
+            control, self._announced[number] = int(controls[number]), gains[number]
+            outputs = np.flatnonzero(estimator.shares()[:, control]).tolist()
+            findings.append(Finding("gradual", outputs, control, float(gains[number])))
+        return findings
