@@ -3,7 +3,6 @@
 The first run installs pysgpp into an environment of its own, in the user's cache folder.
 """
 
-import argparse
 import json
 import subprocess
 import sys
@@ -19,6 +18,7 @@ import platformdirs
 from scipy.linalg import cho_factor, cho_solve
 
 from benchmarks.dense_density import components
+from benchmarks.options import quick_parser
 from benchmarks.timing import print_table
 from loftline import SparseGridDensity
 from loftline.density import kronecker
@@ -157,8 +157,7 @@ def counts(dimensions, level):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="tiny sizes, to check that it runs")
+    parser = quick_parser(__doc__, "tiny sizes, to check that it runs")
     parser.add_argument("--peer-python", type=Path, help="an interpreter that already has pysgpp")
     options = parser.parse_args()
     count, rounds = (200, 2) if options.quick else (1000, 5)

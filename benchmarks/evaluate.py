@@ -6,7 +6,6 @@ Needs the `bench` extra and a C compiler. The first full run waits many minutes 
 which Numba then caches. `--max-rank 3` avoids that. In 5-D, `interpolation` is left out.
 """
 
-import argparse
 import contextlib
 import tempfile
 from functools import partial
@@ -19,6 +18,7 @@ from threadpoolctl import threadpool_limits
 import loftline
 from benchmarks import evaluate_peers as peers
 from benchmarks.evaluate_peers import CELLS, Contender
+from benchmarks.options import quick_parser
 from benchmarks.sorties import SPEC as F16
 from benchmarks.timing import alternate, print_table
 from loftline.basis.extraction import knot_vector
@@ -148,8 +148,7 @@ def other_shapes(points, rounds):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="only check that it runs: 2-D, and few points")
+    parser = quick_parser(__doc__, "only check that it runs: 2-D, and few points")
     parser.add_argument("--max-rank", type=int, default=5, help="the most inputs to race in")
     options = parser.parse_args()
     ranks, points, rounds = ([2], 1000, 1) if options.quick else (range(2, options.max_rank + 1), POINTS, ROUNDS)

@@ -7,17 +7,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from benchmarks.closed_loop import fresh_model
-from benchmarks.rotorcraft import (
-    GRAVITY,
-    NOISE,
-    SPEED_NOISE,
-    STEP,
-    parser_for,
-    rotor_spec,
-    service_for,
-    tilt,
-    wanted_motion,
-)
+from benchmarks.flight_options import parser_for, service_for
+from benchmarks.rotorcraft import GRAVITY, NOISE, SPEED_NOISE, STEP, rotor_spec, tilt, wanted_motion
 from benchmarks.timing import print_table
 from loftline.conditioning import Actuators
 from loftline_client.controllers import Excitation, MultirotorIndi

@@ -5,7 +5,6 @@ at least what was acknowledged before the kill. At the end it must hold exactly 
 model, which also gets commands, must equal one that learnt the same rows in this process.
 """
 
-import argparse
 import logging
 import random
 import tempfile
@@ -19,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 import loftline
+from benchmarks.options import quick_parser
 from benchmarks.timing import print_table
 from loftline_client import Backlog, Client, Disconnected, ServiceError, connect
 from loftline_service.launch import ServiceProcess
@@ -131,8 +131,7 @@ def run(kills, seed):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="3 kills instead of 200")
+    parser = quick_parser(__doc__, "3 kills instead of 200")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     logging.getLogger("loftline.client").setLevel(logging.ERROR)  # each link warns at each kill

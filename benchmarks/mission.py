@@ -4,7 +4,7 @@ import numpy as np
 from scipy.stats import gmean
 
 from benchmarks.closed_loop import fly_loftline
-from benchmarks.rotorcraft import parser_for, service_for
+from benchmarks.flight_options import parser_for, service_for
 from benchmarks.timing import print_table
 from loftline_client.controllers import Indi
 from loftline_client.demo.baselines import LinearRls

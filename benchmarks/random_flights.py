@@ -4,7 +4,6 @@ A plant has one to three rates ω and as many controls u, with ω' = G(a) u + m(
 wanders. Its time scale is drawn with the sample rate, so that some are wings and others rotors.
 """
 
-import argparse
 from typing import NamedTuple
 
 import numba
@@ -13,6 +12,7 @@ from scipy.signal import butter, lfilter
 from threadpoolctl import threadpool_limits
 
 import loftline
+from benchmarks.options import quick_parser
 from benchmarks.timing import print_table
 
 WRONG, OUT = 0.25, 4.0  # of a derivative's size, and in its deviations
@@ -174,8 +174,7 @@ def counts(seed):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="only check that it runs")
+    parser = quick_parser(__doc__)
     parser.add_argument("--first", type=int, default=2000, help="the first seed. Lower ones were used for tuning")
     options = parser.parse_args()
     with threadpool_limits(1):

@@ -1,13 +1,10 @@
 """What the multirotor benchmarks share: a spec, noisy sensors, and the attitude loop around the rate controller."""
 
-import argparse
 import math
-from contextlib import nullcontext
 
 import numpy as np
 
 import loftline
-from loftline_service.launch import local_service
 
 STEP, GRAVITY = 0.002, 9.81  # s and m/s²
 AXES = "az", "roll", "pitch", "yaw"
@@ -42,14 +39,3 @@ def wanted_motion(attitude, velocity):
 
 def tilt(attitude):
     return math.degrees(math.acos(min(max(attitude[2, 2], -1), 1)))
-
-
-def parser_for(description):
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--quick", action="store_true", help="only check that it runs")
-    parser.add_argument("--in-process", action="store_true", help="learn in this process, with no service")
-    return parser
-
-
-def service_for(options):
-    return nullcontext() if options.in_process else local_service()

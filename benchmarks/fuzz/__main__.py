@@ -1,12 +1,12 @@
 """Fuzz a real server with frames, bodies, formulas, specs and model files. Prints each fault with its case's number."""
 
-import argparse
 import os
 
 from benchmarks.fuzz.files import files
 from benchmarks.fuzz.frames import MESSAGES, bodies, frames
 from benchmarks.fuzz.specs import formulas, specs
 from benchmarks.fuzz.target import MIB, Target
+from benchmarks.options import quick_parser
 from benchmarks.timing import print_table
 from loftline.jit import CACHE_ROOT
 
@@ -15,8 +15,7 @@ QUICK = 50  # times fewer
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
+    parser = quick_parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=[case.__name__ for case in CASES])
     parser.add_argument("--first", type=int, default=0, help="the first case's number")
     parser.add_argument("--cases", type=int, help="of each kind")

@@ -1,10 +1,10 @@
 """Try each stated limit from both sides, and a full disk, on a server whose memory is capped. Needs Linux."""
 
-import argparse
 from pathlib import Path
 
 from benchmarks.fuzz.target import MIB, Target
 from benchmarks.limits import disk, specs, traffic
+from benchmarks.options import quick_parser
 from benchmarks.timing import print_table
 
 
@@ -21,8 +21,7 @@ def attempt(target, case):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
+    parser = quick_parser(__doc__)
     parser.add_argument("--disk", help="a folder on a small file system of its own, such as a tmpfs, to be filled")
     options = parser.parse_args()
     cases = specs.QUICK | traffic.QUICK | ({} if options.quick else specs.SLOW | traffic.SLOW)
