@@ -7,7 +7,6 @@ from unittest import mock
 
 import numpy as np
 from scipy.interpolate import RegularGridInterpolator
-from scipy.io import loadmat
 from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
 
@@ -16,14 +15,17 @@ from benchmarks.accuracy import CALL, SECOND, flown, fly, healthy, matrices, own
 from benchmarks.errors import rms
 from benchmarks.learning import dense, scattered
 from benchmarks.options import is_quick
+from benchmarks.signals import wander
 from benchmarks.sorties import SPEC
+from benchmarks.t2 import T2_FILE, t2_tables
 from benchmarks.timing import alternate, print_table
 from loftline.basis.layout import Layout
 from loftline.dab import Smoother
 from loftline.learn.detail.background import Background
 
-T2_TABLES = Path(__file__).parents[2] / "shared" / "data" / "T2_polynomial_aerodatabase.mat"
+DATA = Path(__file__).parents[2] / "shared" / "data"
 ROWS = 300 * SECOND
+TIMES = np.arange(ROWS) / SECOND
 GRIDS = (2, 1), (4, 2), (8, 4), (12, 6), (24, 12), (48, 24), (96, 48), (184, 92)  # cells in alpha and beta
 _LATERAL = "s(alpha, beta, mach, da, dr, cells=(4, 2, 3, 1, 1)) + phat*s(alpha) + rhat*s(alpha)"
 DENSE = {"Cl": _LATERAL, "Cm": "s(alpha, beta, mach, qhat, de, cells=(4, 2, 3, 1, 3))", "Cn": _LATERAL}
@@ -88,22 +90,18 @@ def after_a_fault(seeds):
     inputs = {name: {"range": [-1, 1], "cells": 17, "control": name == "u"} for name in "au"}
     slowest = []
     for seed in seeds:
-        model, z = (
-            loftline.Model({"inputs": inputs, "outputs": dict.fromkeys("klmn", "s(a, u)")}),
-            wander(seed, 0.1, 0.3),
-        )
-        (a, u), broken = z[:9000].T, np.arange(9000) >= 6000
+        model = loftline.Model({"inputs": inputs, "outputs": dict.fromkeys("klmn", "s(a, u)")})
+        x = wander(np.random.default_rng(seed), TIMES[:9000], (0.1, 0.3))
+        (a, u), broken = x.T, np.arange(9000) >= 6000
         y = np.sin(2 * a) + np.exp(np.where(broken, -u, u)) + broken * np.cos(3 * a)
         y, times = y[:, None] + 0.03 * np.random.default_rng(seed).normal(size=(len(y), 4)), []
         for row in range(0, len(y), CALL):
             start = time.perf_counter()
-            model.learn(z[row : row + CALL], y[row : row + CALL])
+            model.learn(x[row : row + CALL], y[row : row + CALL])
             times.append(time.perf_counter() - start)
         assert model.events
         slowest.append(1e3 * max(times[6000 // CALL :]))
-    print_table(
-        "The slowest call of ten rows after a fault", ["Seed", "ms"], [*map(list, zip(seeds, slowest, strict=True))]
-    )
+    print_table("The slowest call of ten rows after a fault", ["Seed", "ms"], zip(seeds, slowest, strict=True))
 
 
 def overlap(rows):
@@ -129,23 +127,17 @@ def overlap(rows):
     print_table("A dense 7-D spline", header, [[1e6 * seconds / rows, spent["pass"], spent["wait"]]])
 
 
-def wander(seed, *hertz):
-    """Smooth motion within ±1, at 100 Hz."""
-    rng, t = np.random.default_rng(seed), np.arange(ROWS) / SECOND
-    frequencies = rng.uniform(1, 6, (len(hertz), 6)) * np.array(hertz)[:, None]
-    return np.tanh(np.sin(2 * np.pi * (t[:, None, None] * frequencies + rng.random(frequencies.shape))).sum(axis=2) / 2)
-
-
 def stall(seeds):
-    """CX, Cl and Cm of NASA's T-2, from nasa/GTM_DesignSim (NASA Open Source Agreement 1.3)."""
-    table = loadmat(T2_TABLES, squeeze_me=True, struct_as_record=False)["C6_bas"]
+    """CX, Cl and Cm of NASA's T-2."""
+    table = t2_tables(DATA)["C6_bas"]
     truth = RegularGridInterpolator((table.alpha.astype(float), table.beta.astype(float)), table.data[..., [0, 3, 4]])
     inputs = {"alpha": {"range": [-5, 85], "cells": 45}, "beta": {"range": [-20, 20], "cells": 10}}
     spec, step, rows = {"inputs": inputs, "outputs": dict.fromkeys(("CX", "Cl", "Cm"), "s(alpha, beta)")}, [1e-4, 0], []
     for name, (learning, setting) in LEVELS.items():
         scores = []
         for seed in seeds:
-            x, later = ([40, 0] + wander(each, 0.04, 0.08) * [44.9, 19.9] for each in (seed, seed + 100))
+            generators = map(np.random.default_rng, (seed, seed + 100))
+            x, later = ([40, 0] + wander(rng, TIMES, (0.04, 0.08)) * [44.9, 19.9] for rng in generators)
             clean, slope = truth(x), (truth(later + step) - truth(later - step)) / (2 * step[0])
             with setting():
                 model = loftline.Model(spec | learning)
@@ -171,7 +163,7 @@ def main():
         by_outputs()
         after_a_fault(seeds)
         overlap(400 if quick else 3000)
-        if T2_TABLES.exists():
+        if (DATA / T2_FILE).exists():
             stall(seeds)
 
 

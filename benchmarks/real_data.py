@@ -1,7 +1,6 @@
 """Online learning on a real Crazyflie flight and on NASA's T-2 damage tables.
 
-The flight is from Eschmann et al. (arplaboratory/data-driven-system-identification, MIT), and the tables from
-nasa/GTM_DesignSim (NASA Open Source Agreement 1.3).
+The flight is from Eschmann et al. (arplaboratory/data-driven-system-identification, MIT).
 """
 
 import argparse
@@ -9,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import RegularGridInterpolator
-from scipy.io import loadmat
 
 import loftline
 from benchmarks.errors import rms
+from benchmarks.signals import wander
+from benchmarks.t2 import T2_CASES, t2_moments, t2_tables
 from benchmarks.timing import print_table
 from loftline.conditioning import Conditioner
 
@@ -23,7 +22,6 @@ CRAZYFLIE_SPEC = {
     "inputs": {name: {"range": [0, 65535], "control": True, "lag": 0.07} for name in MOTORS},
     "outputs": {"gyro_x": {"formula": " + ".join(MOTORS), "differentiate": True}},
 }
-T2_CASES = "Left Wingtip(25%) Off", "Left Stabilizer Off"
 T2_SPEC = {
     "inputs": {
         "alpha": {"range": [-4, 16]},
@@ -73,38 +71,10 @@ def crazyflie(folder):
     return 1 - np.mean((estimate.value - y) ** 2) / y.var(), estimate.jacobian[0, 0], model.events
 
 
-def t2_tables(folder):
-    return loadmat(Path(folder, "T2_polynomial_aerodatabase.mat"), squeeze_me=True, struct_as_record=False)
-
-
-def t2_moments(tables, x, case=None):
-    """Cl and Cm. Either damage also takes away the surfaces on that side, which halves their effect."""
-    alpha, beta, aileron, elevator = x.T
-
-    def look_up(table, axes, data, *at):
-        return RegularGridInterpolator([getattr(table, axis).astype(float) for axis in axes], data)(np.column_stack(at))
-
-    base, ailerons, tail, damage = (tables[name] for name in ("C6_bas", "dC6_ail", "dC3_ele", "dC6_damage"))
-    moments = look_up(base, ("alpha", "beta"), base.data[..., 3:5], alpha, beta)
-    aileron_table = ailerons, ("alpha", "beta", "ail"), ailerons.data[..., 3:5]
-    moments += look_up(*aileron_table, alpha, beta, aileron)
-    if case != T2_CASES[0]:  # the left aileron mirrors the right
-        moments += look_up(*aileron_table, alpha, -beta, -aileron) * [-1, 1]
-    level_tail = tail.data[:, :, list(tail.stab).index(0), :, 2]
-    pitch = look_up(tail, ("alpha", "beta", "elev"), level_tail, alpha, beta, elevator)
-    moments[:, 1] += pitch * (0.5 if case == T2_CASES[1] else 1)
-    if case:
-        increments = damage.bas.data[:, :, list(damage.cases).index(case), 3:5]
-        moments += look_up(damage.bas, ("alpha", "beta"), increments, alpha, beta)
-    return moments
-
-
 def t2_damage(folder, case, seed=0):
     tables = t2_tables(folder)
     rng, t = np.random.default_rng(seed), np.arange(2 * ONSET) / 100
-    hertz = rng.uniform(1, 6, (4, 6)) * [[0.04], [0.08], [0.3], [0.3]]
-    waves = np.sin(2 * np.pi * (t[:, None, None] * hertz + rng.random((4, 6)))).sum(axis=2)
-    x = [6, 0, 0, 0] + np.tanh(waves / 2) * [10, 8, 10, 10]
+    x = [6, 0, 0, 0] + wander(rng, t, (0.04, 0.08, 0.3, 0.3)) * [10, 8, 10, 10]
     healthy, damaged = t2_moments(tables, x), t2_moments(tables, x, case)
     y = np.r_[healthy[:ONSET], damaged[ONSET:]] + 0.1 * healthy.std(axis=0) * rng.normal(size=healthy.shape)
 

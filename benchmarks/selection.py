@@ -13,7 +13,8 @@ import numpy as np
 import loftline
 from benchmarks import sorties
 from benchmarks.errors import rms
-from benchmarks.real_data import t2_moments, t2_tables
+from benchmarks.signals import wander
+from benchmarks.t2 import t2_moments, t2_tables
 from benchmarks.timing import print_table
 
 SEEDS = (10, 12, 14)  # the search was tuned on others
@@ -107,9 +108,7 @@ def t2_stall(tables, seed):
     """Five minutes in which alpha wanders through the stall, with sums of sines on the surfaces."""
 
     def flight(random):
-        t, hertz = np.arange(30_000) / 100, random.uniform(1, 6, (4, 6)) * [[0.02], [0.06], [0.3], [0.3]]
-        waves = np.sin(2 * np.pi * (t[:, None, None] * hertz + random.random((4, 6)))).sum(axis=2)
-        return [16, 0, 0, 0] + np.tanh(waves / 2) * [20, 10, 15, 15]
+        return [16, 0, 0, 0] + wander(random, np.arange(30_000) / 100, (0.02, 0.06, 0.3, 0.3)) * [20, 10, 15, 15]
 
     random = np.random.default_rng(seed)
     hand_written = {"Cl": "s(alpha, beta, cells=(11, 4)) + s(alpha, aileron, cells=(11, 2))"}
