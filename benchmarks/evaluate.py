@@ -21,6 +21,7 @@ from benchmarks.evaluate_peers import CELLS, Contender
 from benchmarks.options import quick_parser
 from benchmarks.sorties import SPEC as F16
 from benchmarks.timing import alternate, print_table
+from benchmarks.versions import dense_spec
 from loftline.basis.extraction import knot_vector
 from loftline.basis.layout import Layout
 from loftline.basis.tables import build_tables
@@ -51,11 +52,6 @@ BATCH_PEERS = {
 }
 
 rng = np.random.default_rng(0)
-
-
-def dense_spec(dims, outputs=1, **axis):
-    inputs = {f"x{k}": axis if "knots" in axis else {"range": [0, 1], "cells": CELLS, **axis} for k in range(dims)}
-    return {"inputs": inputs, "outputs": {f"y{k}": f"s({', '.join(inputs)})" for k in range(outputs)}}
 
 
 def version_of(spec, nodes=None):
@@ -108,7 +104,7 @@ def batches(ranks, points, rounds):
     names, rows = [*OURS, *BATCH_PEERS], []
     for dims, outputs in product(ranks, (1, 6)):
         nodes, x = rng.normal(size=(outputs, *[CELLS + 1] * dims)), rng.random((points, dims))
-        contenders = ours(version_of(dense_spec(dims, outputs), nodes), x)
+        contenders = ours(version_of(dense_spec(dims, CELLS, outputs), nodes), x)
         for name, peer in BATCH_PEERS.items():
             if dims <= MAX_INTERPOLATION_RANK or not name.startswith("interpolation"):
                 contenders[name] = peer(nodes, x[:SLOW_PEER_POINTS] if name in SLOW_PEERS[dims > 3] else x)
@@ -125,7 +121,7 @@ def single_points(ranks, rounds):
     for dims in ranks:
         nodes, x = rng.normal(size=(1, *[CELLS + 1] * dims)), rng.random((1, dims))
         rivals = {name: peer(nodes, x) for name, peer in POINT_PEERS.items()}
-        times = race(ours(model_of(dense_spec(dims), nodes), x[0]) | rivals, rounds, CALLS)
+        times = race(ours(model_of(dense_spec(dims, CELLS), nodes), x[0]) | rivals, rounds, CALLS)
         rows.append([f"{dims}-D", *cells(times, names), times["CasADi, buffers"] / times["Loftline, out="]])
     model = model_of(F16)
     x = model.version.layout.centre + 0.3 * model.version.layout.half_range
@@ -135,8 +131,8 @@ def single_points(ranks, rounds):
 
 
 def other_shapes(points, rounds):
-    shapes, rows = {f"3-D, degree {degree}": dense_spec(3, degree=degree) for degree in range(1, 8)}, []
-    shapes["3-D, uneven knots"] = dense_spec(3, knots=(np.linspace(0, 1, CELLS + 1) ** 2).tolist())
+    shapes, rows = {f"3-D, degree {degree}": dense_spec(3, CELLS, degree=degree) for degree in range(1, 8)}, []
+    shapes["3-D, uneven knots"] = dense_spec(3, CELLS, knots=(np.linspace(0, 1, CELLS + 1) ** 2).tolist())
     shapes |= {"1-D, 1,000 cells": dense_spec(1, cells=1000), "7-D, 1 cell": dense_spec(7, cells=1), "F-16": F16}
     for name, spec in shapes.items():
         version = version_of(spec)

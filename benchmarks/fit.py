@@ -10,11 +10,11 @@ import loftline
 from benchmarks.errors import rms
 from benchmarks.options import is_quick
 from benchmarks.timing import alternate, print_table
+from benchmarks.versions import dense_spec
 
 NOISE = 0.05
 DAMPINGS = (1.0, 0.3, 0.1, 0.03, 0.01)  # SciPy is given the best, found on the test points and not timed
 AGREEMENT = 3 * NOISE  # RMS; the two fits of one set of points differ by less
-NAMES = "abcd"
 
 
 def surface(x):
@@ -34,9 +34,7 @@ def scipy_fit(x, y, cells, damping):
 
 
 def loftline_fit(x, y, cells):
-    names = NAMES[: x.shape[1]]
-    inputs = {name: {"range": [-1, 1], "cells": cells} for name in names}
-    model = loftline.Model({"inputs": inputs, "outputs": {"y": f"s({', '.join(names)})"}})
+    model = loftline.Model(dense_spec(x.shape[1], cells, range=[-1, 1]))
     model.fit(x, y)
     return model
 

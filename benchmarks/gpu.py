@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.dab import Spline
 from benchmarks.options import is_quick
 from benchmarks.timing import alternate, print_table
-from benchmarks.versions import random_points, random_version
+from benchmarks.versions import dense_spec, random_points, random_version
 from loftline import dab
 from loftline.basis.extraction import knot_vector
 from loftline.cuda.device import cupy, require_gpu
@@ -49,8 +49,7 @@ def pass_from_host(rank, cells, rounds):
 def evaluation(rank, count, rounds):
     from cupyx.scipy.interpolate import NdBSpline
 
-    inputs = {f"x{k}": {"range": [0.0, 1.0], "cells": 8} for k in range(rank)}
-    version = random_version({"inputs": inputs, "outputs": {"y": f"s({', '.join(inputs)})"}})
+    version = random_version(dense_spec(rank, 8))
     term, points = version.layout.terms[0].term, random_points(version, count)
     knots = tuple(cupy.asarray(knot_vector(axis)) for axis in term.axes)
     spline, x = NdBSpline(knots, cupy.asarray(version.coefficients.reshape(term.shape)), 3), cupy.asarray(points)

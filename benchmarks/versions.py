@@ -1,4 +1,4 @@
-"""Versions with random coefficients, for checking and timing what reads them."""
+"""Specs, and versions of them with random coefficients, for checking and timing what reads them."""
 
 import numpy as np
 
@@ -22,6 +22,12 @@ MIXED = {
         "CZ": "alpha + de",
     },
 }
+
+
+def dense_spec(rank, cells, outputs=1, **axis):
+    """Each output is one spline in all the inputs. They run from 0 to 1, unless `axis` says otherwise."""
+    inputs = {f"x{k}": {"range": [0, 1], "cells": cells} | axis for k in range(rank)}
+    return {"inputs": inputs, "outputs": {f"y{k}": f"s({', '.join(inputs)})" for k in range(outputs)}}
 
 
 def random_version(spec, seed=0, faulty=False):
