@@ -1,7 +1,7 @@
 """Control derivatives against the truth of JSBSim's F-16, beside linear RLS and RLS over the same splines.
 
-Samples come ten at a time at 100 Hz, with white noise of a tenth of each output's deviation, and every estimator
-answers before it sees them. An error is the RMS error of Cl_da, Cm_de or Cn_dr over the healthy derivative's RMS.
+Samples come ten at a time at 100 Hz, with white noise of a tenth of each output's standard deviation. Every
+estimator answers before it sees them. An error is the RMS error of Cl_da, Cm_de or Cn_dr over its healthy RMS.
 """
 
 from functools import cache

@@ -4,6 +4,7 @@ import math
 from contextlib import nullcontext
 
 import numpy as np
+from msgspec.structs import replace
 from scipy.spatial.transform import Rotation
 
 from benchmarks.closed_loop import fresh_model
@@ -84,7 +85,7 @@ def lose_a_motor(seed, measured, told, url=None, healthy=10.0, after=3.0):
             if t >= loss:
                 vehicle.stopped, worst = (seed % 6,), max(worst, tilt(vehicle.attitude))
             vehicle.step(command)
-        return worst, [(event.t - loss, event.kind, event.control, event.gain) for event in source.events]
+        return worst, [replace(event, t=event.t - loss) for event in source.events]
 
 
 def main():
@@ -95,7 +96,7 @@ def main():
         told = np.array([lose_a_motor(seed, measured, True)[0] for seed in seeds])
         ours, events = zip(*(lose_a_motor(seed, measured, False, url) for seed in seeds), strict=True)
         named = [
-            min((1e3 * t for t, _, control, _ in own if t >= 0 and control == motors[seed % 6]), default=math.inf)
+            min((1e3 * one.t for one in own if one.t >= 0 and one.control == motors[seed % 6]), default=math.inf)
             for seed, own in zip(seeds, events, strict=True)
         ]
         inputs = "Measured rotor speeds" if measured else "Commands only"

@@ -15,7 +15,7 @@ import loftline
 from benchmarks.options import quick_parser
 from benchmarks.timing import print_table
 
-WRONG, OUT = 0.25, 4.0  # of a derivative's size, and in its deviations
+WRONG, OUT = 0.25, 4.0  # of a derivative's size, and in its standard deviations
 LOOP_RADIANS, QUESTIONS, SUBSTEPS = 240, 40, 4  # a flight's length in its loop's time; plant steps to a sample
 CONTROLLERS = "open loop", "rate feedback", "INDI"
 FORMULAS = {"linear": "a + {u}", "scheduled": "s(a) + {u}*s(a)", "curved": "s(a, {u}, cells=({cells}, 2))"}
@@ -149,7 +149,7 @@ def spec_of(rng, case):
 
 
 def answers(seed):
-    """The draw, the model, and by question, output and input: the truth, the estimate, its deviation and its flag."""
+    """The draw, the model, and by question, output and input: truth, estimate, standard deviation and flag."""
     rng = np.random.default_rng(seed)
     plant = draw_plant(rng, case := draw(rng))
     (x, true, gyros), model, found = record(rng, case, plant), loftline.Model(spec_of(rng, case)), []
@@ -195,7 +195,7 @@ def main():
         "States identified, %",
         "Of those wrong, %",
     )
-    title = f"Derivatives. A wrong one is over {WRONG:.0%} and {OUT:.0f} deviations out"
+    title = f"Derivatives. A wrong one is over {WRONG:.0%} and {OUT:.0f} standard deviations out"
     print_table(title, (*header, "Events"), (row(*group) for group in groups.items()))
 
 

@@ -37,7 +37,7 @@ ONSET = 12_000  # rows at 100 Hz, before the damage and again after it
 class Damage(NamedTuple):
     false_alarms: int
     delay: float
-    size: float  # root mean squares over the envelope, in deviations of the healthy outputs
+    size: float  # root mean squares over the envelope, in standard deviations of the healthy outputs
     error_before: float
     error_after: float
 
@@ -48,7 +48,7 @@ def crazyflie_rows(folder):
 
 
 def learn_against_fit(folder, seconds):
-    """How far each motor's effect by `learn` is from that by `fit`, in its deviations, on stretches of this length."""
+    """Each motor's effect by `learn` less that by `fit`, in standard deviations, on stretches of this length."""
     x, y, t = crazyflie_rows(folder)
     stretches, gaps = (t - t[0]) // seconds, []
     for stretch in range(int(stretches[-1])):
@@ -98,7 +98,9 @@ def main():
     print_table("Crazyflie, roll", ["Held-out R²", "Motor signs", "Events"], [[r2, signs, len(events)]])
     gaps = {seconds: learn_against_fit(folder, seconds) for seconds in (2, 5, 15)}
     rows = [[seconds, len(gap), np.median(gap), gap.max()] for seconds, gap in gaps.items()]
-    print_table("`learn` less `fit`, in `learn`'s deviations", ["Seconds", "Derivatives", "Median", "Largest"], rows)
+    print_table(
+        "`learn` less `fit`, in `learn`'s standard deviations", ["Seconds", "Derivatives", "Median", "Largest"], rows
+    )
     rows = [[case, seed, *t2_damage(folder, case, seed)] for case in T2_CASES for seed in range(3)]
     print_table("T-2 damage", ["Case", "Seed", "False alarms", "Delay, s", "Size", "Error before", "Error after"], rows)
 

@@ -15,8 +15,8 @@ WIND_UP = 1e10  # a covariance with this trace stops forgetting
 
 
 @njit(fastmath=True)
-def _spread(design, output, x, y, gains, point, row, weights, lower, spread, system, errors):
-    """For a block of rows H: H P, H P H' + I and the innovations. Only P's lower triangle is kept."""
+def _innovate(design, output, x, y, gains, point, row, weights, lower, cross, system, innovations):
+    """For a block of rows H: `cross` = H P, `system` = H P H' + I, and the innovations. P is kept in `lower`."""
     rows = np.zeros((len(x), len(weights)))
     for k in range(len(x)):
         locate(design.tables, x[k], point)
@@ -30,9 +30,9 @@ def _spread(design, output, x, y, gains, point, row, weights, lower, spread, sys
             gathered[place, j] = lower[column, j]
         for j in range(column, len(weights)):
             gathered[place, j] = lower[j, column]
-    np.dot(np.ascontiguousarray(rows[:, used]), gathered, spread)
-    system[:] = spread @ rows.T + np.eye(len(x))
-    errors[:] = y - rows @ weights
+    np.dot(np.ascontiguousarray(rows[:, used]), gathered, cross)
+    system[:] = cross @ rows.T + np.eye(len(x))
+    innovations[:] = y - rows @ weights
 
 
 class Rls:
@@ -53,12 +53,13 @@ class Rls:
         for output, (weights, covariance) in enumerate(zip(self._weights, self._covariances, strict=True)):
             if self._forgetting < 1 and covariance.trace() < WIND_UP:
                 covariance *= self._forgetting ** -len(x)
-            spread, system, errors = np.empty((len(x), len(weights))), np.empty((len(x), len(x))), np.empty(len(x))
-            measured, state = y[:, output].copy(), (weights, covariance, spread, system, errors)
-            _spread(self._design, output, x, measured, self._gains[output], *self._scratch, *state)
+            cross, system = np.empty((len(x), len(weights))), np.empty((len(x), len(x)))
+            innovations = np.empty(len(x))
+            measured, state = y[:, output].copy(), (weights, covariance, cross, system, innovations)
+            _innovate(self._design, output, x, measured, self._gains[output], *self._scratch, *state)
             root = lapack.dpotrf(system, lower=True)[0]
-            whitened = blas.dtrsm(1.0, root, spread.T, side=1, lower=True, trans_a=1, overwrite_b=True)
-            weights += whitened @ blas.dtrsv(root, errors, lower=True)
+            whitened = blas.dtrsm(1.0, root, cross.T, side=1, lower=True, trans_a=1, overwrite_b=True)
+            weights += whitened @ blas.dtrsv(root, innovations, lower=True)
             blas.dsyrk(-1.0, whitened, 1.0, covariance.T, overwrite_c=True)
 
     def evaluate(self, x):

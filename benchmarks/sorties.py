@@ -48,7 +48,7 @@ def truth(x, gains=1.0):
 
 
 def measured(x):
-    """`truth`, with white noise of a tenth of each coefficient's deviation."""
+    """`truth`, with white noise of a tenth of each coefficient's standard deviation."""
     y = truth(x)
     return y + 0.1 * y.std(axis=0) * np.random.default_rng(0).standard_normal(y.shape)
 

@@ -18,8 +18,9 @@ def spline(term, coefficients, x):
     edge = np.clip(at, [t[0] for t in knots], [t[-1] for t in knots])
     total = np.zeros(len(x))
     for orders in product((0, 1), repeat=len(term.axes)):
-        reach = np.prod((at - edge) ** np.array(orders), axis=1)
-        total[reach != 0] += reach[reach != 0] * scipy_spline(edge[reach != 0], nu=orders)
+        beyond = np.prod((at - edge) ** np.array(orders), axis=1)
+        rows = beyond != 0
+        total[rows] += beyond[rows] * scipy_spline(edge[rows], nu=orders)
     return total
 
 
@@ -27,11 +28,11 @@ def value(version, x):
     """(rows, outputs)."""
     spec = version.layout.spec
     low, high = np.array([(entry.low, entry.high) for entry in spec.inputs]).T
-    reach = np.maximum(abs(low), abs(high))
+    largest = np.maximum(abs(low), abs(high))
 
     def gained(placed, x, controls):
         if not controls:
-            scaled = np.prod((x / reach)[:, list(placed.term.multipliers)], axis=1)
+            scaled = np.prod((x / largest)[:, list(placed.term.multipliers)], axis=1)
             return scaled * spline(placed.term, np.array(version.coefficients[placed.span]), x)
         control, *others = controls
         pinned = x.copy()

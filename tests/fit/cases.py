@@ -61,7 +61,7 @@ def flight(rng, count, inputs=2):
 
 
 def coloured(rng, count, memory):
-    """Noise of deviation 1, of which (1 + memory) / (1 - memory) rows are worth one."""
+    """Noise of unit variance, of which (1 + memory) / (1 - memory) rows are worth one."""
     return lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=count))
 
 

@@ -44,7 +44,7 @@ def test_held_out_error_is_fair_on_average_for_few_rows():
     assert rms(claimed) == pytest.approx(rms(true), rel=0.15)
 
 
-def test_a_drift_that_the_inputs_do_not_cause_earns_no_credit():
+def test_a_drift_that_the_inputs_do_not_cause_is_not_counted_as_explained():
     rng = np.random.default_rng(3)
     x = flight(rng, 3000)
     assert Fit(spec("s(a, b)", 8), x, coloured(rng, len(x), 0.99)).report.held_out_r2[0] < 0.1

@@ -52,7 +52,7 @@ def test_the_prior_holds_until_a_derivative_is_identified_and_never_returns(kind
     assert np.sign(ailerons(kind(F16.spec), unknown, with_aileron(-0.05), *[unknown] * 99)).tolist() == [1] + [-1] * 100
 
 
-def test_an_unidentified_estimate_counts_by_its_deviation(kind):
+def test_an_unidentified_estimate_counts_by_its_standard_deviation(kind):
     def flown(cl_da, std):
         ailerons(controller := kind(F16.spec), with_aileron(0.05), *[with_aileron(cl_da, std)] * 100)
         return controller.effectiveness[0, 0]

@@ -45,7 +45,7 @@ def test_the_learnt_timing_steadies_a_yaw_loop_that_rings_without_it(lead, delay
 @pytest.mark.parametrize("measured", [False, True])
 def test_a_hexacopter_that_loses_a_motor_stays_upright(measured):
     tilt, events = lose_a_motor(7, measured, told=False, healthy=4, after=1)
-    assert tilt < 10 and events[0][2] == "m1" and 0 < events[0][0] < 0.1
+    assert tilt < 10 and events[0].control == "m1" and 0 < events[0].t < 0.1
 
 
 def test_a_thrown_quadrotor_learns_itself():

@@ -65,7 +65,7 @@ def test_too_short_a_log_is_refused():
 
 
 @pytest.mark.parametrize(("noise", "gust", "tolerance"), [(0.02, 0, 0.1), (0.05, 0, 0.25), (0.01, 0.5, 0.35)])
-def test_feedback_does_not_pass_for_the_actuator_and_the_deviation_covers_what_is_left(noise, gust, tolerance):
+def test_feedback_does_not_pass_for_the_actuator_and_the_standard_deviation_covers_what_is_left(noise, gust, tolerance):
     t, commands, gyros = doublets(7, noise, gust)
     inputs = {name: {"range": [-1, 1], "lag": "auto"} for name in ("da", "de")} | {n: {"range": [-1, 1]} for n in "pq"}
     outputs = {f"{rate}_dot": {"formula": f"da + de + {rate}", "differentiate": True} for rate in "pq"}

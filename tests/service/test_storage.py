@@ -56,8 +56,8 @@ def test_commands_and_numbers_are_replayed_from_the_log(client, tmp_path):
 
 def test_a_restart_after_thinned_learning_rebuilds_what_was_served(server, client, tmp_path, monkeypatch):
     def served(client):
-        estimate, deviation = client.evaluate("m", POINTS), client.assess("m", POINTS).jacobian_std
-        arrays = [array.tolist() for array in (estimate.value, estimate.jacobian, deviation)]
+        estimate, std = client.evaluate("m", POINTS), client.assess("m", POINTS).jacobian_std
+        arrays = [array.tolist() for array in (estimate.value, estimate.jacobian, std)]
         return arrays, client.events("m"), client.status("m").version
 
     monkeypatch.setattr(effort, "LATE_SECONDS", 1e-6)
