@@ -1,5 +1,5 @@
 import json
-import statistics
+import socket
 from functools import partial
 
 import httpx
@@ -10,8 +10,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import loftline
 from loftline import wire
-from loftline_client import Rejected
-from tests.serving import SPEC, samples
+from loftline_client import Client, Rejected
+from tests.serving import SPEC, samples, threaded_server
 
 POINTS = samples(300, seed=9)[0] * 1.1
 
@@ -249,7 +249,9 @@ def test_the_api_describes_itself(http):
     assert http.patch("/v1/models/any").headers["allow"] == "DELETE, GET, PUT"
 
 
-def test_small_requests_do_not_wait_for_a_delayed_ack(http, model):
-    # Nagle's algorithm would put a floor of 40 ms under them, which load cannot do to the fastest tenth.
-    times = [http.post(f"{model}/evaluate", json={"x": [[0, 0]]}).elapsed.total_seconds() for _ in range(200)]
-    assert statistics.quantiles(times, n=10)[0] < 0.035
+def test_small_replies_are_not_held_for_a_delayed_ack(tmp_path):
+    """Nagle's algorithm would add 40 ms to each."""
+    with threaded_server(tmp_path) as server, Client(server.url) as client:
+        client.models()
+        (connection,) = server.server_state.connections
+        assert connection.transport.get_extra_info("socket").getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
