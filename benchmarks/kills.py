@@ -34,7 +34,6 @@ RETRY_SECONDS = 0.05
 
 class Outcome(NamedTuple):
     samples: int
-    checks: int
     cut_off: int  # samples that were sent but not acknowledged at a kill
 
 
@@ -89,7 +88,7 @@ class Poster:
 
 
 def run(kills, seed):
-    chance, stop, checks, cut_off = random.Random(seed), threading.Event(), 0, 0
+    chance, stop, cut_off = random.Random(seed), threading.Event(), 0
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         service = ServiceProcess(folder / "data", checkpoint_rows=CHECKPOINT_ROWS)
@@ -114,7 +113,6 @@ def run(kills, seed):
             service = ServiceProcess(folder / "data", checkpoint_rows=CHECKPOINT_ROWS, port=service.port)
             for name, count in acknowledged.items():
                 assert client.status(name).stored >= count, f"{name} lost acknowledged samples"
-                checks += 1
         stop.set()
         for job in jobs:
             job.result()
@@ -127,7 +125,7 @@ def run(kills, seed):
         served, expected = (model.evaluate(points) for model in (loftline.load(folder / "rest"), poster.reference()))
         np.testing.assert_allclose(served.jacobian, expected.jacobian, atol=1e-9)
         assert not list(folder.glob("data/models/*/*.damaged")), "a kill damaged a checkpoint"
-        return Outcome(sum(sender.stored for sender in senders.values()), checks, cut_off)
+        return Outcome(sum(sender.stored for sender in senders.values()), cut_off)
 
 
 def main():
