@@ -8,7 +8,6 @@ import subprocess
 import sys
 import threading
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,10 +19,10 @@ from loftline.logs.samples import read_samples
 from loftline_client.bridge.mavlink import MavlinkBridge, relay, requests
 from loftline_client.bridge.mavlink import vehicle as choice
 from tests.bridge.commands import bridge_command
+from tests.paths import DATA, ROOT, needs_public_data
 from tests.serving import PATIENCE, eventually
 
-ROOT = Path(__file__).parents[2]
-TLOG = ROOT.parent / "shared/data/vtol.tlog"
+TLOG = DATA / "vtol.tlog"
 SPEC = read_spec(
     {
         "channels": {"u": "(SERVO_OUTPUT_RAW.servo1_raw - 1000) / 10", "y": "attitude.rollspeed"},
@@ -250,7 +249,7 @@ def test_the_example_plane_is_asked_for_rates_and_identified(service, client, na
     assert f"{client.status(name).samples:,} rows sent" in bridge.errors and "high enough" in bridge.errors
 
 
-@pytest.mark.skipif(not TLOG.exists(), reason="the public log is not here")
+@needs_public_data
 def test_a_real_logs_packets_give_the_rows_that_the_file_does():
     with closing(mavutil.mavlogfile(str(TLOG))) as log:
         packets = [bytes(message.get_msgbuf()) for message in iter(log.recv_msg, None)]

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,6 +8,7 @@ from scipy.integrate import solve_ivp
 from loftline.conditioning import Actuators, Conditioner
 from loftline.errors import InputError, ModelFileError, SpecError
 from loftline.spec import read_spec
+from tests.paths import DATA, needs_public_data
 
 
 def spec_of(differentiate=False, formula="u", conditioning=None, **u):
@@ -194,12 +193,9 @@ def test_what_would_be_wrong_is_refused():
         Conditioner(EVERYTHING).restore({"signals": np.zeros(3)})
 
 
-CRAZYFLIE = Path(__file__).parents[3] / "shared/data/crazyflie_roll_pitch.csv"
-
-
-@pytest.mark.skipif(not CRAZYFLIE.exists(), reason="needs the Crazyflie flight of Eschmann et al.")
+@needs_public_data
 def test_least_squares_explains_a_real_quadrotor():
-    log = np.loadtxt(CRAZYFLIE, delimiter=",", skiprows=1)
+    log = np.loadtxt(DATA / "crazyflie_roll_pitch.csv", delimiter=",", skiprows=1)
     spec = {
         "conditioning": {"cutoff_hz": 15},
         "inputs": {f"m{k}": {"range": [0, 65535], "lag": 0.07} for k in range(1, 5)},

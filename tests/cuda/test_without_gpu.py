@@ -3,15 +3,14 @@ import subprocess
 import sys
 import weakref
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from benchmarks.versions import MIXED, random_version
 from loftline import InputError, LoftlineError, dab, jit
+from tests.paths import ROOT
 
-ROOT = Path(__file__).parents[2]
 needs_numba_cuda = pytest.mark.skipif(
     sys.platform != "linux" or np.lib.NumpyVersion(np.__version__) >= "2.5.0",
     reason="the test extra has numba-cuda only on Linux, and it needs NumPy below 2.5",

@@ -13,10 +13,11 @@ import loftline
 from benchmarks.log_writers import write_csv
 from loftline_cli.main import app
 from tests.logs.commands import Page, row, run
+from tests.paths import ROOT
 
 ROWS = 3000
 T = np.arange(ROWS) / 100
-DOC = Path(__file__).parents[2] / "docs" / "logs.md"
+DOC = ROOT / "docs" / "logs.md"
 
 
 pytestmark = pytest.mark.usefixtures("folder")

@@ -1,15 +1,11 @@
 """Real flights, when the public logs are at hand."""
 
-from pathlib import Path
-
-import pytest
-
 from benchmarks.logs import ARDUPILOT, fit, quadrotor, signs
 from loftline.logs.options import LogOptions
 from tests.logs.commands import run
+from tests.paths import DATA, needs_public_data
 
-DATA = Path(__file__).parents[2].parent / "shared" / "data"
-pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the public logs are not here")
+pytestmark = needs_public_data
 
 
 def test_an_ardupilot_flight_shows_an_x_frame_and_its_tumble_is_called_poor():

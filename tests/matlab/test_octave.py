@@ -12,10 +12,9 @@ import scipy.io
 
 import loftline
 from loftline_client import Client, matlab
+from tests.paths import ROOT
 from tests.programs import program
 from tests.serving import SPEC, samples, threaded_server
-
-ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture

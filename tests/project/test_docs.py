@@ -14,9 +14,9 @@ from typer.testing import CliRunner
 
 import loftline
 from loftline_cli.main import app
+from tests.paths import ROOT
 from tests.programs import program
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

@@ -1,11 +1,11 @@
 import ast
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from tests.paths import ROOT
+
 NETWORK_AND_CLOCK = {"asyncio", "fastapi", "httpx", "socket", "starlette", "time", "uvicorn", "websockets"}
 
 
