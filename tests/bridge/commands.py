@@ -7,13 +7,16 @@ import sys
 from contextlib import contextmanager
 from types import SimpleNamespace
 
+from loftline.processes import child_environment
+
 
 @contextmanager
 def bridge_command(*arguments):
     """Yields its `port` and what it `printed`. Its `errors` are there once it has stopped, which it must do cleanly."""
-    start = f"import sys; sys.path[:] = {sys.path!r}; from loftline_cli.main import app; app()"
+    start = "from loftline_cli.main import app; app()"
     command = [sys.executable, "-c", start, "bridge", *arguments, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, env=child_environment(), text=True, **pipes) as process:
         try:
             printed = ""
             while "Listening" not in printed:

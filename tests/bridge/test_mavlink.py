@@ -2,11 +2,9 @@
 
 import itertools
 import re
-import socket
 import struct
 import subprocess
 import sys
-import threading
 from contextlib import closing, contextmanager
 
 import numpy as np
@@ -19,6 +17,7 @@ from loftline.logs.samples import read_samples
 from loftline_client.bridge.mavlink import MavlinkBridge, relay, requests
 from loftline_client.bridge.mavlink import vehicle as choice
 from tests.bridge.commands import bridge_command
+from tests.bridge.sockets import on_a_thread, udp
 from tests.paths import DATA, ROOT, needs_public_data
 from tests.serving import PATIENCE, eventually
 
@@ -61,22 +60,9 @@ def running(spec=SPEC, **options):
             other.sendto(marker.ping_encode(0, 0, 0, 0).pack(marker)[:-1] + b"?", bridge.address)
             eventually(lambda before=before: bridge.counts["messages damaged"] > before)
 
-    with closing(bridge), udp() as vehicle, udp() as other:
-        bridge.lines, bridge.rows, bridge.feed = lines, rows, feed
-        thread = threading.Thread(target=bridge.run, args=[rows])
-        thread.start()
-        try:
-            yield bridge, vehicle
-        finally:
-            bridge.stop()
-            thread.join()
-
-
-def udp():
-    udp = socket.socket(type=socket.SOCK_DGRAM)
-    udp.bind(("127.0.0.1", 0))
-    udp.settimeout(PATIENCE)
-    return udp
+    bridge.lines, bridge.rows, bridge.feed = lines, rows, feed
+    with closing(bridge), udp() as vehicle, udp() as other, on_a_thread(bridge, rows):
+        yield bridge, vehicle
 
 
 def flight(boot_ms, steps, system=1, step_ms=20, slope=1, version_1=False):

@@ -20,15 +20,14 @@ from loftline_client.bridge import Packets, UdpBridge
 from loftline_client.bridge.layouts import flightgear_protocol
 from loftline_client.excitation import Excitation
 from tests.bridge.commands import bridge_command
+from tests.bridge.sockets import on_a_thread, udp
 from tests.serving import PATIENCE, SPEC, eventually, samples, threaded_server
 
 
 @pytest.fixture
 def simulator():
-    with socket.socket(type=socket.SOCK_DGRAM) as udp:
-        udp.bind(("127.0.0.1", 0))
-        udp.settimeout(PATIENCE)
-        yield udp
+    with udp() as bound:
+        yield bound
 
 
 @pytest.fixture
@@ -41,15 +40,15 @@ def spec_file(tmp_path):
 def running(url, name, packets=None, spec=SPEC, **options):
     lines = []
     bridge = UdpBridge(packets or Packets(read_spec(SPEC)), port=0, report=lines.append, **options)
-    with closing(bridge), connect(url, name, spec) as link:
-        thread = threading.Thread(target=bridge.run, args=[link])
-        thread.start()
+    with closing(bridge), connect(url, name, spec) as link, on_a_thread(bridge, link):
         bridge.lines, bridge.link = lines, link
-        try:
-            yield bridge
-        finally:
-            bridge.stop()
-            thread.join()
+        yield bridge
+
+
+def reply_layout(printed):
+    """The offset of each field, by its label."""
+    rows = re.findall(r"^ *\d+ +(\d+) +(.*)$", printed.partition("From the bridge")[2], re.MULTILINE)
+    return {" ".join(label.split()): int(offset) for offset, label in rows}
 
 
 def test_the_command_learns_and_answers_as_its_layout_says(service, client, name, simulator, spec_file):
@@ -60,9 +59,7 @@ def test_the_command_learns_and_answers_as_its_layout_says(service, client, name
         for x, y, t in zip(*samples(400), strict=True):
             simulator.sendto(struct.pack(">5f", t, *x, *y), address)
             reply = simulator.recv(4096)
-    printed, errors = bridge.printed, bridge.errors
-    layout = re.findall(r"^ *\d+ +(\d+) +(.*)$", printed.partition("From the bridge")[2], re.MULTILINE)
-    field = {" ".join(label.split()): struct.unpack_from(">f", reply, int(offset))[0] for offset, label in layout}
+    field = {label: struct.unpack_from(">f", reply, at)[0] for label, at in reply_layout(bridge.printed).items()}
     assert len(reply) == 4 * len(field)
     assert (field["t"], field["x a"], field["inside"]) == pytest.approx((t, x[0], 1))
     assert field["value y"] == pytest.approx(x[0] ** 2 + 2 * x[1], abs=0.02)
@@ -71,8 +68,8 @@ def test_the_command_learns_and_answers_as_its_layout_says(service, client, name
     )
     assert field["identified d y / d u"] == 1 and 0 < field["jacobian_std d y / d u"] < 0.02
     assert client.status(name).stored == 400
-    assert "one has 5 bytes, and 5 floats of 32 bits make 20" in errors
-    assert "400 answered, 1 of the wrong size" in errors
+    assert "one has 5 bytes, and 5 floats of 32 bits make 20" in bridge.errors
+    assert "400 answered, 1 of the wrong size" in bridge.errors
 
 
 @pytest.mark.parametrize(("bits", "code"), [(64, "5d"), (32, "5f")])
@@ -166,8 +163,7 @@ def test_options_add_the_failed_control_and_excitation_after_the_usual_fields(se
             replies.append(np.frombuffer(simulator.recv(4096), "<f8"))
         simulator.sendto(b"short", ("127.0.0.1", bridge.port))
         held = np.frombuffer(simulator.recv(4096), "<f8")
-    labels = re.findall(r"^ *\d+ +\d+ +(.*)$", bridge.printed.partition("From the bridge")[2], re.MULTILINE)
-    field = dict(zip((" ".join(label.split()) for label in labels), np.transpose(replies), strict=True))
+    field = dict(zip(reply_layout(bridge.printed), np.transpose(replies), strict=True))
     usual = [f"{group} {label}".strip() for group, label in Packets(read_spec(SPEC)).reply]
     assert list(field)[: len(usual)] == usual
     event = np.transpose([field[f"event {key}"] for key in ("number", "t", "kind", "control")])

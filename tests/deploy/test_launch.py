@@ -1,11 +1,11 @@
 """What a server takes from the machine that it starts on."""
 
-import os
 import subprocess
 import sys
 
 import pytest
 
+from loftline.processes import child_environment
 from loftline_service import launch, settings
 from loftline_service.cgroups import memory_limits
 from loftline_service.settings import StartError
@@ -48,8 +48,5 @@ from loftline_service import __main__ as child
 child.serve = lambda *_: print(threading.active_count(), os.path.samestat(os.fstat(0), os.stat(os.devnull)))
 child.main()
 """
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    assert subprocess.check_output([sys.executable, "-c", script], input=b"{}\n", env=environment).split() == [
-        b"1",
-        b"True",
-    ]
+    printed = subprocess.check_output([sys.executable, "-c", script], input=b"{}\n", env=child_environment())
+    assert printed.split() == [b"1", b"True"]

@@ -1,7 +1,6 @@
 """Each example, run as its reader would run it, learns the answer that was planted in it."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -9,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 
+from loftline.processes import child_environment
 from tests.paths import ROOT
 from tests.programs import program
 
@@ -18,7 +18,7 @@ EXAMPLES = ROOT / "examples"
 @pytest.fixture
 def run(service, client):
     def run(interpreter, script, model):
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "no_proxy": "127.0.0.1"}
+        environment = child_environment() | {"no_proxy": "127.0.0.1"}
         result = subprocess.run(
             [interpreter, EXAMPLES / script, service], env=environment, capture_output=True, text=True
         )

@@ -9,10 +9,9 @@ from playwright.sync_api import expect
 
 import loftline
 from loftline_client import Client
-from tests.live.looking import button, by_touch, choose_model, derivative, heights_of, number
+from tests.live.looking import BLUE, button, by_touch, choose_model, derivative, heights_of, number
 from tests.serving import PATIENCE, SPEC, eventually, samples, threaded_server
 
-BLUE = 29, 95, 209
 PLACES = "() => [...document.querySelectorAll('.plot, #slice')].map((box) => box.getBoundingClientRect().y + scrollY)"
 
 

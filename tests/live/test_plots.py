@@ -6,11 +6,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.live.looking import by_touch, derivative, heights_of, number, pixels
+from tests.live.looking import BLUE, CHANGE, GREEN, GREY, RED, by_touch, derivative, heights_of, number, pixels
 from tests.serving import SPEC, eventually, samples
-
-BLUE, RED, GREEN, GREY = (29, 95, 209), (232, 56, 45), (11, 122, 92), (220, 223, 228)
-CHANGE = 217, 45, 32
 
 
 def point_at(page, plot, across, up=0.5):

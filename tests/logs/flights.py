@@ -12,7 +12,7 @@ def smooth_noise(random, rows, hz, step, columns=1):
 
 
 def lagged(commands, lag, step):
-    keep = np.exp(-step / lag)
+    keep = np.exp(-step / lag) if lag else 0.0
     return lfilter([1 - keep], [1, -keep], commands, axis=0)
 
 

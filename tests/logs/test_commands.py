@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.signal import lfilter
 from typer.testing import CliRunner
 
 import loftline
 from benchmarks.log_writers import write_csv
 from loftline_cli.main import app
-from tests.logs.commands import Page, row, run
+from tests.logs.commands import Page, next_command, row, run
+from tests.logs.flights import lagged
 from tests.paths import ROOT
 
 ROWS = 3000
@@ -41,8 +41,8 @@ def test_the_documented_walk_from_inspect_to_export():
     """A quadrotor with a lag of 60 ms, logged in milliseconds and degrees."""
     random = np.random.default_rng(0)
     commands = 1500 + np.repeat(random.uniform(-100, 100, (ROWS // 10, 4)), 10, axis=0)
-    keep, gains = np.exp(-0.001 / 0.06), np.array([[-2, -2, 2, 2], [3, -3, -3, 3]])
-    motors = lfilter([1 - keep], [1, -keep], np.repeat(commands - 1500, 10, axis=0), axis=0)
+    gains = np.array([[-2, -2, 2, 2], [3, -3, -3, 3]])
+    motors = lagged(np.repeat(commands - 1500, 10, axis=0), 0.06, 0.001)
     gyros = 0.001 * np.cumsum(motors @ gains.T, axis=0)[9::10] + random.normal(0, 0.02, (ROWS, 2))
     columns = {f"m{k + 1}": commands[:, k] for k in range(4)}
     write_csv(
@@ -112,7 +112,7 @@ def test_degrees_given_for_radians_are_pointed_out():
 def test_a_draft_works_with_its_own_command_whatever_the_headings():
     a, b, c = signals(3)
     write_csv(Path("my log.csv"), timestamp=1e6 * T, **{"lambda": a, "2nd θ'": b, "δ (°)": c, 'C$"x': a * b + c})
-    command = run("inspect 'my log.csv' --out draft.toml").splitlines()[-1].removeprefix("# loftline ")
+    command = next_command(run("inspect 'my log.csv' --out draft.toml"))
     run(command)
     assert loftline.load("draft.loftline").evaluate([0.5, 0.5, 0.25]).value.item() == pytest.approx(0.5, abs=1e-3)
 
@@ -123,7 +123,7 @@ def test_inspect_takes_a_thrust_named_t_for_no_clock_as_fit_does(heading):
     write_csv(Path("log.csv"), **{heading: 900 + 100 * thrust, "u": u, "y": 100 * thrust + u})
     printed = run("inspect log.csv --out draft.toml")
     assert "No time column" in printed
-    run(printed.splitlines()[-1].removeprefix("# loftline "))
+    run(next_command(printed))
     np.testing.assert_allclose(loftline.load("draft.loftline").evaluate([900, 0]).jacobian, [[1, 1]], rtol=1e-2)
 
 

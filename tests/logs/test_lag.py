@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 from loftline import InputError, read_spec
 from loftline.logs import misfit
 from loftline.logs.lag import derivative_std, find_lags
-from tests.logs.flights import doublets
+from tests.logs.flights import doublets, lagged
 
 STEP = 0.01
 SPEC = read_spec(
@@ -22,8 +22,7 @@ SPEC = read_spec(
 def flight(lags, rows=4000, gains=(2, 1)):
     random = np.random.default_rng(1)
     commands = np.repeat(random.uniform(-1, 1, (rows // 20, 2)), 20, axis=0)
-    keep = np.exp(-STEP / np.maximum(lags, 1e-9))
-    de, throttle = (lfilter([1 - k], [1, -k], column) for k, column in zip(keep, commands.T, strict=True))
+    de, throttle = (lagged(column, lag, STEP) for lag, column in zip(lags, commands.T, strict=True))
     y = gains[0] * (de + 0.3 * de**3) + gains[1] * throttle + 0.1 * random.normal(size=rows)
     return commands, y[:, None], STEP * np.arange(rows)
 
@@ -102,8 +101,7 @@ def test_outputs_that_were_not_measured_in_some_rows_do_not_hide_the_lag():
 def test_a_rotors_lag_is_told_from_its_acceleration_torque(lag, torque):
     random, t = np.random.default_rng(0), np.arange(6000) / 500
     command = lfilter([0.1], [1, -0.9], 0.2 * random.choice([-1.0, 1.0], 120).repeat(50))
-    keep = np.exp(-t[1] / max(lag, 1e-9))
-    speed = lfilter([1 - keep], [1, -keep], command)
+    speed = lagged(command, lag, t[1])
     y = 8 * speed + torque * np.gradient(speed, t) + 0.1 * random.normal(size=len(t))
     rotor = {"range": [0, 1], "control": True, "neutral": 0, "lag": "auto"}
     spec = read_spec({"conditioning": {"cutoff_hz": 15}, "inputs": {"m": rotor}, "outputs": {"r_dot": "m"}})
