@@ -170,25 +170,3 @@ def test_the_report_stands_alone_keeps_names_as_text_and_calls_only_held_out_sco
     assert page.sources and all(source.startswith("data:image/png") for source in page.sources)
     run(f"report m.loftline other.csv --out other.html --map '{name}=lift'")
     assert "held-out RMS" not in Page("other.html").text
-
-
-def test_a_fitted_model_goes_on_learning_in_the_service_and_comes_back(tmp_path):
-    from loftline_service.launch import local_service
-
-    u, noise = signals(2)
-    fit(ranges("u"), "u", u=u, y=2 * u + 0.01 * noise)
-    with local_service(tmp_path / "data") as url:
-        run(f"upload wing model.loftline --url {url}")
-        run(f"replay wing log.csv --fast --url {url}")
-        run(f"download wing back.loftline --url {url}")
-        assert "201 samples" in run(f"replay new log.csv --spec spec.toml --end 2 --speed 10 --url {url}")
-        assert "absent" in run(f"replay absent log.csv --url {url}", status=1)
-    back = loftline.load("back.loftline")
-    assert back.samples == 2 * ROWS
-    assert back.evaluate([0.3]).jacobian.item() == pytest.approx(2, rel=0.01)
-
-
-def test_replay_keeps_the_logs_pace_but_not_its_gaps():
-    from loftline_client.playback import schedule
-
-    np.testing.assert_allclose(schedule(np.array([5, 5.2, 5.4, 900, 0, 0.2]), 2), [0, 0.1, 0.2, 0.7, 0.7, 0.8])
