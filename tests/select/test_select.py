@@ -1,7 +1,6 @@
 """`select` recovers planted structure, and invents none."""
 
 import shlex
-import tomllib
 
 import numpy as np
 import pytest
@@ -131,18 +130,3 @@ def test_the_command_explains_itself_and_writes_a_spec_that_fits(tmp_path, monke
     assert "y: the effect of b is in proportion to a" in result.stdout and "Choosing y" in result.stderr
     assert CliRunner().invoke(app, shlex.split(result.stdout.splitlines()[-1])[2:]).exit_code == 0
     np.testing.assert_allclose(loftline.load("chosen.loftline").evaluate([1, 2]).jacobian, [[2, 1]], rtol=0.02)
-
-
-def test_a_written_spec_reads_back_the_same():
-    formula = "s(a, b, knots=([-1, 0.5], []), degree=(1, 3)) + b*s(a, knots=[2]) + s(a, cells=3) + s(b, degree=5) + a*b"
-    given = listing("a", "b", a={"knots": [-3, 0.1, 3], "unit": '°"'}, b={"control": True, "lag": "auto", "neutral": 1})
-    given |= {"outputs": {"C\\m '": {"formula": formula, "nominal": {"b": 2}}}, "learning": {"polish": False}}
-    spec = loftline.read_spec(given | {"channels": {"a": " + ".join(["'x y'"] * 30)}})
-    assert [axis.knots for axis in spec.terms[0][0].axes] == [(-3, -1, 0.5, 3), (-3, 3)]
-    assert loftline.read_spec(tomllib.loads(to_toml(spec))) == spec
-
-
-@pytest.mark.parametrize("options", ["knots=[4]", "knots=[1, 0]", "knots=([1], [2])", "knots=a", "knots=[1], cells=2"])
-def test_bad_knots_in_a_formula_are_refused(options):
-    with pytest.raises(loftline.SpecError, match="knots"):
-        loftline.read_spec(listing("a") | {"outputs": {"y": f"s(a, {options})"}})

@@ -81,6 +81,12 @@ def test_a_mistake_is_named(spec, message):
         read_spec(spec)
 
 
+@pytest.mark.parametrize("options", ["knots=[4]", "knots=[1, 0]", "knots=([1], [2])", "knots=a", "knots=[1], cells=2"])
+def test_bad_knots_in_a_formula_are_refused(options):
+    with pytest.raises(SpecError, match="knots"):
+        read_spec(spec_with(f"s(a, {options})", range=[-3, 3]))
+
+
 def test_a_repeated_json_key_is_not_silently_dropped(tmp_path):
     (tmp_path / "spec.json").write_text('{"inputs": {"a": {"range": [0, 1]}, "a": {"range": [0, 2]}}}')
     with pytest.raises(SpecError, match="'a' appears twice"):
