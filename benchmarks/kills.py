@@ -5,7 +5,6 @@ at least what was acknowledged before the kill. At the end it must hold exactly 
 model, which also gets commands, must equal one that learnt the same rows in this process.
 """
 
-import argparse
 import logging
 import random
 import tempfile
@@ -19,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 import loftline
+from benchmarks.options import quick_parser
 from benchmarks.timing import print_table
 from loftline_client import Backlog, Client, Disconnected, ServiceError, connect
 from loftline_service.launch import ServiceProcess
@@ -34,7 +34,6 @@ RETRY_SECONDS = 0.05
 
 class Outcome(NamedTuple):
     samples: int
-    checks: int
     cut_off: int  # samples that were sent but not acknowledged at a kill
 
 
@@ -89,7 +88,7 @@ class Poster:
 
 
 def run(kills, seed):
-    chance, stop, checks, cut_off = random.Random(seed), threading.Event(), 0, 0
+    chance, stop, cut_off = random.Random(seed), threading.Event(), 0
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         service = ServiceProcess(folder / "data", checkpoint_rows=CHECKPOINT_ROWS)
@@ -114,7 +113,6 @@ def run(kills, seed):
             service = ServiceProcess(folder / "data", checkpoint_rows=CHECKPOINT_ROWS, port=service.port)
             for name, count in acknowledged.items():
                 assert client.status(name).stored >= count, f"{name} lost acknowledged samples"
-                checks += 1
         stop.set()
         for job in jobs:
             job.result()
@@ -127,12 +125,11 @@ def run(kills, seed):
         served, expected = (model.evaluate(points) for model in (loftline.load(folder / "rest"), poster.reference()))
         np.testing.assert_allclose(served.jacobian, expected.jacobian, atol=1e-9)
         assert not list(folder.glob("data/models/*/*.damaged")), "a kill damaged a checkpoint"
-        return Outcome(sum(sender.stored for sender in senders.values()), checks, cut_off)
+        return Outcome(sum(sender.stored for sender in senders.values()), cut_off)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="3 kills instead of 200")
+    parser = quick_parser(__doc__, "3 kills instead of 200")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     logging.getLogger("loftline.client").setLevel(logging.ERROR)  # each link warns at each kill

@@ -2,13 +2,10 @@
 
 import itertools
 import re
-import socket
 import struct
 import subprocess
 import sys
-import threading
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,10 +17,11 @@ from loftline.logs.samples import read_samples
 from loftline_client.bridge.mavlink import MavlinkBridge, relay, requests
 from loftline_client.bridge.mavlink import vehicle as choice
 from tests.bridge.commands import bridge_command
+from tests.bridge.sockets import on_a_thread, udp
+from tests.paths import DATA, ROOT, needs_public_data
 from tests.serving import PATIENCE, eventually
 
-ROOT = Path(__file__).parents[2]
-TLOG = ROOT.parent / "shared/data/vtol.tlog"
+TLOG = DATA / "vtol.tlog"
 SPEC = read_spec(
     {
         "channels": {"u": "(SERVO_OUTPUT_RAW.servo1_raw - 1000) / 10", "y": "attitude.rollspeed"},
@@ -62,22 +60,9 @@ def running(spec=SPEC, **options):
             other.sendto(marker.ping_encode(0, 0, 0, 0).pack(marker)[:-1] + b"?", bridge.address)
             eventually(lambda before=before: bridge.counts["messages damaged"] > before)
 
-    with closing(bridge), udp() as vehicle, udp() as other:
-        bridge.lines, bridge.rows, bridge.feed = lines, rows, feed
-        thread = threading.Thread(target=bridge.run, args=[rows])
-        thread.start()
-        try:
-            yield bridge, vehicle
-        finally:
-            bridge.stop()
-            thread.join()
-
-
-def udp():
-    udp = socket.socket(type=socket.SOCK_DGRAM)
-    udp.bind(("127.0.0.1", 0))
-    udp.settimeout(PATIENCE)
-    return udp
+    bridge.lines, bridge.rows, bridge.feed = lines, rows, feed
+    with closing(bridge), udp() as vehicle, udp() as other, on_a_thread(bridge, rows):
+        yield bridge, vehicle
 
 
 def flight(boot_ms, steps, system=1, step_ms=20, slope=1, version_1=False):
@@ -250,7 +235,7 @@ def test_the_example_plane_is_asked_for_rates_and_identified(service, client, na
     assert f"{client.status(name).samples:,} rows sent" in bridge.errors and "high enough" in bridge.errors
 
 
-@pytest.mark.skipif(not TLOG.exists(), reason="the public log is not here")
+@needs_public_data
 def test_a_real_logs_packets_give_the_rows_that_the_file_does():
     with closing(mavutil.mavlogfile(str(TLOG))) as log:
         packets = [bytes(message.get_msgbuf()) for message in iter(log.recv_msg, None)]

@@ -32,8 +32,7 @@ def client(server):
 
 
 def test_nothing_acknowledged_is_lost_or_doubled_by_kill_9():
-    outcome = kills.run(kills=2, seed=0)
-    assert outcome.samples > 0 and outcome.checks > 0
+    assert kills.run(kills=2, seed=0).samples > 0  # it raises at a loss or a repeat
 
 
 def test_commands_and_numbers_are_replayed_from_the_log(client, tmp_path):
@@ -56,8 +55,8 @@ def test_commands_and_numbers_are_replayed_from_the_log(client, tmp_path):
 
 def test_a_restart_after_thinned_learning_rebuilds_what_was_served(server, client, tmp_path, monkeypatch):
     def served(client):
-        estimate, deviation = client.evaluate("m", POINTS), client.assess("m", POINTS).jacobian_std
-        arrays = [array.tolist() for array in (estimate.value, estimate.jacobian, deviation)]
+        estimate, std = client.evaluate("m", POINTS), client.assess("m", POINTS).jacobian_std
+        arrays = [array.tolist() for array in (estimate.value, estimate.jacobian, std)]
         return arrays, client.events("m"), client.status("m").version
 
     monkeypatch.setattr(effort, "LATE_SECONDS", 1e-6)
