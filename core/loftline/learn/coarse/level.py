@@ -50,6 +50,7 @@ class Coarse(NamedTuple):
     slope_rows: Floats
     pull: Floats  # (columns): what `noise.inputs` has added to the right side of the equations
     metric: Floats  # (outputs, 1 + inputs, 1 + inputs): for `step`, the inverse of the sums of its row's products
+    aside: Floats  # (outputs, 1 + inputs): see `step`
     healthy: Derived[Floats]  # (inputs): gains of 1
 
 
@@ -60,8 +61,8 @@ def new_probe(design: Design) -> Probe:
 def new_coarse(basis: CoarseBasis, places: Records) -> Coarse:
     layout = basis.layout
     probe, inputs = new_probe(build_design(layout, build_tables(layout))), len(layout.spec.inputs)
-    columns, heads = places["width"].sum(), (len(places) * basis.bare, 1 + inputs, 1 + inputs)
-    arrays = np.zeros((inputs, columns)), np.zeros(columns), np.zeros(heads), np.ones(inputs)
+    columns, heads = places["width"].sum(), (len(places) * bool(basis.fine.terms), 1 + inputs, 1 + inputs)
+    arrays = np.zeros((inputs, columns)), np.zeros(columns), np.zeros(heads), np.zeros(heads[:2]), np.ones(inputs)
     return Coarse(probe, new_kalman(places), new_visits(layout), *arrays)
 
 
@@ -141,19 +142,28 @@ def add_slopes(
 
 
 @inline
-def step(coarse: Coarse, output: int, count: float, error: float) -> None:
-    """After `mean`: a gradient step on the constant and slopes, in combinations that are uncorrelated in flight.
+def set_aside(coarse: Coarse, output: int) -> float:
+    """After `mean`: the part of a plain residual that is not the detail's to learn. See `step`."""
+    return float(dot(coarse.aside[output], coarse.probe.row.value, 1 + coarse.probe.design.outputs[output].slopes))
 
-    Fitting the levels in turn would take hundreds of rounds to part a slope from the splines that imitate it.
+
+@inline
+def step(coarse: Coarse, output: int, count: float, error: float) -> None:
+    """After `mean`: a gradient step on a constant and slopes, in combinations that are uncorrelated in flight.
+
+    If the output is `stepped` they are its own, since fitting the levels in turn would take hundreds of rounds to part
+    a slope from the splines that imitate it. Otherwise they are set `aside`, and never served: a plain residual holds
+    the bias that whitening and instruments keep out of the exact slopes, and the detail would put it back.
     """
     kalman, row, metric, leverage = coarse.kalman, coarse.probe.row.value, coarse.metric[output], 0.0
     size, first = 1 + coarse.probe.design.outputs[output].slopes, kalman.places[output].vector
+    stepped, direction = kalman.tracks[output].stepped, kalman.gain[first:]
     for i in range(size):
-        kalman.gain[first + i] = dot(metric[i], row, size)
-        leverage += kalman.gain[first + i] * row[i]
+        direction[i] = dot(metric[i], row, size)
+        leverage += direction[i] * row[i]
     rate = tuning.SLOPE_STEP * count / np.sqrt(1.0 + count / tuning.SLOPE_STEP_SAMPLES)
+    length = error / (1.0 / rate + abs(leverage) / tuning.LONGEST_SLOPE_STEP)
+    head = kalman.mean[first:] if stepped else coarse.aside[output]
     for i in range(size):
-        kalman.mean[first + i] += (
-            error / (1.0 / rate + abs(leverage) / tuning.LONGEST_SLOPE_STEP) * kalman.gain[first + i]
-        )
-    kalman.tracks[output].revision += 1
+        head[i] += length * direction[i]
+    kalman.tracks[output].revision += stepped

@@ -161,11 +161,14 @@ def observe(levels: Levels, output: int, predicted: Prediction) -> None:
 
 
 @inline
-def descend(levels: Levels, output: int, predicted: Prediction, count: float, residual: float, weight: float) -> None:
-    """One step on the sample that was last predicted. The output has learnt `count`."""
+def descend(levels: Levels, output: int, predicted: Prediction, scale: Record, target: float, weight: float) -> None:
+    """One step on the sample that was last predicted."""
+    if scale.count < tuning.HEAD_START_SAMPLES or levels.detail.design.outputs[output].cells == 0:
+        return
+    bound = tuning.MAX_STEP_ERROR * math.sqrt(scale.noise)
+    residual = min(max(target - predicted.value - coarse.set_aside(levels.coarse, output), -bound), bound)
     detail.descend(levels.detail, predicted.cells, residual, weight)
-    if levels.coarse.kalman.tracks[output].stepped:
-        coarse.step(levels.coarse, output, count, weight * residual)
+    coarse.step(levels.coarse, output, scale.count, weight * residual)
 
 
 @inline

@@ -118,9 +118,9 @@ class Estimator:
         self._start_steps()
 
     def _start_steps(self) -> None:
-        """Beside a detail that is alone, the constant and slopes take gradient steps after a head start."""
+        """See `coarse.level.step`. Beside a detail that is alone, the slopes take those steps after a head start."""
         work, spec = self.work, self.basis.fine.spec
-        if not self.basis.bare:
+        if not self.basis.fine.terms:
             return
         for output in np.flatnonzero(work.scales["count"] >= tuning.HEAD_START_SAMPLES).tolist():
             track, equations = work.levels.coarse.kalman.tracks[output], self.solver.equations[output]
@@ -130,7 +130,8 @@ class Estimator:
             work.levels.coarse.metric[output, : len(own), : len(own)] = np.linalg.inv(
                 sums + (ridge + 1e-9 * sums[0, 0]) * np.eye(len(own))
             )
-            if spec.terms[output] and not track["stepped"]:
+            if self.basis.bare and spec.terms[output] and not track["stepped"]:
+                work.levels.coarse.aside[output] = 0.0
                 self.solver.commit(work.rows.filled.item(), np.inf)
                 equations.settle(equations.basis, self.solver.means[output])
                 track["stepped"], track["weight"] = 1, 0.0
@@ -188,6 +189,7 @@ class Estimator:
     def start_again(self, output: int) -> None:
         self.solver.set_mean(output, self.solver.equations[output].centre)
         self.solver.equations[output].strengths[:] = self.work.levels.coarse.kalman.tracks["stepped"][output] = 0
+        self.work.levels.coarse.aside[output : output + 1] = 0.0
         forget(self.work.store, output)
         hold.forget(self.work.hold, output)
         self.passes.fold()

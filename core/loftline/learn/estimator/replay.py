@@ -1,7 +1,5 @@
 """ADAM's samples: each one as it leaves the hold, and old ones drawn from the store."""
 
-import numpy as np
-
 from loftline.basis.row import locate
 from loftline.jit import kernel
 from loftline.learn import hold, tuning
@@ -51,7 +49,4 @@ def replay(packed: Packed[Work], effort: float) -> None:
                 now = levels.mean(work.levels, output, samples.x[row], samples.gains[row, output], samples.x[row, :0])
                 if released >= 0 and not eager:
                     detail.visit(own, now.cells, weight * stride)
-                if scale.count >= tuning.HEAD_START_SAMPLES:
-                    bound = tuning.MAX_STEP_ERROR * np.sqrt(scale.noise)
-                    residual = min(max(samples.target[row, output] - now.value, -bound), bound)
-                    levels.descend(work.levels, output, now, scale.count, residual, weight)
+                levels.descend(work.levels, output, now, scale, samples.target[row, output], weight)
