@@ -60,7 +60,7 @@ def gather(updates: Updates) -> Evidence:
     share = in_flight * tuning.BIAS_SHARES[bool(updates.spec.instruments)]
     slope_misfit[:, updates.spec.controls] = 0.0  # it is their gains'
     further_slopes, further_gains = estimator.further_variances()
-    slope_variance += slope_misfit + further_slopes + (share * estimator.worst_bias()) ** 2
+    slope_variance += slope_misfit + further_slopes + (share * estimator.worst_served_bias()) ** 2
     if not monitor.all_separable:
         amplitudes = np.array([monitor.amplitude(output) or 1.0 for output in range(len(count))])
         slope_variance = np.where(separable, slope_variance, AFFINE_VARIANCE * amplitudes[:, None] ** 2)

@@ -265,7 +265,8 @@ SPEED_MEMORY_S, RECOVERY_S, STILL_RESPONSE = 0.02, 0.5, 0.1
 YOUNG_SAMPLES = 100.0  # with so few, the prior's scale and the noise are guesses, and the covariance counts double
 # The share of the worst bias that feedback and noisy inputs could cause which counts as a deviation, without
 # instruments and with them.
-BIAS_SHARES = 0.42, 0.2
+BIAS_SHARES = 0.42, 0.16
+IMITATION = 0.65  # of the noise over the motion that no spline imitates, since only a part of that answers the noise
 MISFIT_MARGIN = 2.5  # times the misfit's variance, since windows average much of it away
 # With `polish` off, a derivative is off by the first of these over the samples learnt, and at worst by the second.
 BARE_START_SAMPLES = 50.0, 300.0

@@ -151,6 +151,13 @@ class Equations:
         ratios: Floats = (np.sqrt(np.abs(count * inverse.diagonal())) / sizes)[1:]
         return ratios
 
+    def noise_to_unique_motion(self, influence: Floats) -> Floats:
+        """As `noise_to_motion`, but net of all columns. A row of `influence` is the covariance times a slope's row.
+
+        It is the root of the blocks times that part of the slope's variance which their noise causes.
+        """
+        return np.sqrt(np.abs(self.count[0] * (influence @ self.sums[:-1, :-1] * influence).sum(axis=1)))
+
     def shift(self, step: Floats) -> None:
         """The parameters now count from elsewhere: each has become itself plus its `step`."""
         self.sums[:, -1] += self.sums[:, :-1] @ step

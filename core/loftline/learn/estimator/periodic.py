@@ -39,8 +39,8 @@ class Estimator:
         self.passes = Background(levels.detail, smoother)
         self._collinearity = Collinearity(basis, work.value.scales, work.value.store, work.value.hold, monitor)
         # By output and scaled input, at a gain of 1: the mean slope where the flight has been, and its variance; and
-        # the residual's deviation over that of the input's own motion.
-        self.slopes, self.slope_variance, self.noise_to_motion = np.zeros((3, *shape))
+        # the residual's deviation over that of the input's own motion, net of the other inputs and net of the splines.
+        self.slopes, self.slope_variance, self.noise_to_motion, self._noise_to_unique = np.zeros((4, *shape))
         self._named = np.zeros(shape, np.bool_)
         for output, named in enumerate(basis.fine.spec.slopes):
             self._named[output, named] = True
@@ -48,7 +48,7 @@ class Estimator:
     def arrays(self) -> dict[str, np.ndarray]:
         own = {"slopes": self.slopes, "slope_variance": self.slope_variance, "noise_to_motion": self.noise_to_motion}
         passes = self.work.levels.detail.passes
-        own["changed"] = passes.changed[: passes.counts[CHANGED]]
+        own["noise_to_unique"], own["changed"] = self._noise_to_unique, passes.changed[: passes.counts[CHANGED]]
         own |= {"collinearity": self._collinearity.variance, "collinearity_due": self._collinearity.due}
         return (
             own | prefixed("solver", self.solver.arrays()) | prefixed("correction", self.passes.correction()._asdict())
@@ -93,10 +93,13 @@ class Estimator:
         return np.asarray((by_output * self.shares()[:, controls]).sum(axis=0))
 
     def worst_bias(self) -> Floats:
-        """With r for `noise_to_motion`, feedback or noise can bias a slope G by r² / G, or by r / 2 if G is small."""
-        ratio = self.noise_to_motion
-        slopes = self.slopes * self.work.changes.gains
-        return np.asarray((ratio / (np.hypot(slopes, ratio) + 1e-300)) ** 2 * np.hypot(slopes, ratio / 2))
+        """That feedback or noise could give each mean slope, as a straight line through the flight would have it."""
+        return _worst_bias(self.noise_to_motion, self.slopes * self.work.changes.gains)
+
+    def worst_served_bias(self) -> Floats:
+        """The same of the splines. In a limit cycle they can imitate most of a control's motion, however large."""
+        ratio = np.maximum(self.noise_to_motion, tuning.IMITATION * self._noise_to_unique)
+        return _worst_bias(ratio, self.slopes * self.work.changes.gains)
 
     def measure_slopes(self) -> None:
         coarse, spec = self.work.levels.coarse, self.basis.fine.spec
@@ -105,7 +108,10 @@ class Estimator:
             means = coarse.slope_rows[named, coarse.kalman.places["vector"][output] :][:, own]
             means = means / means[:, :1] if means[:, 0].all() else np.eye(len(named), own.stop, 1)
             means[:, 0] = 0.0
-            variance = (means @ self.solver.matrix(output)[own, own] * means).sum(axis=1)
+            influence = means @ self.solver.matrix(output)[own]
+            variance = (influence[:, own] * means).sum(axis=1)
+            if spec.terms[output]:
+                self._noise_to_unique[output, named] = equations.noise_to_unique_motion(influence)
             self.slopes[output, named] = means @ self.solver.means[output][own]
             self.slope_variance[output, named] = np.where(variance > 0, np.minimum(variance, widest), widest)
             self.noise_to_motion[output, named] = equations.noise_to_motion(self.solver.held(output))
@@ -205,6 +211,11 @@ class Estimator:
         discount(work.levels.detail, output, kept)
         forget(work.store, output)
         self.solver.equations[output].inflate(self.solver.means[output], variance)
+
+
+def _worst_bias(ratio: Floats, slopes: Floats) -> Floats:
+    """With r for the ratio of noise to motion, it is r² / G for a slope G, or r / 2 if G is small."""
+    return np.asarray((ratio / (np.hypot(slopes, ratio) + 1e-300)) ** 2 * np.hypot(slopes, ratio / 2))
 
 
 @EntryPoint
