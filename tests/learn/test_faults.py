@@ -50,7 +50,8 @@ def test_the_explanation_is_the_posterior_of_a_gain_that_the_outputs_share():
     rows = np.concatenate([np.ones((2, 300, 1)), rng.normal(size=(2, 300, 4))], axis=2)  # 1, two inputs, two effects
     residuals = -0.7 * rows[:, :, 4] + 0.9 * rng.normal(size=(2, 300))
     both = np.concatenate([rows, residuals[:, :, None]], axis=2)
-    found = explain(Question(both.mT @ both, np.full(2, 300.0), np.ones((2, 3)), np.array([[-9.0] * 2, [9.0] * 2])))
+    limits = np.array([[-9.0] * 2, [9.0] * 2])
+    found = explain(Question(both.mT @ both, np.full(2, 300.0), np.ones((2, 3)), limits, np.array([1, 2])))
     prior = (tuning.GAIN_TAIL * tuning.GAIN_DEVIATION) ** 2 + tuning.GAINS_APART[0][0] ** 2 * np.eye(2)
     design = block_diag(*rows[:, :, 4:])
     expected = np.linalg.solve(design.T @ design + np.linalg.inv(prior), design.T @ residuals.ravel())

@@ -140,7 +140,7 @@ class Episode:
         slopes = 1 + self.controls
         idle = sizes[:, head:-1] < tuning.IDLE_EFFECT**2 * sizes[:, slopes] * deviations[:, slopes] ** 2
         deviations[:, slopes] *= idle
-        return explain(Question(gram, self._rows[parts].sum(axis=0), deviations, limits))
+        return explain(Question(gram, self._rows[parts].sum(axis=0), deviations, limits, slopes))
 
     @property
     def confirmed(self) -> bool:
@@ -185,6 +185,9 @@ class Episode:
 
     def uncentred(self, found: Explanation, output: int) -> tuple[Floats, Floats]:
         """The change of one output's own offsets and gains, and its covariance."""
-        turn, own = np.eye(len(self._centre)), self.regressors[output]
-        turn[0] -= self._centre
-        return turn[own] @ found.mean[output], turn[own] @ found.covariance[output] @ turn[own].T
+        own = self.regressors[output]
+        change, covariance, centre = found.mean[output, own], found.covariance[output][own][:, own], self._centre[own]
+        change[0] -= centre @ change
+        covariance[0] -= centre @ covariance
+        covariance[:, 0] -= covariance @ centre
+        return change, covariance

@@ -22,6 +22,7 @@ class Question(NamedTuple):
     rows: Floats  # (outputs)
     deviations: Floats  # (outputs, 1 + inputs): of a change of the bias and of each slope
     limits: Floats  # (2, controls): on a change of gain
+    slopes: Ints  # (controls): the regressor that is each one's own input
 
 
 class Explanation(NamedTuple):
@@ -43,6 +44,32 @@ class _Hypothesis(NamedTuple):
 
 
 def explain(question: Question) -> Explanation:
+    """The cost is the regressors' cube. So of many controls, all are tried only if the likeliest few fail."""
+    head, count = question.deviations.shape[1], question.limits.shape[1]
+    if count > tuning.MAX_PAIRED_CONTROLS:
+        sums = _eliminate(question.gram, question.deviations * (np.arange(head) == 0))[0]
+        each = _subsets(count)[1]
+        alone = [_evidence(sums, each, apart, question.limits) - cost for apart, cost in tuning.GAINS_APART]
+        found = _among(question, np.sort(np.argsort(-np.max(alone, axis=0))[: tuning.MAX_PAIRED_CONTROLS]))
+        if found.misfit.sum() <= tuning.UNEXPLAINED * question.rows.sum():
+            return found
+    return _choose(question)
+
+
+def _among(question: Question, controls: Ints) -> Explanation:
+    """With the other controls' gains and slopes as they were."""
+    (outputs, head), size = question.deviations.shape, question.gram.shape[1] - 1
+    affine = np.setdiff1d(np.arange(head), np.delete(question.slopes, controls))
+    own = np.r_[affine, head + controls]
+    gram = question.gram[:, np.r_[own, size][:, None], np.r_[own, size]]
+    slopes, deviations = np.searchsorted(affine, question.slopes[controls]), question.deviations[:, affine]
+    found = _choose(Question(gram, question.rows, deviations, question.limits[:, controls], slopes))
+    mean, covariance = np.zeros((outputs, size)), np.zeros((outputs, size, size))
+    mean[:, own], covariance[:, own[:, None], own] = found.mean, found.covariance
+    return found._replace(mean=mean, covariance=covariance, controls=tuple(controls[list(found.controls)].tolist()))
+
+
+def _choose(question: Question) -> Explanation:
     head, count = question.deviations.shape[1], question.limits.shape[1]
     widest = np.hstack([question.deviations, np.full((len(question.rows), count), tuning.GAIN_DEVIATION)])
     left, spent, used = _eliminate(question.gram, widest)
@@ -85,13 +112,14 @@ def _eliminate(gram: Floats, deviations: Floats) -> tuple[Floats, Floats, Floats
 
     Returns the sums for the rest, twice the log evidence that it cost, and the degrees of freedom that it used.
     """
-    count = deviations.shape[1]
-    if not deviations.any():
+    count, free = deviations.shape[1], np.flatnonzero(deviations.any(axis=0))
+    if not len(free):
         return gram[:, count:, count:], np.zeros(len(gram)), np.zeros(len(gram))
-    precision = _plus_one(deviations[:, :, None] * gram[:, :count, :count] * deviations[:, None, :])
-    inverse, across = np.linalg.inv(precision), deviations[:, :, None] * gram[:, :count, count:]
+    deviations, rows = deviations[:, free], gram[:, free]
+    precision = _plus_one(deviations[:, :, None] * rows[:, :, free] * deviations[:, None, :])
+    inverse, across = np.linalg.inv(precision), deviations[:, :, None] * rows[:, :, count:]
     rest = gram[:, count:, count:] - across.mT @ inverse @ across
-    return rest, np.linalg.slogdet(precision)[1], count - np.trace(inverse, axis1=1, axis2=2)
+    return rest, np.linalg.slogdet(precision)[1], len(free) - np.trace(inverse, axis1=1, axis2=2)
 
 
 def _plus_one(matrices: Floats) -> Floats:
