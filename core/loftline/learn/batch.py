@@ -17,7 +17,7 @@ from loftline.packed import Packed
 Rows = tuple[Floats, Floats, Floats, Ints]  # x, y, t and the streams' names
 
 
-def relearn_opening(updates: Updates, source: Packed[Source]) -> None:
+def relearn_opening(updates: Updates, source: Packed[Source], effort: float) -> None:
     """The stream that is being heard goes last, so that its filters end where they were."""
     work, (_, x, y, t, names) = updates.work, opening.kept(updates.work.opening)
     young = [output for output, scale in enumerate(work.scales) if scale["count"] <= tuning.UNSCREENED_SAMPLES]
@@ -38,7 +38,7 @@ def relearn_opening(updates: Updates, source: Packed[Source]) -> None:
     for _ in range(tuning.OPENING_ROUNDS):
         if learn_again(updates, source, rows) < tuning.SETTLED_TIMING_S:
             break
-    opening.schedule_next(work.opening)
+    opening.schedule_next(work.opening, effort)
     updates.calibration.follow_relearning()
     updates.estimator.follow_solves(renewed=True)
 

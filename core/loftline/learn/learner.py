@@ -71,7 +71,7 @@ class Learner:
                 with one_blas_thread:
                     findings += [(row - 1, finding) for finding in updates.run(source.value, effort)]
                     if opening.is_due(updates.work.opening):
-                        batch.relearn_opening(updates, source)
+                        batch.relearn_opening(updates, source, effort)
                 updates.schedule_next()
                 if self._due.item() - self._seen.item() > len(x) - row:  # or a later update in this call replaces it
                     self._judge()

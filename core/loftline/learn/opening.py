@@ -49,9 +49,9 @@ def is_due(opening: Opening) -> bool:
     return bool(opening.counts[COUNT] == opening.counts[DUE])
 
 
-def schedule_next(opening: Opening) -> None:
-    count = opening.counts[COUNT]
-    due = max(int(tuning.OPENING_GROWTH * count), count + tuning.REPLAY_SAMPLES - 1)
+def schedule_next(opening: Opening, effort: float) -> None:
+    count, growth = opening.counts[COUNT], tuning.OPENING_GROWTH ** (1 / max(effort, tuning.LEAST_EFFORT))
+    due = max(int(growth * count), count + tuning.REPLAY_SAMPLES - 1)
     if count < tuning.UNSCREENED_SAMPLES:
         due = min(due, tuning.UNSCREENED_SAMPLES)
     opening.counts[:] = (count, min(due, len(opening.t))) if count < len(opening.t) else (0, CLOSED)
