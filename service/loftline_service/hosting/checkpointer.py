@@ -4,6 +4,7 @@ import logging
 import time
 
 from loftline.errors import LoftlineError
+from loftline_service import heap
 from loftline_service.hosting.hosted import Hosted
 from loftline_service.logs import log
 from loftline_service.storage.store import Store
@@ -40,6 +41,7 @@ class Checkpointer:
         learner, start = self.hosted.learner, time.monotonic()
         if learner.bookmark.position != self._position and self.hosted.gone is None:
             self._store.checkpoint(self.hosted.listed, learner.model, learner.bookmark)
+            heap.trim()
             log("checkpoint saved", logging.DEBUG, model=self.hosted.listed.name, samples=learner.bookmark.samples)
         self._position, self._samples = learner.bookmark.position, learner.bookmark.samples
         self.saved_at = time.monotonic()
