@@ -56,3 +56,9 @@ def control_error(model, gains=(1, 1)):
     """Over the envelope, as a share of the healthy effectiveness."""
     error = model.evaluate(ENVELOPE).jacobian[:, 0, 2:] - jacobian(ENVELOPE, gains)[:, 0, 2:]
     return np.sqrt(np.mean(error**2)) / 1.5
+
+
+def dense(rank, cells):
+    """The spec of one spline in all its inputs."""
+    names = "abcdefg"[:rank]
+    return {"inputs": {n: {"range": [0, 1], "cells": cells} for n in names}, "outputs": {"y": f"s({','.join(names)})"}}

@@ -4,39 +4,10 @@ import numpy as np
 import pytest
 
 import loftline
-
-POINTS = np.column_stack([np.linspace(-0.7, 0.7, 9), np.zeros(9)])
-
-
-def new_model(formula="s(a) + u*s(a)", polish=True):
-    inputs = {"a": {"range": [-1, 1]}, "u": {"range": [-1, 1], "control": True}}
-    return loftline.Model({"inputs": inputs, "outputs": {"y": formula}, "learning": {"polish": polish}})
+from tests.learn.one_surface import POINTS, flight, gain_error, measure, new_model
 
 
-def flight(kind, seconds, rate=100, size=0.5):
-    t = np.arange(int(seconds * rate)) / rate
-    phase = t % 5
-    u = {
-        "sines": (np.sin(7 * t) + np.sin(2.9 * t + 1)) / 1.5,
-        "slow": np.sin(1.7 * t),
-        "square": np.sign(np.sin(3.1 * t)),
-        "doublets": 1.0 * ((phase > 1) & (phase < 2)) - ((phase >= 2) & (phase < 3)),
-        "random": np.random.default_rng(1).uniform(-1, 1, len(t)),
-    }[kind]
-    return np.column_stack([0.8 * np.sin(0.6 * t), size * u]), t
-
-
-def measure(x, gain=1.0, noise=0.02):
-    a, u = x.T
-    return np.sin(2 * a) + gain * u * (2 + a / 2) + noise * np.random.default_rng(0).normal(size=len(x))
-
-
-def gain_error(model, gain):
-    """The error of dy/du at each point, as a share of its healthy size."""
-    return np.abs(model.evaluate(POINTS).jacobian[:, 0, 1] / (2 + POINTS[:, 0] / 2) - gain)
-
-
-def assert_right_or_doubted(model, gain):
+def assert_right_or_unidentified(model, gain):
     wrong = (gain_error(model, gain) > 0.15) & model.assess(POINTS).identified[:, 0, 1]
     assert not wrong.any(), (gain_error(model, gain).round(2), model.events)
 
@@ -49,7 +20,7 @@ def test_a_fault_far_above_the_noise_is_found_though_another_input_dominates_the
     x, t = flight(kind, 70, size=size)
     model = new_model()
     model.learn(x, measure(x, np.where(t < 60, 1, gain), noise=0.005), t)
-    assert_right_or_doubted(model, gain)
+    assert_right_or_unidentified(model, gain)
 
 
 @pytest.mark.parametrize("gain", [0.7, 1.3])
@@ -57,7 +28,7 @@ def test_a_gain_change_of_30_percent_is_followed_within_30_seconds(gain):
     x, t = flight("sines", 130, size=0.15)
     model = new_model()
     model.learn(x, measure(x, np.where(t < 100, 1, gain), noise=0.01), t)
-    assert_right_or_doubted(model, gain)
+    assert_right_or_unidentified(model, gain)
 
 
 @pytest.mark.parametrize(
@@ -127,7 +98,8 @@ def test_a_nominal_derivative_is_not_identified_by_a_constant_output():
 def test_a_noise_free_trim_leaves_the_deviation_large():
     model = new_model("a + u")
     model.learn(np.zeros((500, 2)), np.ones(500))
-    assert (model.assess([0, 0]).jacobian_std > 0).all()
+    assessment = model.assess([0, 0])
+    assert (assessment.jacobian_std > 1).all() and not assessment.identified.any()
 
 
 @pytest.mark.parametrize("noise", [0, 0.02])
@@ -153,7 +125,7 @@ def test_adam_alone_outgrows_a_nominal_in_the_wrong_unit():
         flight("sines", 3),
     )
     model.learn(x, measure(x), t)
-    assert_right_or_doubted(model, 1)
+    assert_right_or_unidentified(model, 1)
 
 
 def test_a_halved_gain_leaves_the_other_derivative_alone():

@@ -13,7 +13,7 @@ from loftline.learn.coarse.prolongation import add_prolonged, build_prolongation
 from loftline.learn.columns import place_columns
 from loftline.learn.tuning import COARSE_SIZE, PAIR_ROOM, SHAPE_DRIFT
 from tests.learn.reference import design_matrix
-from tests.learn.test_learning import dense
+from tests.learn.systems import dense
 
 
 def random_spec(rng):

@@ -15,7 +15,7 @@ from loftline.learn import tuning
 from loftline.learn.detail import adam, cells
 from loftline.learn.detail.passes import CHANGED, COST, VERTICES
 from tests.learn.reference import design_matrix, parts_of
-from tests.learn.test_learning import dense
+from tests.learn.systems import dense
 
 ONE_CELL = {"inputs": {name: {"range": [0, 1], "cells": 1} for name in "abu"}, "outputs": {"y": "u*s(a, b)"}}
 
@@ -51,12 +51,12 @@ def test_its_variance_joins_the_prior_and_the_samples_near_each_coefficient():
     model.learn(x, x[:, 0] * x[:, 2] + 0.1 * rng.normal(size=len(x)))
     detail, information = parts_of(model).work.levels.detail, x[:, 2] ** 2
     assert detail.cells.visits.weight[0] == len(x)
-    mass = np.kron(*(information @ bernstein(x[:, [k]]) for k in (0, 1))) / information.sum()
+    shares = np.kron(*(information @ bernstein(x[:, [k]]) for k in (0, 1))) / information.sum()
     for at in rng.random((5, 3)):
         locate(detail.design.tables, at, detail.point)
         arrays = detail.design.tables, detail.point, detail.cells.visits, np.array([0.7])
         squares = (at[2] * np.kron(bernstein(at[0]), bernstein(at[1]))) ** 2
-        expected = 1 / (1 / (0.7 * squares.sum()) + 1 / (tuning.DETAIL_VARIANCE_MARGIN * 0.01 * squares @ (1 / mass)))
+        expected = 1 / (1 / (0.7 * squares.sum()) + 1 / (tuning.DETAIL_VARIANCE_MARGIN * 0.01 * squares @ (1 / shares)))
         assert cells.variance(*arrays, 0.01, 0, at, np.ones(3), VALUE) == pytest.approx(expected, rel=1e-3)
 
 

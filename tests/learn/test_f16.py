@@ -9,7 +9,7 @@ from benchmarks.avionics import healthy_flight
 from benchmarks.levels import DENSE
 from benchmarks.rls import linear_rls
 from benchmarks.sorties import SPEC, SURFACES, effectiveness, sortie, truth
-from loftline_client.simulator import F16
+from loftline_client.simulator import F16, LIGHT_TURBULENCE
 
 
 @pytest.fixture(scope="module")
@@ -54,9 +54,11 @@ def test_a_sudden_cruise_after_manoeuvres_raises_no_slow_alarm(x, seed):
 
 
 def test_instruments_do_not_spoil_a_dense_spline():
-    flight, spec = healthy_flight(F16, 0, seed=0, seconds=25), F16.instrumented_spec.to_mapping()
-    model = loftline.Model(spec | {"outputs": DENSE})
-    model.learn(flight.x, flight.gyros, flight.t)
-    flown = slice(500, None, 50)
+    flight, spec = healthy_flight(F16, LIGHT_TURBULENCE, seed=0, seconds=60), F16.instrumented_spec.to_mapping()
+    flown, errors = slice(500, None, 50), []
     true = own_axes(effectiveness(flight.state[flown]))
-    assert (rms(own_axes(matrices(model, flight.x[flown])) - true) / rms(true)).max() < 0.2
+    for model in (loftline.Model(spec), loftline.Model(spec | {"outputs": DENSE})):
+        model.learn(flight.x, flight.gyros, flight.t)
+        errors.append((rms(own_axes(matrices(model, flight.x[flown])) - true) / rms(true)).max())
+        assert model.events == ()
+    assert errors[1] < 1.5 * errors[0]

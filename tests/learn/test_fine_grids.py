@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import loftline
-from tests.learn.test_learning import dense
+from tests.learn.systems import dense
 
 
 def track(rank, pace, seed, rows=12_000):

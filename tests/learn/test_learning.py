@@ -4,14 +4,19 @@ from scipy.signal import lfilter
 
 import loftline
 from loftline.dab import Smoother
-from tests.learn.systems import ENVELOPE, both_engines, control_error, flight, measured, new_model, trained, truth
+from tests.learn.systems import (
+    ENVELOPE,
+    both_engines,
+    control_error,
+    dense,
+    flight,
+    measured,
+    new_model,
+    trained,
+    truth,
+)
 
 LINE = {"inputs": {"u": {"range": [-1, 1], "control": True}}, "outputs": {"y": "s(u)"}}
-
-
-def dense(rank, cells):
-    names = "abcdefg"[:rank]
-    return {"inputs": {n: {"range": [0, 1], "cells": cells} for n in names}, "outputs": {"y": f"s({','.join(names)})"}}
 
 
 @pytest.mark.parametrize(*both_engines)

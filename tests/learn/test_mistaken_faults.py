@@ -48,7 +48,7 @@ def test_loud_noise_that_has_passed_hides_no_fault(seed):
 
 
 @seeds
-def test_a_gain_found_at_a_large_deflection_is_doubted_at_neutral(seed):
+def test_a_gain_found_at_a_large_deflection_is_unidentified_at_neutral(seed):
     """The surface is blown back: it works as ever near neutral, and adds nothing beyond 0.1."""
     rng, t = np.random.default_rng(seed), np.arange(3600) / 100
     u = 0.08 * multisines(rng, t) + np.outer(0.7 * np.clip(t / 2 - 10, 0, 1), [1, 0])
@@ -65,7 +65,8 @@ def test_a_gain_found_at_high_alpha_is_identified_at_low_alpha_once_flown_there(
     x[:, 0] = 0.1 * x[:, 0] + np.interp(np.arange(2000), [1000, 1300], [0.7, -0.7])
     y = systems.measured(x, (1, 0.4))
     model.learn(x[:1000], y[:1000])
-    assert model.assess([0.7, 0, 0, 0.1]).identified[0, 3] and not model.assess(low).identified[0, 3]
+    assert model.assess([0.7, 0, 0, 0.1]).identified[0, 3]
+    assert not model.assess(low).identified[0, 3]  # no sample says yet that the loss is even
     model.learn(x[1000:], y[1000:])
     assert model.assess(low).identified[0, 3] and model.evaluate(low).jacobian[0, 3] == pytest.approx(0.6, rel=0.05)
 
@@ -84,3 +85,13 @@ def test_one_of_many_controls_is_named_though_the_others_dwarf_it():
     model.learn(x, acting @ slopes + 0.1 * rng.normal(size=(1500, 4)))
     (event,) = model.events
     assert event.control == "u0" and event.gain == pytest.approx(-1, abs=0.1)
+
+
+def test_more_controls_than_the_shortlist_can_weaken_together():
+    names, rng = [f"u{k}" for k in range(16)], np.random.default_rng(0)
+    inputs = {name: {"range": [-1, 1], "control": True} for name in names}
+    model = loftline.Model({"inputs": inputs, "outputs": {f"y{k}": " + ".join(names) for k in range(4)}})
+    x, slopes = rng.uniform(-1, 1, (1400, 16)), rng.normal(size=(16, 4))
+    model.learn(x, np.where(np.arange(1400) < 1300, 1, 0.4)[:, None] * x @ slopes + 0.05 * rng.normal(size=(1400, 4)))
+    assert len(model.events) == 1
+    assert model.evaluate(x[0]).jacobian == pytest.approx(0.4 * slopes.T, abs=0.1)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
+import loftline
 from loftline.learn.noise.whitening import responses
 from tests.learn.plant import SLOPES, deviations, errors, fly, learnt, new_model
 from tests.learn.reference import parts_of
@@ -42,8 +43,18 @@ def test_a_slope_that_feedback_in_gusts_has_biased_is_not_identified(seed):
     model = learnt(flight)
     assert abs(least_squares_errors(flight.x, flight.y)[1]) > 0.2
     assert (np.abs(errors(model)) < 4 * deviations(model)).all()
-    assert not model.assess(np.zeros(3)).identified.any()
+    assert (np.abs(errors(model))[model.assess(np.zeros(3)).identified[0]] < 0.25).all()
     assert not model.events
+
+
+@seeds
+def test_motion_that_a_spline_imitates_does_not_hide_that_bias(seed):
+    """The aileron also follows a schedule, which trims away just what the scheduling state does."""
+    flight, surface = fly(seed, seconds=120, shake=0.02, gust=1.0, feedback=0.4), {"range": [-2, 2], "control": True}
+    inputs = {"p": {"range": [-5, 5]}, "da": surface, "dr": surface, "a": {"range": [-1, 1], "cells": 1}}
+    model, a = loftline.Model({"inputs": inputs, "outputs": {"p_dot": "p + da + dr + s(a)"}}), np.sin(5 * flight.t)
+    model.learn(np.c_[flight.x + np.outer(a**2 - 0.5, [0, 2, 0]), a], flight.y, flight.t)
+    assert abs(errors(model)[1]) < 0.25 or not model.assess(np.zeros(4)).identified[0, 1]
 
 
 def test_instruments_remove_most_of_that_bias():

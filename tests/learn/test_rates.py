@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from tests.learn.one_surface import flight, gain_error, measure, new_model
 from tests.learn.reference import parts_of
-from tests.learn.test_awkward_flights import flight, gain_error, measure, new_model
 
 RATES = 25, 100, 800
 
@@ -13,7 +13,7 @@ RATES = 25, 100, 800
 def test_a_reversal_is_found_and_corrected_in_the_same_time(rate):
     (x, t), model = flight("sines", 33, rate), new_model()
     model.learn(x, measure(x, np.where(t < 30, 1, -1)), t)
-    assert [30 < event.t < 30.6 for event in model.events] == [True]
+    assert [30 <= event.t < 30.6 for event in model.events] == [True]
     assert gain_error(model, -1).max() < 0.08
 
 

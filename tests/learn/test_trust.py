@@ -84,7 +84,7 @@ def wrong_yet_identified(model, points, expected):
 
 
 @pytest.mark.parametrize(*both_engines)
-def test_a_young_model_follows_a_slight_fault_or_doubts_its_derivatives(polish):
+def test_a_young_model_follows_a_slight_fault_or_does_not_call_it_identified(polish):
     shares = []
     for seed in range(8):
         model, x = new_model(polish), flight(seed, 1400) * [1, 1, 1, 0.5]
@@ -96,7 +96,7 @@ def test_a_young_model_follows_a_slight_fault_or_doubts_its_derivatives(polish):
 
 
 @pytest.mark.parametrize(*both_engines)
-def test_a_lopsided_surface_that_reverses_is_right_or_doubted(polish):
+def test_a_lopsided_surface_that_reverses_is_right_or_unidentified(polish):
     model, x = new_model(polish, LINES | {"outputs": {"y": "x + s(u)"}}), flight(0, 3300)[:, [0, 2]] * [1, 4]
     deflection = x[:, 1] * np.where(np.arange(len(x)) < 3000, 1, -1)
     model.learn(x, x[:, 0] + deflection + 0.05 * deflection**2 + 0.01 * np.random.default_rng(0).normal(size=len(x)))
@@ -106,7 +106,7 @@ def test_a_lopsided_surface_that_reverses_is_right_or_doubted(polish):
 
 
 @pytest.mark.parametrize("formula", ["s(x) + s(u)", "s(x) + u", "s(x, u)"])
-def test_adam_alone_doubts_a_control_under_curved_feedback_until_it_is_excited(formula):
+def test_adam_alone_does_not_identify_a_control_under_curved_feedback_until_it_is_excited(formula):
     rng, t = np.random.default_rng(0), np.arange(8000) / 100
     state = 0.4 * np.sin(0.6 * t)
     x = np.c_[state, -2 * np.tanh(3 * state) + 0.4 * np.sin(7 * t) * (t >= 40)]

@@ -79,7 +79,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
 def test_a_damaged_file_is_refused_or_still_right(tmp_path):
     model, path, rng = trained(rows=300), tmp_path / "model", np.random.default_rng(0)
     model.save(path)
-    whole = path.read_bytes()
+    whole, refused = path.read_bytes(), 0
     for place in rng.integers(len(whole), size=40):
         path.write_bytes(whole[:place])
         with pytest.raises(ModelFileError, match="not a Loftline model, or is damaged"):
@@ -88,7 +88,8 @@ def test_a_damaged_file_is_refused_or_still_right(tmp_path):
         try:
             assert_same(loftline.load(path), model)
         except ModelFileError:
-            continue
+            refused += 1
+    assert refused > 20
 
 
 def rewritten(path, name, change):
