@@ -10,10 +10,10 @@ from tests.learn.plant import SLOPES, errors, fly, learnt, multisines, new_model
 seeds = pytest.mark.parametrize("seed", range(3))
 
 
-def servo_flight(seed, top_speed, gain=1.0):
+def servo_flight(seed, top_speed, gain=1.0, shake=0.04):
     """Commands, which include three large steps from 30 s, and the rolling that a servo with a lag of 30 ms gives."""
     rng, t = np.random.default_rng(seed), np.arange(4500) / 100
-    commands = 0.04 * multisines(rng, t)
+    commands = shake * multisines(rng, t)
     commands[:, 0] += 0.6 * (t > 30) * (t % 5 < 1)
     x, y, p, positions = np.c_[t, commands], np.zeros(len(t)), 0.0, np.zeros(2)
     for row, command in enumerate(commands):
@@ -24,9 +24,10 @@ def servo_flight(seed, top_speed, gain=1.0):
 
 
 @seeds
-def test_a_servo_at_a_rate_limit_that_is_not_declared_has_not_failed(seed):
+@pytest.mark.parametrize("shake", [0.04, 0.3], ids=["in three steps", "most of the time"])
+def test_a_servo_at_a_rate_limit_that_is_not_declared_has_not_failed(seed, shake):
     model = new_model(lag=0.03)
-    model.learn(*servo_flight(seed, top_speed=3.0))
+    model.learn(*servo_flight(seed, top_speed=3.0, shake=shake))
     assert model.events == () and np.abs(errors(model)).max() < 0.05
 
 

@@ -1,6 +1,6 @@
 """The columns of each output's design row, which is filtered and summed whole.
 
-    basis | offsets | gains | rates | lags | unexplained || target | terms
+    basis | offsets | gains | rates | lags | slews | unexplained || target | terms
 
 Those before the double bar multiply the coarse level's parameters. Offsets and gains are the *signatures*: what a
 change of the system would multiply. The last columns are each term's detail, which is scored through the same filter.
@@ -11,22 +11,24 @@ import numpy as np
 from loftline.arrays import Floats, Records
 from loftline.learn import tuning
 from loftline.learn.coarse.basis import CoarseBasis
+from loftline.learn.timing.slewing import unlimited_servos
 from loftline.simd import LANES
 from loftline.spec import Spec
 
 # Where each group starts in the row, its padded width, and the output's offsets among all rows and all covariances.
-GROUPS = "offsets", "gains", "rates", "lags", "unexplained", "size"
+GROUPS = "offsets", "gains", "rates", "lags", "slews", "unexplained", "size"
 PLACE = np.dtype([(name, "i8") for name in (*GROUPS, "width", "vector", "matrix")])
 
 
 def place_columns(basis: CoarseBasis) -> Records:
     spec = basis.fine.spec
-    places = np.zeros(len(spec.outputs), PLACE)
+    places, servos = np.zeros(len(spec.outputs), PLACE), len(unlimited_servos(spec))
+    slews = servos * len(tuning.TOP_SPEEDS) * (servos <= tuning.MOST_TIMED_CONTROLS)
     for place, size, named, terms in zip(places, basis.sizes, spec.slopes, spec.terms, strict=True):
         controls = [spec.inputs[index] for index in named if index in spec.controls]
         timed = len(controls) <= tuning.MOST_TIMED_CONTROLS
         lagged = timed and any(entry.lag for entry in controls)
-        counts = 1 + len(named), len(controls), len(controls) * timed, len(controls) * lagged
+        counts = 1 + len(named), len(controls), len(controls) * timed, len(controls) * lagged, slews * lagged
         ends = np.cumsum([size, *counts, len(named) * bool(spec.instruments)])
         for group, end in zip(GROUPS, ends, strict=True):
             place[group] = end

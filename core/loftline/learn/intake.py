@@ -154,5 +154,7 @@ def _fill_row(work: Work, source: Source, output: int, predicted: levels.Predict
         row[place.gains + k] = work.scratch.by_gain[index]
         if place.lags > place.rates:
             row[place.rates + k] = gains[index] * rates[RATE, index] / inputs[index].half_range
-        if place.unexplained > place.lags:
+        if place.slews > place.lags:
             row[place.lags + k] = gains[index] * rates[LAGGED_RATE, index] / inputs[index].half_range
+    if place.unexplained > place.slews:
+        slewing.fill_columns(work.slewing, source.trailing, gains, row[place.slews :])

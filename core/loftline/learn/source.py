@@ -17,6 +17,7 @@ from loftline.learn.noise.instruments import Lagged, new_lagged
 from loftline.learn.noise.scales import WATCH, close_watch, restart_watch
 from loftline.learn.noise.whitening import POLES
 from loftline.learn.timing.aligner import Past, check_past, new_past
+from loftline.learn.timing.slewing import new_trailing
 from loftline.learn.vectors import copy
 from loftline.saved import MAX_COUNT, require
 from loftline.spec import Spec
@@ -39,7 +40,7 @@ class Source(NamedTuple):
     status: Records  # (1)
     gate: Gate
     past: Past
-    trailing: Floats  # (2, inputs), of which each servo uses one column: see `timing.slewing`
+    trailing: Floats  # see `timing.slewing`
     lagged: Lagged
     following: Records  # see `faults.actuators`
     watches: Records  # (outputs)
@@ -58,7 +59,7 @@ def new_source(spec: Spec, places: Records, name: str) -> Source:
         status,
         new_gate(inputs),
         new_past(spec),
-        np.zeros((2, inputs)),
+        new_trailing(spec),
         new_lagged(spec),
         np.zeros(sum(entry.command is not None for entry in spec.inputs), FOLLOWING),
         np.zeros(outputs, WATCH),

@@ -166,6 +166,9 @@ LARGE_MOVE_S = 0.01  # after which the filters start again
 # Until a servo has followed faster commands, a step of more than the first may run it onto its rate limit. The error
 # that this could cause fades with the second, counts so many times, and moves that limit within about the last.
 FIRST_SLEWING_STEP, SLEW_MEMORY_S, SLEW_MARGIN, SLEW_LEARNING_S = 0.05, 0.2, 2.0, 1.0
+# Half ranges a second. What a servo's own limit leaves undone is taken as a sum of what these would, each by a share
+# of about the last.
+TOP_SPEEDS, SLEW_SHARE = (1.6, 2.6, 4.2, 6.8, 11.0), 0.3
 MOST_TIMED_CONTROLS = 24  # of one output. With more, their columns would cost too much
 
 # Excitation

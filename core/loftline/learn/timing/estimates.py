@@ -39,7 +39,7 @@ class Timing:
         self._work, self._estimator, spec = work, estimator, estimator.basis.fine.spec
         self._columns = []
         for output, (place, named) in enumerate(zip(work.places, spec.slopes, strict=True)):
-            rates, lags = (np.r_[span(place, *ends)] for ends in (("rates", "lags"), ("lags", "unexplained")))
+            rates, lags = (np.r_[span(place, *ends)] for ends in (("rates", "lags"), ("lags", "slews")))
             controls = np.array([index for index in named if index in spec.controls], np.int64)
             has_lag = work.alignment.inputs["declared"][controls[: len(lags)]] > 0
             if len(rates):
@@ -86,6 +86,9 @@ class Timing:
             own = ((sizes * skews) ** 2 + estimator.slope_variance[output] * self._skews[0] ** 2)[controls]
             centre = (slopes * inputs["shift"])[controls]  # what would undo it, as the spec has none
             equations.set_prior(rates, centre, np.outer(shared, shared) + np.diag(own))
+            if len(slews := np.r_[span(self._work.places[output], "slews", "unexplained")]):
+                shares = tuning.SLEW_SHARE * sizes[self._work.slewing.servos].repeat(len(tuning.TOP_SPEEDS))
+                equations.set_prior(slews, np.zeros(len(slews)), np.diag(shares**2))
             if len(lags):
                 slopes = self._lag_slopes(output, controls, rates)[lagged]
                 centre = slopes * (inputs["lag"] - inputs["declared"])[lagged]

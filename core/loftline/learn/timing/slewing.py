@@ -1,8 +1,9 @@
-"""A servo also has a top speed, which a spec may not declare. A command that asks for more leaves its position unknown.
+"""A servo also has a top speed, which a spec may not declare.
 
-With q the position that the lag L alone gives, a servo of top speed R trails it by d, where
-d' = q' - clip(q' + d / L, ±R). Each output's noise is then taken to be larger by its slope times d.
-R starts low, and rises for as long as that is more than twice the errors that show.
+With q the position that the lag L alone gives, a servo of top speed V trails it by d, where
+d' = q' - clip(q' + d / L, ±V). Each output has d at a ladder of speeds as regressors, which add up to the true one.
+They are only near it, so its noise is also taken to be larger by its slope times d at one more V. That starts low, and
+rises for as long as this is more than twice the errors that show.
 """
 
 import math
@@ -19,23 +20,32 @@ from loftline.learn.timing.aligner import RATE, Alignment, Past
 from loftline.saved import Derived
 from loftline.spec import Spec
 
-NOW, LATELY = range(2)  # rows of a stream's `trailing`: d, and its fading peak, which the whitening still remembers
-MAX_LOG_SPEED = 100.0  # as good as no limit. An infinite R would make d NaN
+# Rows of a stream's `trailing`: d; its fading peak, which the whitening still remembers; and d at each of TOP_SPEEDS.
+NOW, LATELY, LADDER = range(3)
+MAX_LOG_SPEED = 100.0  # as good as no limit. An infinite V would make d NaN
 
 
 class Slewing(NamedTuple):
     servos: Derived[Ints]  # the inputs that are commands with no declared limit
-    log_speeds: Floats  # (servos): of R, in half ranges a second
+    log_speeds: Floats  # (servos): of V, in half ranges a second
     slopes: Floats  # (outputs, servos): for scaled inputs at their present gains, times the whitening's largest gain
     peaks: Floats  # (outputs): the fading peak of the innovation's square, beyond what noise explains
 
 
+def unlimited_servos(spec: Spec) -> list[int]:
+    commands = (index for index in spec.controls if spec.inputs[index].lag)
+    return [index for index in commands if not (spec.inputs[index].rate_limit or spec.inputs[index].is_rotor)]
+
+
 def new_slewing(spec: Spec) -> Slewing:
-    servos = {index: entry for index, entry in enumerate(spec.inputs) if entry.control and entry.lag}
-    servos = {index: entry for index, entry in servos.items() if not (entry.rate_limit or entry.is_rotor)}
-    speeds = [tuning.FIRST_SLEWING_STEP / known_lag(entry) for entry in servos.values()]
+    servos = unlimited_servos(spec)
+    speeds = [tuning.FIRST_SLEWING_STEP / known_lag(spec.inputs[index]) for index in servos]
     slopes = np.zeros((len(spec.outputs), len(servos)))
-    return Slewing(np.array([*servos], np.int64), np.log(speeds), slopes, np.zeros(len(slopes)))
+    return Slewing(np.array(servos, np.int64), np.log(speeds), slopes, np.zeros(len(slopes)))
+
+
+def new_trailing(spec: Spec) -> Floats:
+    return np.zeros((LADDER + len(tuning.TOP_SPEEDS), len(unlimited_servos(spec))))
 
 
 def set_slopes(slewing: Slewing, slopes: Floats, whitening: Whitening) -> None:
@@ -48,7 +58,8 @@ def set_slopes(slewing: Slewing, slopes: Floats, whitening: Whitening) -> None:
 @inline
 def clear(trailing: Floats) -> None:
     for k in range(trailing.shape[1]):
-        trailing[NOW, k] = trailing[LATELY, k] = 0.0
+        for row in range(len(trailing)):
+            trailing[row, k] = 0.0
 
 
 @inline
@@ -57,10 +68,24 @@ def trail(slewing: Slewing, alignment: Alignment, past: Past, inputs: Records, s
     for k, index in enumerate(slewing.servos):
         lag, speed = alignment.inputs[index].lag, past.filters[RATE, index] / inputs[index].half_range
         top_speed = max(math.exp(min(slewing.log_speeds[k], MAX_LOG_SPEED)), tuning.FIRST_SLEWING_STEP / lag)
-        # From the servo's position, the command lies as far as q trails it, and then d further.
-        moved = follow(lag, top_speed, 0.0, lag * speed + trailing[NOW, k], step)[0]
-        trailing[NOW, k] += lag * speed * approach(lag, step) - moved + 1e-200
+        trailing[NOW, k] = _trailed(trailing[NOW, k], lag, top_speed, speed, step)
+        for rung in range(len(tuning.TOP_SPEEDS)):
+            trailing[LADDER + rung, k] = _trailed(trailing[LADDER + rung, k], lag, tuning.TOP_SPEEDS[rung], speed, step)
         trailing[LATELY, k] = max(abs(trailing[NOW, k]), trailing[LATELY, k] * math.exp(-step / tuning.SLEW_MEMORY_S))
+
+
+@inline
+def _trailed(before: float, lag: float, top_speed: float, speed: float, step: float) -> float:
+    """From the servo's position, the command lies as far as q trails it, and then d further."""
+    moved = follow(lag, top_speed, 0.0, lag * speed + before, step)[0]
+    return float(before + lag * speed * approach(lag, step) - moved + 1e-200)
+
+
+@inline
+def fill_columns(slewing: Slewing, trailing: Floats, gains: Floats, out: Floats) -> None:
+    for k, index in enumerate(slewing.servos):
+        for rung in range(len(tuning.TOP_SPEEDS)):
+            out[k * len(tuning.TOP_SPEEDS) + rung] = -gains[index] * trailing[LADDER + rung, k]
 
 
 @inline
@@ -80,7 +105,7 @@ def refine(slewing: Slewing, trailing: Floats, output: int, innovation: float, n
     beyond = innovation * innovation - tuning.NEWS_DEVIATIONS**2 * noise
     slewing.peaks[output] = max(beyond, slewing.peaks[output] * math.exp(-seconds / tuning.SLEW_LEARNING_S), 1e-200)
     doubt = error_variance(slewing, trailing, output) / tuning.SLEW_MARGIN**2
-    surprise = min(slewing.peaks[output] / (doubt + 1e-200), 1.0)  # R never falls, or it would hide a fault
+    surprise = min(slewing.peaks[output] / (doubt + 1e-200), 1.0)  # V never falls, or it would hide a fault
     for k in range(len(slewing.servos)):
         share = (slewing.slopes[output, k] * trailing[LATELY, k] / tuning.SLEW_MARGIN) ** 2 / (noise + doubt)
         slewing.log_speeds[k] += seconds / tuning.SLEW_LEARNING_S * share * (1.0 - surprise)
