@@ -96,3 +96,11 @@ def test_more_controls_than_the_shortlist_can_weaken_together():
     model.learn(x, np.where(np.arange(1400) < 1300, 1, 0.4)[:, None] * x @ slopes + 0.05 * rng.normal(size=(1400, 4)))
     assert len(model.events) == 1
     assert model.evaluate(x[0]).jacobian == pytest.approx(0.4 * slopes.T, abs=0.1)
+
+
+@seeds
+def test_outputs_that_share_their_noise_are_one_witness(seed):
+    flight = fly(seed, 63, noise=1.0, gains=lambda t: (0.3 if t >= 60 else 1, 1))
+    model = new_model(outputs="abcdefgh")
+    model.learn(flight.x, np.outer(flight.y, np.arange(1, 9)), flight.t)
+    assert [(event.control, 60 <= event.t < 61) for event in model.events] == [("da", True)]

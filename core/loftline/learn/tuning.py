@@ -200,6 +200,7 @@ GAIN_SLACK, OFFSET_SLACK = 0.06, 0.2  # a healthy model may be this wrong,
 RISE_SLACK = 0.25  # and so much more where it understates a healthy control,
 MISFIT_SLACK = 2.0  # and so many times what it usually is
 CROSS_SLACK = 0.03  # of the other controls' effects, which err apart from it, in the slack of a control's gain
+SHARING_BLOCKS, USUAL_SHARING = 1000.0, 1.2  # noise that outputs share is measured over so many; the slack covers this
 YOUNG_S = 20.0  # up to about this age it may also be as wrong as its bias allows
 STATE_CORRELATION = 0.35  # with the residual, which a state's own noise or feedback explains
 MISFIT_WINDOW_S, MISFIT_MEMORY_S, MISFIT_CHANCE = 0.3, 30.0, 0.4  # that is measured so, beyond this share of chance

@@ -20,6 +20,7 @@ from loftline.saved import Derived, require
 
 ONSETS = tuning.ONSETS
 SCORE, INFORMATION, SLACK = range(3)  # rows of sums
+SHARED, BLOCKS = range(2)  # rows of `Detector.sharing`
 MISFIT, CHANCE, AGE = range(3)  # rows of `Detector.misfit`
 INNOVATION, WEIGHT = range(2)  # columns of `Detector.innovations`
 
@@ -53,6 +54,7 @@ class Detector(NamedTuple):
     trust: Records  # (outputs)
     long_run: Records  # (outputs)
     rises: Floats  # (inputs): more slack for a gain that would rise above 1, which no failure does
+    sharing: Floats  # (2, inputs): see `_measure_sharing`
     centres: Floats  # (outputs, signatures)
     units: Floats  # likewise: the change of a coefficient that counts as 1
     slack: Floats
@@ -85,6 +87,7 @@ def new_detector(places: Records, inputs: int) -> Detector:
         trust=trust,
         long_run=long_run,
         rises=np.zeros(inputs),
+        sharing=np.zeros((2, inputs)),
         misfit=np.zeros((outputs, 3, count)),
         trend=np.zeros((outputs, 2, count)),
         innovations=np.zeros((outputs, 2)),
@@ -102,7 +105,7 @@ def new_onsets(places: Records) -> Onsets:
 
 def check_detector(detector: Detector) -> None:
     sizes = detector.doubt, detector.misfit[:, CHANCE:], detector.long_run["white"], detector.long_run["factor"] - 1
-    shares = detector.trust["flown"], detector.trust["verified"]
+    shares = detector.sharing, detector.trust["flown"], detector.trust["verified"]
     require(detector.alarm[0] == 0 and all((size >= 0).all() for size in (*sizes, *shares)), "faults")
 
 
@@ -155,6 +158,7 @@ def test(
 ) -> bool:
     """Take in the block that `set_block` gave, of so many samples. True if `doubt` has risen by much."""
     risen, best = False, detector.threshold[0]
+    _measure_sharing(detector, design)
     for k in range(POLES):
         scratch[k] = whitening.poles[k] ** length
         scratch[POLES + k] = (1.0 - scratch[k]) / (length * (1.0 - whitening.poles[k]))
@@ -172,12 +176,35 @@ def test(
             slack = sums[SLACK] + (sums[SCORE] > 0.0) * detector.rises[index] * sums[INFORMATION]
             ratio = _ratio(sums[SCORE], sums[INFORMATION], slack, tuning.LEAST_CHANGE)
             ratio *= _credible(sums[INFORMATION], tuning.GAIN_DEVIATION)
+            ratio /= max(detector.sharing[SHARED, index] / tuning.USUAL_SHARING, 1.0)
             onset.ratio = max(onset.ratio, ratio + min(ratio, tuning.LOSS_BONUS) * (sums[SCORE] < 0.0))
         for k in range(POLES):
             onset.decay[k] = onset.decay[k] * scratch[k] if onset.decay[k] > 1e-9 else 0.0
         if onset.ratio > best:
             best, detector.alarm[0] = onset.ratio, number + 1
     return risen
+
+
+@inline
+def _measure_sharing(detector: Detector, design: Design) -> None:
+    """A control's scores are summed over outputs that may share noise, as two sensors do a gust.
+
+    The mean of (Σ score)² / Σ score² is 1 if they share none, and their number if they share all.
+    """
+    totals, sharing = detector.by_control, detector.sharing
+    for sums in totals:
+        sums[SCORE] = sums[INFORMATION] = 0.0
+    for output, space in enumerate(design.outputs):
+        weighted = detector.innovations[output, INNOVATION] * detector.innovations[output, WEIGHT]
+        for k in range(space.controls):
+            sums = totals[design.controls[output, k]]
+            score = weighted * detector.signatures[output, 1 + space.slopes + k]
+            sums[SCORE], sums[INFORMATION] = sums[SCORE] + score, sums[INFORMATION] + score * score
+    for index, sums in enumerate(totals):
+        if sums[INFORMATION] > 1e-200:
+            sharing[BLOCKS, index] = min(sharing[BLOCKS, index] + 1.0, tuning.SHARING_BLOCKS)
+            found = sums[SCORE] ** 2 / sums[INFORMATION]
+            sharing[SHARED, index] += (found - sharing[SHARED, index]) / sharing[BLOCKS, index]
 
 
 @inline
