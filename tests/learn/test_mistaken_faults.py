@@ -104,3 +104,11 @@ def test_outputs_that_share_their_noise_are_one_witness(seed):
     model = new_model(outputs="abcdefgh")
     model.learn(flight.x, np.outer(flight.y, np.arange(1, 9)), flight.t)
     assert [(event.control, 60 <= event.t < 61) for event in model.events] == [("da", True)]
+
+
+def test_a_control_that_no_formula_names_never_fails():
+    flight = fly(0, 120, gains=lambda t: (np.interp(t, [30, 120], [1, 0.85]), 1))
+    model = new_model({"flap": {"range": [0, 1], "control": True}})
+    model.learn(np.c_[flight.x, flight.t / 120], flight.y, flight.t)
+    assert "flap" not in {event.control for event in model.events}
+    assert abs(errors(model, (0.85, 1))[1]) < 0.06

@@ -47,6 +47,6 @@ class Drift:
         gains = estimator.mean_gains(estimator.gains()[:, controls], controls)
         for number in np.flatnonzero(np.abs(gains - self._announced) > tuning.CLEAR_GAIN_CHANGE):
             control, self._announced[number] = int(controls[number]), gains[number]
-            outputs = np.flatnonzero(estimator.shares()[:, control]).tolist()
-            findings.append(Finding("gradual", outputs, control, float(gains[number])))
+            if outputs := np.flatnonzero(estimator.shares()[:, control]).tolist():  # or no formula names it
+                findings.append(Finding("gradual", outputs, control, float(gains[number])))
         return findings
