@@ -115,9 +115,9 @@ class Model:
     ) -> None:
         """Learn from one row or many, at times `t` in seconds, and publish a version.
 
-        Each `stream` has its own filters. An `effort` below 1 thins the replay. How the rows are split into calls
-        does not change what is learnt. Times that are plainly not seconds are refused; a caller that has judged them
-        already, as they arrived, turns `check_pace` off.
+        Each `stream` has its own filters. An `effort` below 1 thins the replay and the solves. How the rows are
+        split into calls does not change what is learnt. Times that are plainly not seconds are refused; a caller that
+        has judged them already, as they arrived, turns `check_pace` off.
         """
         x, y, t = self.check(x, y, t)
         if not 0 <= effort <= 1:

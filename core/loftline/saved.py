@@ -9,6 +9,7 @@ from loftline.errors import ModelFileError
 
 Arrays = Mapping[str, np.ndarray]
 MAX_COUNT = 1 << 62  # so that counting on cannot overflow
+MAX_SIZE = 1e100  # so that a square cannot
 
 DERIVED = "derived"
 _Part = TypeVar("_Part")

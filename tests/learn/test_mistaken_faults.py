@@ -88,14 +88,15 @@ def test_one_of_many_controls_is_named_though_the_others_dwarf_it():
     assert event.control == "u0" and event.gain == pytest.approx(-1, abs=0.1)
 
 
-def test_more_controls_than_the_shortlist_can_weaken_together():
-    names, rng = [f"u{k}" for k in range(16)], np.random.default_rng(0)
+@pytest.mark.parametrize(("count", "noise"), [(16, 0.05), (12, 0.2)])
+def test_more_controls_than_the_shortlist_can_weaken_together(count, noise):
+    names, rng = [f"u{k}" for k in range(count)], np.random.default_rng(0)
     inputs = {name: {"range": [-1, 1], "control": True} for name in names}
     model = loftline.Model({"inputs": inputs, "outputs": {f"y{k}": " + ".join(names) for k in range(4)}})
-    x, slopes = rng.uniform(-1, 1, (1400, 16)), rng.normal(size=(16, 4))
-    model.learn(x, np.where(np.arange(1400) < 1300, 1, 0.4)[:, None] * x @ slopes + 0.05 * rng.normal(size=(1400, 4)))
+    x, slopes = rng.uniform(-1, 1, (1400, count)), rng.normal(size=(count, 4))
+    model.learn(x, np.where(np.arange(1400) < 1300, 1, 0.4)[:, None] * x @ slopes + noise * rng.normal(size=(1400, 4)))
     assert len(model.events) == 1
-    assert model.evaluate(x[0]).jacobian == pytest.approx(0.4 * slopes.T, abs=0.1)
+    assert model.evaluate(x[0]).jacobian == pytest.approx(0.4 * slopes.T, abs=0.1 + noise / 3)
 
 
 @seeds

@@ -212,6 +212,10 @@ OTHER_ALGORITHMS = {
     "absurd offsets": lambda arrays: {
         name: a - 1e300 * ("changes.offsets" in name) if a.dtype == float else a for name, a in arrays.items()
     },
+    "absurd steps and filters": lambda arrays: {
+        name: a + 1e300 if name.endswith(("aside", "metric", "source.means", "to_unique")) else a
+        for name, a in arrays.items()
+    },
     "a shorter buffer": lambda arrays: {name: a[1:] if "resume/opening" in name else a for name, a in arrays.items()},
     "no equations": lambda arrays: {name: a for name, a in arrays.items() if "model/equations" not in name},
 }

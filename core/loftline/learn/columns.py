@@ -22,13 +22,13 @@ PLACE = np.dtype([(name, "i8") for name in (*GROUPS, "width", "vector", "matrix"
 
 def place_columns(basis: CoarseBasis) -> Records:
     spec = basis.fine.spec
-    places, servos = np.zeros(len(spec.outputs), PLACE), len(unlimited_servos(spec))
-    slews = servos * len(tuning.TOP_SPEEDS) * (servos <= tuning.MOST_TIMED_CONTROLS)
+    places, servos = np.zeros(len(spec.outputs), PLACE), set(unlimited_servos(spec))
     for place, size, named, terms in zip(places, basis.sizes, spec.slopes, spec.terms, strict=True):
         controls = [spec.inputs[index] for index in named if index in spec.controls]
         timed = len(controls) <= tuning.MOST_TIMED_CONTROLS
         lagged = timed and any(entry.lag for entry in controls)
-        counts = 1 + len(named), len(controls), len(controls) * timed, len(controls) * lagged, slews * lagged
+        slews = len(servos.intersection(named)) * len(tuning.TOP_SPEEDS)
+        counts = 1 + len(named), len(controls), len(controls) * timed, len(controls) * lagged, slews * timed
         ends = np.cumsum([size, *counts, len(named) * bool(spec.instruments)])
         for group, end in zip(GROUPS, ends, strict=True):
             place[group] = end

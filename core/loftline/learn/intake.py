@@ -91,7 +91,7 @@ def _take_output(work: Work, source: Source, output: int, y: float, share: float
         move_origin(changes, output, origin)
     offset = offset_at(design, output, x, changes.offsets[output])
     expected = offset + further + predicted.value
-    row[place.size] = y - offset - predicted.beside_coarse
+    row[place.size] = y - offset - predicted.beside_row
     residual, verdict = _whiten(work, source, output, y - expected)
     first, kept = len(x) + 3 * output, verdict != scales.LEFT_OUT
     if kept and learning and scale.count > 0.0:
@@ -157,4 +157,5 @@ def _fill_row(work: Work, source: Source, output: int, predicted: levels.Predict
         if place.slews > place.lags:
             row[place.lags + k] = gains[index] * rates[LAGGED_RATE, index] / inputs[index].half_range
     if place.unexplained > place.slews:
-        slewing.fill_columns(work.slewing, source.trailing, gains, row[place.slews :])
+        controls = design.controls[output, : design.outputs[output].controls]
+        slewing.fill_columns(work.slewing, source.trailing, controls, gains, row[place.slews :])

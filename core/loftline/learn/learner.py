@@ -66,7 +66,7 @@ class Learner:
             if ending == FINISHED:
                 break
             if ending == PASS_DUE:
-                updates.estimator.passes.next_pass()
+                updates.estimator.next_pass()
             if self._seen.item() >= self._due.item():
                 with one_blas_thread:
                     findings += [(row - 1, finding) for finding in updates.run(source.value, effort)]
@@ -119,6 +119,5 @@ class Learner:
         The last output must have a spline in the first control.
         """
         layout = self._basis.fine
-        self._updates.estimator.mirror(len(self.affine) - 1, layout.spec.controls[0])
-        self._updates.estimator.passes.warm_up()
+        self._updates.estimator.warm_up()
         Learner(self._basis, self._design, self._smoother).start_from(persistence.read_knowledge(layout, self.arrays()))

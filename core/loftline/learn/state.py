@@ -1,6 +1,6 @@
 """All that the compiled loop works on. Any module may read a part, but only its owner writes it.
 
-The owner is the module that defines it. Between the loop's calls, these act for theirs:
+The owner is the module that defines it, whose functions others call. Between the loop's calls, these act for theirs:
 
     estimator.periodic.Estimator        levels, served, store
     noise.model.NoiseModel              scales, whitening, input_noise, first_stage

@@ -44,7 +44,7 @@ HASTENING_SURPRISE, SURPRISE_HASTE = 10.0, 10  # innovations so many times their
 SURPRISE_RATE, MAX_SURPRISE = 0.1, 1e3  # of their running mean, an update, and the most that one counts for
 CHEAP_SIZE, CHEAP_ROUNDS = 100, 3  # a solve this small refines the hyperparameters several times
 REBUILDING_ROUNDS = 8  # the same, when they start from nothing on many samples
-LEAST_EFFORT = 0.25  # however late the learner is, solves are at most four times as far apart
+LEAST_EFFORT = 0.25  # however late the learner is, solves and relearning are at most four times as rare
 MAX_PENDING, FOLD_SAMPLES = 32, 400  # rank-one updates wait beside the covariance until there are so many, or so long
 LEAST_LEVERAGE = 0.02  # blocks that would move the fit less wait for the next exact solve
 # Blocks are gathered into one update until an innovation is this many deviations, or their samples reach the last.

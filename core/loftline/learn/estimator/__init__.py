@@ -1,5 +1,7 @@
 """The two levels as one estimator. Nothing outside this folder asks which level does what.
 
+The gains, offsets and timing are solved with the coarse level, and their modules reach them through `Estimator.solver`.
+
 levels      inside the loop: one mean, one variance, and learning from a block
 replay      inside the loop: gradient steps on held and stored samples
 served      both as the one B-spline that a version holds

@@ -30,7 +30,7 @@ class Prediction(NamedTuple):
     """It refers to the levels' working space, and holds until the next one."""
 
     value: float
-    beside_coarse: float  # the part of it that the coarse level's equations are not to explain
+    beside_row: float  # the part of it that the design row's parameters are not to explain
     entries: int  # of the coarse level's design row
     cells: int  # of the detail that are active
 

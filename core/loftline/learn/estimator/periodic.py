@@ -68,6 +68,10 @@ class Estimator:
         """Before which its errors could pass for any change."""
         return tuning.BARE_START_SAMPLES[1] if self.basis.bare else tuning.LEAST_SAMPLES
 
+    def next_pass(self) -> None:
+        """When the loop has handed one back."""
+        self.passes.next_pass()
+
     def heads(self, parameters: Floats) -> Floats:
         """Each output's constant and slopes, with these as the parameters."""
         heads, places = np.zeros(self.work.served.affine.shape), self.work.levels.coarse.kalman.places
@@ -184,6 +188,11 @@ class Estimator:
         weigh_cells(detail)
         self.work.served.prolonged[output] = STALE
         forget(self.work.store, output)
+
+    def warm_up(self) -> None:
+        """See `Learner.warm_up`."""
+        self.mirror(len(self.slopes) - 1, self.basis.fine.spec.controls[0])
+        self.passes.warm_up()
 
     def clear_sums(self) -> None:
         """The samples are about to be summed again."""

@@ -8,7 +8,7 @@ from loftline.learn.coarse.kalman import check_kalman
 from loftline.learn.detail.level import check_detail, weigh_cells
 from loftline.learn.detail.passes import CHANGED
 from loftline.learn.estimator.periodic import Estimator
-from loftline.saved import Arrays, checked, prefixed, require
+from loftline.saved import MAX_SIZE, Arrays, checked, prefixed, require
 
 MAX_PARAMETER = 1e30  # times its output's size: far beyond any that samples give
 
@@ -41,6 +41,8 @@ def finish(estimator: Estimator) -> None:
     require(estimator.basis.bare or not coarse.kalman.tracks["stepped"].any(), "kalman")
     _check_parameters(estimator)
     check_detail(detail)
+    require(np.abs(coarse.metric).max(initial=0) < MAX_PARAMETER, "metric")
+    require(np.abs(estimator.arrays()["noise_to_unique"]).max() < MAX_SIZE, "noise_to_unique")
     for equations in estimator.solver.equations:
         equations.check()
     weigh_cells(detail)
@@ -52,6 +54,8 @@ def _check_parameters(estimator: Estimator) -> None:
     sizes = np.maximum(np.abs(work.scales["mean"]), np.sqrt(work.scales["variance"])).clip(1.0)
     for size, mean, offsets, equations in zip(sizes, solver.means, work.changes.offsets, solver.equations, strict=True):
         require(np.abs(np.r_[mean, offsets, equations.centre]).max() / size < MAX_PARAMETER, "parameters")
+    aside = np.abs(work.levels.coarse.aside)
+    require((aside / sizes[: len(aside), None] < MAX_PARAMETER).all(), "parameters")
 
 
 def _distinct(saved: Arrays, name: str, bound: int) -> np.ndarray:

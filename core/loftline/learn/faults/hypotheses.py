@@ -51,7 +51,8 @@ def explain(question: Question) -> Explanation:
         each = _subsets(count)[1]
         alone = [_evidence(sums, each, apart, question.limits) - cost for apart, cost in tuning.GAINS_APART]
         found = _among(question, np.sort(np.argsort(-np.max(alone, axis=0))[: tuning.MAX_PAIRED_CONTROLS]))
-        if found.misfit.sum() <= tuning.UNEXPLAINED * question.rows.sum():
+        allowed = tuning.UNEXPLAINED * (question.rows + tuning.NOISE_PRIOR_ROWS)
+        if len(found.controls) < tuning.MAX_PAIRED_CONTROLS and (found.misfit <= allowed).all():
             return found
     return _choose(question)
 

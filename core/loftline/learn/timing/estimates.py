@@ -87,7 +87,8 @@ class Timing:
             centre = (slopes * inputs["shift"])[controls]  # what would undo it, as the spec has none
             equations.set_prior(rates, centre, np.outer(shared, shared) + np.diag(own))
             if len(slews := np.r_[span(self._work.places[output], "slews", "unexplained")]):
-                shares = tuning.SLEW_SHARE * sizes[self._work.slewing.servos].repeat(len(tuning.TOP_SPEEDS))
+                servos = np.intersect1d(self._work.slewing.servos, controls)
+                shares = tuning.SLEW_SHARE * sizes[servos].repeat(len(tuning.TOP_SPEEDS))
                 equations.set_prior(slews, np.zeros(len(slews)), np.diag(shares**2))
             if len(lags):
                 slopes = self._lag_slopes(output, controls, rates)[lagged]

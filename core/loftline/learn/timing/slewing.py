@@ -82,10 +82,13 @@ def _trailed(before: float, lag: float, top_speed: float, speed: float, step: fl
 
 
 @inline
-def fill_columns(slewing: Slewing, trailing: Floats, gains: Floats, out: Floats) -> None:
+def fill_columns(slewing: Slewing, trailing: Floats, controls: Ints, gains: Floats, out: Floats) -> None:
+    """For those of these controls that are among the servos."""
+    column = 0
     for k, index in enumerate(slewing.servos):
-        for rung in range(len(tuning.TOP_SPEEDS)):
-            out[k * len(tuning.TOP_SPEEDS) + rung] = -gains[index] * trailing[LADDER + rung, k]
+        for control in controls:
+            for rung in range(len(tuning.TOP_SPEEDS) if control == index else 0):
+                out[column], column = -gains[index] * trailing[LADDER + rung, k], column + 1
 
 
 @inline
