@@ -1,10 +1,10 @@
 import pytest
 
-from benchmarks.closed_loop import InProcess
+from benchmarks.closed_loop import Case, InProcess, run
 from loftline_client.controllers import Indi, Ndi
 from loftline_client.demo.baselines import TunnelModel
 from loftline_client.demo.flight import Fault, fly
-from loftline_client.simulator import F16, Aircraft, sweep_plan
+from loftline_client.simulator import F16, LIGHT_TURBULENCE, Aircraft, sweep_plan
 
 
 @pytest.mark.parametrize(("kind", "gains", "axis"), [(Indi, (-1, 1, 1), 0), (Ndi, (1, 0.3, 1), 1)])
@@ -20,3 +20,9 @@ def test_the_gain_is_right_soon_after_a_fault_and_stays_right(kind, gains, axis)
     best = fly(aircraft, plan, TunnelModel(aircraft, 0), kind(F16.spec), fault)
     errors = [flight.tracking_error(flight.wanted, fault.t + 1)[axis] for flight in (ours, best)]
     assert errors[0] < 1.15 * errors[1]
+
+
+def test_a_weak_elevator_that_answers_gyro_noise_does_not_run_onto_its_stop():
+    """What the instruments had found of the healthy loop would make it seem reversed."""
+    result = run(Case("f15", LIGHT_TURBULENCE, "INDI", "elevator at 30 %"), "Loftline", seed=4)
+    assert result.about_command < 2.0  # deg/s, where the true model has 0.6

@@ -104,3 +104,18 @@ def test_inflation_adds_the_drifts_covariance_and_keeps_the_mean():
     gram, before = equations.sums[own, own], np.linalg.inv(rows[:, own].T @ rows[:, own])
     np.testing.assert_allclose(gram, np.linalg.inv(before + drift), atol=1e-7)
     np.testing.assert_allclose(np.linalg.solve(gram, equations.sums[-1, own]), mean[own], atol=1e-7)
+
+
+def test_forgetting_the_loop_integrates_its_parameters_out():
+    inputs = {"u": {"range": [0, 1], "control": True}, "shake": {"range": [0, 1], "instrument": True}}
+    basis = CoarseBasis(Layout(loftline.read_spec({"inputs": inputs, "outputs": {"y": "u"}})))
+    (place,), rng = place_columns(basis), np.random.default_rng(0)
+    equations, size = Equations(basis.layout, 0, place, rng.normal(size=place["size"])), place["size"]
+    equations.add(rng.normal(size=(40, size + 1)) @ rng.normal(size=(size + 1, size + 1)))
+    no_rows, before, after = np.zeros((0, size + 1)), np.empty((size, size)), np.empty((size, size))
+    mean, _ = equations.solve(no_rows, 1.0, 1, before)
+    equations.forget_feedback()
+    kept, _ = equations.solve(no_rows, 1.0, 1, after)
+    assert mean[-1] != 0 and kept[-1] == 0
+    np.testing.assert_allclose(kept[:2], mean[:2], rtol=1e-4)
+    np.testing.assert_allclose(after[:2, :2], before[:2, :2], rtol=1e-4)

@@ -28,6 +28,7 @@ class Equations:
         self._unexplained = span(place, "unexplained", "size")
         self.sums = np.zeros((size + 1, size + 1))  # of the products of the released rows, with their targets last
         self.count = np.zeros(1)
+        self.feedback_count = np.zeros(1)  # of those rows, the ones that the `unexplained` columns still hold
         self.centre = nominal_parameters(layout, output, size)
         # The prior of the parameters beyond the basis. One with no variance is pinned at its centre.
         self.extra = np.zeros((size - self.prior.size,) * 2)
@@ -37,12 +38,12 @@ class Equations:
         self.motion = np.zeros((self.head + 1,) * 2)  # fading sums of the whitened 1 and inputs, and of a plain 1
 
     def arrays(self) -> dict[str, Floats]:
-        names = "sums", "count", "centre", "extra", "undone", "strengths", "least_strengths", "motion"
+        names = "sums", "count", "feedback_count", "centre", "extra", "undone", "strengths", "least_strengths", "motion"
         return {name: getattr(self, name) for name in names}
 
     def check(self) -> None:
         require(is_gram_matrix(self.sums) and is_gram_matrix(self.extra) and is_gram_matrix(self.motion), "equations")
-        require((self.undone >= 0).all(), "equations")
+        require((self.undone >= 0).all() and self.feedback_count[0] >= 0, "equations")
 
     def information(self, held: Floats, mean: Floats, unit: float) -> Information:
         """The basis's equations with these rows too, the other parameters as in `mean`, and noise of this variance."""
@@ -67,12 +68,13 @@ class Equations:
         add_products(self.sums, rows, 1.0)
         inputs, count = rows[:, self.change.start : self.change.start + self.head], np.count_nonzero(rows[:, -1])
         self.count[0] += count
+        self.feedback_count[0] += count
         self.motion[:] *= kept
         self.motion[:-1, :-1] += inputs.T @ inputs
         self.motion[-1, -1] += count
 
     def clear(self) -> None:
-        self.sums[:] = self.count[:] = self.motion[:] = self.pull[:] = 0.0
+        self.sums[:] = self.count[:] = self.feedback_count[:] = self.motion[:] = self.pull[:] = 0.0
 
     def rescale(self, factor: float) -> None:
         """The rows' noise had this many times the variance that they were divided by."""
@@ -94,7 +96,8 @@ class Equations:
         """
         add_products(sums := self.sums.copy(), held, 1.0)
         gram, count, basis = sums[:-1, :-1], self.count[0] + np.count_nonzero(held[:, -1]), self.basis
-        pull, (precision, pinned) = sums[-1, :-1] + self.pull - gram @ self.centre, self._extra_precision(gram, count)
+        pull = sums[-1, :-1] + self.pull - gram @ self.centre
+        precision, pinned = self._extra_precision(gram, self.feedback_count[0] + count - self.count[0])
         if known is not None:
             pinned = np.r_[basis, pinned]
         pull[pinned] = 0.0
@@ -118,13 +121,16 @@ class Equations:
         freedom = max(count - float(np.einsum("ij,ij", gram, out)), 0.0)
         return mean, (max(ends @ sums @ ends, 0.0) + 1) / (freedom + 1)  # the noise as it was counts as one row
 
-    def _extra_precision(self, gram: Floats, count: float) -> tuple[Floats, np.ndarray]:
+    def _feedback_precisions(self, power: Floats, count: float) -> Floats:
         """What feedback or an input's noise adds cannot exceed the residual, and that sets its prior."""
-        covariance, own, first = self.extra.copy(), self._unexplained, self.basis.stop
-        at, power = np.arange(own.start, own.stop) - first, gram.diagonal()[own]
         # A column may be all noise. If `noise.inputs` undid that and left nothing, its coefficient would diverge.
         least = power / (tuning.FEEDBACK_CORRELATION**2 * count + 1e-200) + count * self.undone / tuning.MOST_UNDONE
-        covariance[at, at] = (power > 1e-200) / (least + 1e-200)
+        return np.asarray(least + 1e-200)
+
+    def _extra_precision(self, gram: Floats, count: float) -> tuple[Floats, np.ndarray]:
+        covariance, own, first = self.extra.copy(), self._unexplained, self.basis.stop
+        at, power = np.arange(own.start, own.stop) - first, gram.diagonal()[own]
+        covariance[at, at] = (power > 1e-200) / self._feedback_precisions(power, count)
         free = covariance.diagonal() > 1e-280
         precision, both = np.zeros_like(covariance), np.ix_(free, free)
         deviations = np.sqrt(covariance.diagonal()[free])
@@ -170,6 +176,21 @@ class Equations:
         self.shift(step)
         self.sums[which] = self.sums[:, which] = self.pull[which] = 0.0
 
+    def feedback_power(self, mean: Floats) -> float:
+        """The mean square of what the `unexplained` columns have explained, over the noise's variance."""
+        own = self._unexplained
+        return float(abs(mean[own] @ self.sums[own, own] @ mean[own]) / (self.feedback_count[0] + 1))
+
+    def forget_feedback(self) -> None:
+        """The loop has changed, so those columns' parameters are integrated out, and start again."""
+        own, power = self._unexplained, self.sums.diagonal()[self._unexplained]
+        precision = self.sums[own, own] + np.diag(self._feedback_precisions(power, self.feedback_count[0]))
+        along = np.linalg.solve(precision, self.sums[own])
+        self.pull -= self.pull[own] @ along[:, :-1]
+        explained = self.sums[:, own] @ along
+        self.sums -= (explained + explained.T) / 2
+        self.sums[own] = self.sums[:, own] = self.pull[own] = self.feedback_count[0] = 0.0
+
     def free_change(self, mean: Floats, centre: Floats, covariance: Floats) -> None:
         """The offsets and gains were as in `mean` until now, and from now on have this prior."""
         self.settle(self.change, mean)
@@ -187,6 +208,7 @@ class Equations:
         With Q the step's precision, the Gram matrix G becomes (G⁻¹ + Q⁻¹)⁻¹ = Q (G + Q)⁻¹ G.
         """
         self.settle(slice(self.basis.stop, len(mean)), mean)
+        self.feedback_count[0] = 0.0
         gram = self.sums[self.basis, self.basis].copy()
         precision = np.zeros_like(gram)
         self.prior.add_penalty(precision, np.zeros_like(self.strengths), 1 / variance)

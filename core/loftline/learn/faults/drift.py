@@ -36,11 +36,14 @@ class Drift:
 
     def _add_noise(self, output: int, drift: Floats) -> None:
         work, solver, episode = self._work, self._estimator.solver, self._episode
-        local_gains.forget(work.local_gains, episode.controls_of(episode.regressors[output][drift != 0]))
+        drifted = episode.regressors[output][drift != 0]
+        local_gains.forget(work.local_gains, gains := episode.controls_of(drifted))
         steps, equations = np.diag(drift), solver.equations[output]
         steps[0, 1:] = -work.detector.centres[output, 1 : len(drift)] * drift[1:]
         covariance = solver.matrix(output)[equations.change, equations.change] + steps @ steps.T
         equations.free_change(solver.means[output], solver.means[output][equations.change], covariance)
+        if len(gains) or np.isin(1 + episode.controls, drifted).any():  # the loop has changed too
+            equations.forget_feedback()
 
     def _report(self) -> list[Finding]:
         estimator, controls, findings = self._estimator, self._episode.controls, []

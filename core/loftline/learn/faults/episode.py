@@ -5,6 +5,7 @@ import numpy as np
 from loftline.arrays import Flags, Floats, Ints
 from loftline.learn import tuning
 from loftline.learn.columns import parameter_span, span
+from loftline.learn.estimator.periodic import Estimator
 from loftline.learn.faults.hypotheses import Explanation, Question, explain, misfit
 from loftline.learn.noise import withholding
 from loftline.learn.noise.whitening import take_out
@@ -18,9 +19,8 @@ EARNED, NEEDED = range(2)  # of the support for an alarm
 
 
 class Episode:
-    def __init__(self, spec: Spec, work: Work, means: list[Floats]) -> None:
-        """`means` has each output's parameters, and is kept current by the caller."""
-        self._work, self._means, places = work, means, work.places
+    def __init__(self, spec: Spec, work: Work, estimator: Estimator) -> None:
+        self._work, self._solver, places = work, estimator.solver, work.places
         self._head, self.controls = 1 + len(spec.inputs), np.array(spec.controls, np.int64)
         # By output: each signature's place among the regressors.
         self.regressors: list[Ints] = [
@@ -33,22 +33,23 @@ class Episode:
         self._grams, self._rows = np.zeros((3, outputs, size + 1, size + 1)), np.zeros((3, outputs))
         self._centre, self._units = np.zeros(size), np.zeros((outputs, size))
         self._size = np.zeros(outputs)  # of the residuals
+        self._feedback = np.zeros((outputs, 2))  # the weighted sum of squares of what feedback explains, and its rows
         self._claim = np.zeros((outputs, size))  # the last explanation,
         self._support = np.zeros(2)  # twice the log ratio with which those have foretold rows, and what is needed
         self.stream = np.zeros(1, np.int64)
 
     def arrays(self) -> dict[str, np.ndarray]:
         sums = {"grams": self._grams, "rows": self._rows, "centre": self._centre, "units": self._units}
-        test = {"claim": self._claim, "support": self._support}
+        test = {"claim": self._claim, "support": self._support, "feedback": self._feedback}
         return sums | test | {"before": self.before, "size": self._size, "stream": self.stream}
 
     def begin(self, source: Source, units: Floats, here: Floats) -> None:
         """Slopes turn about `here`, so that they do not also act as a bias."""
         self.stream[0] = source.status["name"][0]
         self._grams[:], self._rows[:], self._size[:], self._centre[1 : self._head] = 0.0, 0.0, 0.0, here
-        self._claim[:] = 0.0
+        self._claim[:] = self._feedback[:] = 0.0
         for output, own in enumerate(self.regressors):
-            self.before[output, own] = self._means[output][self._signatures[output]]
+            self.before[output, own] = self._solver.means[output][self._signatures[output]]
             self._units[output, own] = units[output, : len(own)]
 
     def take_rows(self, source: Source, onset: int | None = None) -> None:
@@ -57,12 +58,15 @@ class Episode:
         own = rows.blocks["stream"] == self.stream[0]
         for output, (place, regressors) in enumerate(zip(work.places, self.regressors, strict=True)):
             columns, signatures = parameter_span(place), self._signatures[output]
-            parameters = self._means[output].copy()
+            parameters = self._solver.means[output].copy()
             parameters[signatures] = self.before[output, regressors]
+            unexplained, weight = span(place, "unexplained", "size"), rows.weights[:, AS_EVIDENCE, output]
+            feedback = rows.values[:, columns][:, unexplained] @ parameters[unexplained]
+            parameters[unexplained] *= self._feedback_share(output, feedback, weight)
             sample = np.zeros((len(own), len(self._centre) + 1))
             sample[:, -1] = residual = rows.values[:, columns.stop] - rows.values[:, columns] @ parameters
             sample[:, regressors] = rows.values[:, columns][:, signatures]
-            errors, weight = np.full(len(own), tuning.CHANGE_ERROR), rows.weights[:, AS_EVIDENCE, output]
+            errors = np.full(len(own), tuning.CHANGE_ERROR)
             if onset is not None:
                 sample[np.ix_(own, regressors)] += self._unwind(source, onset, output)
                 errors[own & (rows.blocks["start"] == source.onsets.onsets["start"][onset])] = tuning.ONSET_ERROR
@@ -71,6 +75,13 @@ class Episode:
             if onset is not None and source.watches["believed"][output]:
                 self._add_withheld(source, output)
         drop_oldest(work.rows, len(own))
+
+    def _feedback_share(self, output: int, feedback: Floats, weight: Floats) -> float:
+        """The instruments' parameters hold for the usual motion. What a fault adds to that answers no noise."""
+        self._feedback[output] += weight @ feedback**2, np.count_nonzero(weight)
+        squares, count = np.abs(self._feedback[output])
+        usual = self._solver.equations[output].feedback_power(self._solver.means[output])
+        return float(min(usual * count / (squares + 1e-300), 1.0))
 
     def _add_withheld(self, source: Source, output: int) -> None:
         """They never entered the filters, so they are as they came."""

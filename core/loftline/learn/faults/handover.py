@@ -69,6 +69,8 @@ class Handover(NamedTuple):
         solver.set_mean(output, before, equations.change)
         equations.free_change(solver.means[output], 0 * change, covariance)
         solver.set_mean(output, 0 * change, equations.change)
+        if found.controls:
+            equations.forget_feedback()
 
     def _vague(self, output: int, controls: Ints) -> Ints:
         """Which of them have a slope in doubt. That can follow alone, and with a gain in doubt it would multiply."""

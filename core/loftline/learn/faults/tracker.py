@@ -42,7 +42,7 @@ class Tracker:
     ) -> None:
         """`deviations`, of each output's scaled inputs, is kept current by the caller."""
         self._work, self._estimator, self._noise, self._calibration = work, estimator, noise, calibration
-        self._episode = episode = Episode(estimator.basis.fine.spec, work, estimator.solver.means)
+        self._episode = episode = Episode(estimator.basis.fine.spec, work, estimator)
         self.recovery, self.drift = Recovery(work, estimator, noise), Drift(work, estimator, calibration, episode)
         self._handover = Handover(work, estimator, calibration, episode, self.recovery, deviations)
         self._status = np.zeros(1, STATUS)
