@@ -25,4 +25,4 @@ def test_the_gain_is_right_soon_after_a_fault_and_stays_right(kind, gains, axis)
 def test_a_weak_elevator_that_answers_gyro_noise_does_not_run_onto_its_stop():
     """What the instruments had found of the healthy loop would make it seem reversed."""
     result = run(Case("f15", LIGHT_TURBULENCE, "INDI", "elevator at 30 %"), "Loftline", seed=4)
-    assert result.about_command < 2.0  # deg/s, where the true model has 0.6
+    assert result.about_command < 2.0  # deg/s, where the true model has 0.7

@@ -162,7 +162,9 @@ class Equations:
 
         It is the root of the blocks times that part of the slope's variance which their noise causes.
         """
-        return np.sqrt(np.abs(self.count[0] * (influence @ self.sums[:-1, :-1] * influence).sum(axis=1)))
+        variances = (influence @ self.sums[:-1, :-1] * influence).sum(axis=1)
+        ratios: Floats = np.sqrt(np.abs(self.count[0] * variances))
+        return ratios
 
     def shift(self, step: Floats) -> None:
         """The parameters now count from elsewhere: each has become itself plus its `step`."""
