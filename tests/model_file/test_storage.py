@@ -216,6 +216,9 @@ OTHER_ALGORITHMS = {
         name: a + 1e300 if name.endswith(("aside", "metric", "source.means", "to_unique")) else a
         for name, a in arrays.items()
     },
+    "absurd centres": lambda arrays: {
+        name: a - 1e100 if name.endswith("detector.centres") else a for name, a in arrays.items()
+    },
     "a shorter buffer": lambda arrays: {name: a[1:] if "resume/opening" in name else a for name, a in arrays.items()},
     "no equations": lambda arrays: {name: a for name, a in arrays.items() if "model/equations" not in name},
 }

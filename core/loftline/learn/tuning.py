@@ -169,6 +169,9 @@ FIRST_SLEWING_STEP, SLEW_MEMORY_S, SLEW_MARGIN, SLEW_LEARNING_S = 0.05, 0.2, 2.0
 # Half ranges a second. What a servo's own limit leaves undone is taken as a sum of what these would, each by a share
 # of about the last.
 TOP_SPEEDS, SLEW_SHARE = (1.6, 2.6, 4.2, 6.8, 11.0), 0.3
+# Until twice the log evidence for a limit passes the second, those shares shrink by the first: enough to do nothing,
+# but not to zero, where the evidence could not be read. A limit that matters reaches hundreds.
+UNSHOWN_SLEW, SLEW_EVIDENCE = 1e-3, 25.0
 MOST_TIMED_CONTROLS = 24  # of one output. With more, their columns would cost too much
 
 # Excitation

@@ -107,6 +107,7 @@ def check_detector(detector: Detector) -> None:
     sizes = detector.doubt, detector.misfit[:, CHANCE:], detector.long_run["white"], detector.long_run["factor"] - 1
     shares = detector.sharing, detector.trust["flown"], detector.trust["verified"]
     require(detector.alarm[0] == 0 and all((size >= 0).all() for size in (*sizes, *shares)), "faults")
+    require(np.abs(detector.centres).max() <= 2 * tuning.TOO_FAR, "faults")  # means of inputs that the gate let in
 
 
 @inline

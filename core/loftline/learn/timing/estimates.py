@@ -89,13 +89,29 @@ class Timing:
             if len(slews := np.r_[span(self._work.places[output], "slews", "unexplained")]):
                 servos = np.intersect1d(self._work.slewing.servos, controls)
                 shares = tuning.SLEW_SHARE * sizes[servos].repeat(len(tuning.TOP_SPEEDS))
-                equations.set_prior(slews, np.zeros(len(slews)), np.diag(shares**2))
+                variances = self._shown_slews(output, slews, shares**2)
+                equations.set_prior(slews, np.zeros(len(slews)), np.diag(variances))
             if len(lags):
                 slopes = self._lag_slopes(output, controls, rates)[lagged]
                 centre = slopes * (inputs["lag"] - inputs["declared"])[lagged]
                 shared, errors = slopes * lag_errors[lagged], lag_errors[lagged] ** 2
                 own = ((tuning.OWN_LAG_SHARE * slopes) ** 2 + estimator.slope_variance[output, lagged]) * errors
                 equations.set_prior(lags, centre, np.outer(shared, shared) + np.diag(own))
+
+    def _shown_slews(self, output: int, slews: Ints, variances: Floats) -> Floats:
+        """A servo's columns keep these variances only if the evidence favours them, as they can imitate its slope."""
+        solver, kept = self._estimator.solver, variances * tuning.UNSHOWN_SLEW**2
+        equations = solver.equations[output]
+        priors = equations.extra.diagonal()[slews - equations.basis.stop]
+        for own in np.arange(len(slews)).reshape(-1, len(tuning.TOP_SPEEDS)):
+            at, unit = slews[own], variances[own[0]]
+            if min(unit, priors[own].min(), solver.matrix(output).diagonal()[at].min()) > 1e-200:
+                precision = np.linalg.pinv(solver.matrix(output)[np.ix_(at, at)] / unit, hermitian=True)
+                seen, mixes = np.linalg.eigh(precision - np.diag(unit / priors[own]))  # what the rows alone give
+                scores, seen = solver.means[output][at] @ precision @ mixes, seen.clip(0)
+                if (scores**2 / unit / (1 + seen) - np.log1p(seen)).sum() > tuning.SLEW_EVIDENCE:
+                    kept[own] = unit
+        return kept
 
     def _lag_slopes(self, output: int, controls: Ints, rates: Ints) -> Floats:
         slopes, lags = self._estimator.slopes[output].copy(), self._work.alignment.inputs["lag"][controls]
