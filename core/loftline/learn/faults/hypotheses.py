@@ -13,6 +13,7 @@ from scipy.special import log_ndtr
 
 from loftline.arrays import Flags, Floats, Ints
 from loftline.learn import tuning
+from loftline.learn.faults.marginal import ROUNDING, eliminate, gain_evidence
 
 
 class Question(NamedTuple):
@@ -113,36 +114,29 @@ def _eliminate(gram: Floats, deviations: Floats) -> tuple[Floats, Floats, Floats
 
     Returns the sums for the rest, twice the log evidence that it cost, and the degrees of freedom that it used.
     """
-    count, free = deviations.shape[1], np.flatnonzero(deviations.any(axis=0))
-    if not len(free):
-        return gram[:, count:, count:], np.zeros(len(gram)), np.zeros(len(gram))
-    deviations, rows = deviations[:, free], gram[:, free]
-    precision = _plus_one(deviations[:, :, None] * rows[:, :, free] * deviations[:, None, :])
-    inverse, across = np.linalg.inv(precision), deviations[:, :, None] * rows[:, :, count:]
-    rest = gram[:, count:, count:] - across.mT @ inverse @ across
-    return rest, np.linalg.slogdet(precision)[1], len(free) - np.trace(inverse, axis1=1, axis2=2)
+    sums, variances = gram.copy(), np.square(deviations, order="C")
+    spent, count = np.empty(len(gram)), deviations.shape[1]
+    eliminate(sums, variances, spent)
+    used = (variances * sums.diagonal(0, 1, 2)[:, :count]).sum(axis=1)
+    return sums[:, count:, count:].copy(), spent, used
 
 
 def _plus_one(matrices: Floats) -> Floats:
     """With a guard against rounding."""
     at = np.arange(matrices.shape[-1])
-    matrices[..., at, at] = matrices[..., at, at].clip(0) * (1 + 1e-10) + 1
+    matrices[..., at, at] = matrices[..., at, at].clip(0) * (1 + ROUNDING) + 1
     return matrices
 
 
 def _evidence(sums: Floats, subsets: Ints, apart: float, limits: Floats) -> Floats:
-    """The log evidence that each subset of the gains adds. Each output's own part goes before the common one."""
-    if not subsets.size:
+    """The log evidence that each subset of the gains adds, within their limits."""
+    if not (size := subsets.shape[1]):
         return np.zeros(1)
-    gram, pull = sums[:, subsets[:, :, None], subsets[:, None, :]], sums[:, subsets, -1][..., None]
-    inverse = np.linalg.inv(own := _plus_one(apart**2 * gram))
-    evidence = (apart**2 * (pull.mT @ inverse @ pull)[..., 0, 0] - np.linalg.slogdet(own)[1]).sum(axis=0) / 2
-    gram, pull, prior = (inverse @ gram).sum(axis=0), (inverse @ pull).sum(axis=0), tuning.GAIN_DEVIATION**2
-    covariance = prior * np.linalg.inv(common := _plus_one(prior * gram))
-    evidence += ((pull.mT @ covariance @ pull)[..., 0, 0] - np.linalg.slogdet(common)[1]) / 2
-    mean, deviation = (covariance @ pull)[..., 0], np.sqrt(np.abs(covariance.diagonal(0, 1, 2)) + tuning.LIMIT_SLACK**2)
-    within = log_ndtr((mean - limits[0, subsets]) / deviation) + log_ndtr((limits[1, subsets] - mean) / deviation)
-    return np.asarray(evidence + within.sum(axis=1))
+    found = gain_evidence(sums, subsets, apart**2, tuning.GAIN_DEVIATION**2)
+    mean, deviation = found[:, 1 : 1 + size], np.sqrt(np.abs(found[:, 1 + size :]) + tuning.LIMIT_SLACK**2)
+    lowest, highest = limits[:, subsets]
+    within = log_ndtr((mean - lowest) / deviation) + log_ndtr((highest - mean) / deviation)
+    return np.asarray(found[:, 0] + within.sum(axis=1))
 
 
 def _posterior(gram: Floats, deviations: Floats, hypothesis: _Hypothesis) -> tuple[Floats, Floats]:
