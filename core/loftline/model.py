@@ -159,7 +159,7 @@ class Model:
         x, y, t = conditioner.process(x, y, t)
         if not len(x):
             raise InputError(f"there is nothing to fit: {given} rows were given, and none is left after conditioning")
-        fitted = fit_samples(self._layout, self._design, x, y, progress)
+        fitted = fit_samples(self._layout, self._design, x, y, t, progress)
         basis = self._basis if spec is self.spec else CoarseBasis(Layout(spec))
         learner, coverage = Learner(basis, self._design, self._smoother), Coverage(spec)
         learner.start_from(from_fit(basis.fine, fitted))

@@ -23,10 +23,10 @@ def spec(formula, cells=4, **outputs):
 class Fit:
     """A fit, evaluated by SciPy."""
 
-    def __init__(self, spec, x, y, progress=None):
+    def __init__(self, spec, x, y, progress=None, t=None):
         self.layout = layout = Layout(spec)
         self.design = build_design(layout, build_tables(layout))
-        self.fitted = fit_samples(layout, self.design, x, y.reshape(len(x), -1), progress)
+        self.fitted = fit_samples(layout, self.design, x, y.reshape(len(x), -1), t, progress)
         self.report, self.solution = self.fitted.report, self.fitted.solutions[0]
         self.rejected = np.flatnonzero(self.fitted.samples.weight[:, 0] == 0)
 

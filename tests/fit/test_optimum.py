@@ -9,7 +9,7 @@ from loftline.errors import InputError
 from loftline.fit import cost, output
 from loftline.fit.problem import Problem
 from loftline.optimum import modes
-from tests.fit.cases import Fit, flight, rms, scattered, spec, values, wave
+from tests.fit.cases import Fit, coloured, flight, rms, scattered, spec, values, wave
 
 FORMULAS = [
     "s(a, b, cells=(3, 2))",
@@ -25,8 +25,8 @@ def plain_optimum(fit, x, y):
     prior = Problem(fit.layout, fit.design, 0, x, y).prior
     design = np.column_stack([values(fit.layout, unit, x) for unit in np.eye(prior.size)])
     covariance = prior.covariance(solution.strengths) * solution.amplitude**2
-    kernel = design @ covariance @ design.T + solution.noise * solution.correlation * np.eye(len(x))
-    return covariance @ design.T @ np.linalg.solve(kernel, y - fit.fitted.origin[0])
+    system = covariance @ design.T @ design + solution.noise * solution.correlation * np.eye(prior.size)
+    return np.linalg.solve(system, covariance @ design.T @ (y - fit.fitted.origin[0]))
 
 
 @pytest.mark.parametrize("dense", [True, False])
@@ -166,3 +166,20 @@ def test_outputs_are_independent_and_progress_rises_to_one():
     assert np.array_equal(both.solution.parameters, Fit(spec("s(a, b)"), x, wave(x)).solution.parameters)
     assert both.fitted.solutions[1].parameters[1] == pytest.approx(5)
     assert len(shares) > 4 and np.all(np.diff(shares) > 0) and shares[-1] == 1
+
+
+def test_a_prior_chosen_on_thinned_rows_gives_the_optimum_of_all_and_no_larger_error(monkeypatch):
+    monkeypatch.setattr("loftline.fit.problem.MAX_DENSE_SIZE", 0)
+    monkeypatch.setattr(output, "prefers_dense", lambda *_: False)
+    rng, t = np.random.default_rng(0), np.arange(9000) / 100
+    x = flight(rng, len(t))
+    y = wave(x) + 0.05 * coloured(rng, len(t), 0.7)
+    y[[1000, 2000, 3000]] += 5  # the thinned rows hold only the last
+    x[4000] = 1e99
+    inputs = {name: {"range": [-1, 1], "cells": 6} for name in "ab"}
+    filtered = loftline.read_spec({"inputs": inputs, "outputs": {"y": "s(a, b)"}, "conditioning": {"cutoff_hz": 8}})
+    thinned, whole = Fit(filtered, x, y, t=t), Fit(filtered, x, y)
+    assert thinned.rejected.tolist() == [1000, 2000, 3000, 4000] and thinned.report.converged[0]
+    x, y = (np.delete(array, thinned.rejected, axis=0) for array in (x, y))
+    assert rms(thinned(x) - wave(x)) < 1.15 * rms(whole(x) - wave(x))
+    assert rms(values(thinned.layout, thinned.solution.parameters - plain_optimum(thinned, x, y), x)) < 1e-4

@@ -16,6 +16,7 @@ from loftline.optimum.blas_threads import one_blas_thread
 from loftline.optimum.information import Samples
 
 LEAST_SERIES_ROWS = 100  # fewer say too little about their noise and timing
+ROWS_A_PERIOD = 4  # of the cut-off: twice what the band needs, as the filter is not sharp
 
 
 class FitReport(NamedTuple):
@@ -53,8 +54,18 @@ def as_series(
     return x[kept], np.where(rejected, np.nan, y)[kept], t[kept]
 
 
-def fit_samples(layout: Layout, design: Design, x: Floats, y: Floats, progress: Progress | None = None) -> Fitted:
-    """The rows of x and y are in time order."""
+def _oversampling(layout: Layout, t: Floats | None) -> int:
+    """How many rows there are for each one that the low-pass filter's band needs."""
+    cutoff, steps = layout.spec.conditioning.cutoff_hz, np.diff(t) if t is not None else np.zeros(0)
+    if not (cutoff and (steps > 0).any()):
+        return 1
+    return max(int(min(1 / (ROWS_A_PERIOD * cutoff * np.median(steps[steps > 0])), len(steps))), 1)
+
+
+def fit_samples(
+    layout: Layout, design: Design, x: Floats, y: Floats, t: Floats | None = None, progress: Progress | None = None
+) -> Fitted:
+    """The rows are in time order."""
     if not len(x):
         raise InputError("fit needs at least one row, and none was given or left after conditioning")
     refuse_too_large(layout, len(x))
@@ -68,7 +79,8 @@ def fit_samples(layout: Layout, design: Design, x: Floats, y: Floats, progress: 
     def fit(output: int, advance: Progress) -> tuple[Solution, tuple[object, ...]]:
         rows = slice(None) if measured[:, output].all() else measured[:, output]
         problem = Problem(layout, design, output, x[rows], samples.target[rows, output])
-        solution, weight, rms, r2, converged = fit_output(problem, advance)
+        stride = _oversampling(layout, None if t is None else t[rows])
+        solution, weight, rms, r2, converged = fit_output(problem, advance, stride)
         samples.weight[rows, output] = weight
         return solution, (rms, r2, len(weight) - np.count_nonzero(weight), solution.correlation, converged)
 

@@ -65,13 +65,13 @@ class Equations:
 
 
 class IterativeSolver:
-    def __init__(self, problem: Problem, fold: Folds, advance: Callable[[float], None]) -> None:
-        """`advance` is told a rough share of the work after each solve."""
+    def __init__(self, problem: Problem, fold: Folds, advance: Callable[[float], None], coupled: bool = False) -> None:
+        """`advance` is told a rough share of the work after each solve. `coupled` starts with the coarse block."""
         self.problem, self._fold, self._rows = problem, fold, Rows(problem)
         self._advance, self._solves = advance, 0
         self._modes: Floats | None = None  # the latest optimum of all rows
         self._freedom = np.inf  # the number of determined modes, which sets the tolerances
-        self._coupled, self.converged = False, True
+        self._coupled, self.converged = coupled, True
 
     def reweigh(self, weight: Floats) -> None:
         problem, affine, self._weight, self.count = self.problem, self._rows.affine, weight, float(weight.sum())

@@ -22,6 +22,7 @@ MAX_SCREENINGS = 6  # rounds of rejecting and refitting; rows on the edge could 
 UNMOVED = 0.01  # noise variances: a refit that gains less a row would leave the same rows odd
 SAME_CORRELATION = 1.5  # ratio; a smaller change is not worth tuning the prior again
 MUCH_SMOOTHER = 2  # rungs above the evidence's choice, which show that it understated the noise
+LEAST_THINNED_ROWS = 3000  # to choose a prior on
 SUMMED, TUNED, VALIDATED = 0.55, 0.85, 0.97  # rough shares of the work, for progress
 
 
@@ -42,9 +43,13 @@ class Outcome(NamedTuple):
     converged: bool
 
 
-def fit_output(problem: Problem, advance: Callable[[float], None]) -> Outcome:
-    scattered = is_scattered(problem)
+def fit_output(problem: Problem, advance: Callable[[float], None], stride: int = 1) -> Outcome:
+    """A filter has left so little between every `stride`-th row that those may stand for all."""
+    scattered, stride = is_scattered(problem), min(stride, len(problem.x) // LEAST_THINNED_ROWS)
     screen = Screen(problem, scattered)
+    if stride > 1 and not prefers_dense(problem, scattered):
+        tuned = fit_output(problem.thinned(stride), lambda share: advance(TUNED * share))
+        return _fit_as_tuned(problem, screen, tuned, stride)
     weight = screen.before_fitting()
     problem.set_amplitude(weight)
     fold, folds = deal_folds(len(weight)), folds_needed(len(weight), scattered)
@@ -67,6 +72,20 @@ def fit_output(problem: Problem, advance: Callable[[float], None]) -> Outcome:
     noise = smoothing.noise * problem.amplitude**2
     solution = Solution(parameters, smoothing.strengths, noise, smoothing.correlation, information, problem.amplitude)
     return Outcome(solution, weight, rms, r2, solver.converged)
+
+
+def _fit_as_tuned(problem: Problem, screen: Screen, tuned: Outcome, stride: int) -> Outcome:
+    """The optimum of all rows, under the prior that was chosen on some. That takes one solve in place of fifty."""
+    thin = tuned.solution
+    problem.amplitude, correlated = thin.amplitude, thin.correlation * stride
+    residuals = problem.target - problem.features.values(thin.parameters, problem.x)
+    deviation = float(problem.target[::stride].std(where=tuned.weight > 0)) or thin.amplitude
+    weight = screen.after_fitting(residuals, lambda: thin.parameters, deviation)
+    solver = IterativeSolver(problem, deal_folds(len(weight)), lambda _: None, coupled=True)
+    solver.reweigh(weight)
+    parameters = solver.optimum(thin.strengths, correlated * thin.noise / thin.amplitude**2)
+    solution = thin._replace(parameters=parameters, correlation=correlated)
+    return tuned._replace(solution=solution, weight=weight, converged=solver.converged)
 
 
 def _tune(solver: Solver, screen: Screen, weight: Floats) -> tuple[Smoothing, Floats]:

@@ -35,7 +35,7 @@ class Problem:
 
     def __init__(self, layout: Layout, design: Design, output: int, x: Floats, target: Floats) -> None:
         self.layout, self.output, self.x, self.target = layout, output, x, target
-        self.terms = layout.spec.terms[output]
+        self.terms, self._design = layout.spec.terms[output], design
         self.named = np.array(layout.spec.slopes[output], np.int64)
         self.small = design.outputs[output]["size"] <= MAX_DENSE_SIZE
         self.prior = (Prior if self.small else DeepPrior)(layout, output)
@@ -44,6 +44,9 @@ class Problem:
         head, *blocks = (block.parameters for block in self.prior.blocks)
         self.spans = [slice(block.start - head.stop, block.stop - head.stop) for block in blocks]  # among splines alone
         self.amplitude = 1.0
+
+    def thinned(self, stride: int) -> "Problem":
+        return Problem(self.layout, self._design, self.output, self.x[::stride].copy(), self.target[::stride].copy())
 
     @cached_property
     def sample(self) -> Ints:
