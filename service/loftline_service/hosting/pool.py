@@ -12,10 +12,14 @@ from loftline_service.priority import stand_back
 # Workers that run together fight replies for cores and for the GIL. So all but the first stand by, until it has spent
 # this long on one turn, or this long without a rest.
 SLOW_TURN_SECONDS, OVERLOAD_SECONDS = 0.02, 0.2
+# With no core to spare, a second worker learns no more and doubles the slowest replies. It only relieves a stall.
+STALL_SECONDS = 0.1
 
 
 class Pool:
-    def __init__(self, workers: int) -> None:
+    def __init__(self, workers: int, cores: int) -> None:
+        spare = cores > 2  # beyond the event loop's and the first worker's
+        self._slow_turn, self._overload = (SLOW_TURN_SECONDS, OVERLOAD_SECONDS) if spare else (STALL_SECONDS, math.inf)
         self.gathering = 0  # models that have a batch open
         self._turns: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self.submit = self._turns.put
@@ -46,7 +50,7 @@ class Pool:
                 turn = self._turns.get()
             now = time.monotonic()
             rested = min(rested, now)
-            self._help_from = min(now + SLOW_TURN_SECONDS, rested + OVERLOAD_SECONDS)
+            self._help_from = min(now + self._slow_turn, rested + self._overload)
             if not self._stirred.is_set():
                 self._stirred.set()
             turn()
@@ -65,4 +69,4 @@ class Pool:
             self._stirred.clear()
             if self._help_from == math.inf and not self._closed:
                 self._stirred.wait()
-            time.sleep(SLOW_TURN_SECONDS / 2)
+            time.sleep(self._slow_turn / 2)

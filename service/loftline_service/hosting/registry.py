@@ -17,6 +17,7 @@ from loftline import wire
 from loftline.dab import Smoother
 from loftline.model import Model, load, model_bytes
 from loftline.model_file import read_stored_spec
+from loftline.processes import usable_cores
 from loftline.spec import Spec
 from loftline.warming import warm_up
 from loftline_service.hosting.checkpointer import Checkpointer
@@ -60,7 +61,7 @@ class Registry:
 
     async def run(self) -> None:
         """Load the stored models, then checkpoint them as they change."""
-        self._pool, self._journal = Pool(self.settings.workers), Journal(self.store.database)
+        self._pool, self._journal = Pool(self.settings.workers, usable_cores()), Journal(self.store.database)
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(initializer=stand_back))
         log("loading kernels")
         await asyncio.to_thread(warm_up, self._note_compiling)
