@@ -50,10 +50,14 @@ def upload(
     replace: Annotated[bool, typer.Option("--replace", help="Replace a model of this name.")] = False,
 ) -> None:
     """Put a model file into a running service, where it goes on learning."""
-    from loftline_client import Client
+    from loftline_client import Client, Rejected
 
     with Client(url, ca=ca) as client:
-        say(f"Uploaded {name}, with {client.upload(name, model, replace).samples:,} samples")
+        try:
+            status = client.upload(name, model, replace)
+        except Rejected as error:  # the service words its advice for a URL
+            raise Rejected(str(error).replace("?replace=true", "--replace"), error.status) from error
+    say(f"Uploaded {name}, with {status.samples:,} samples")
 
 
 def download(

@@ -33,5 +33,13 @@ def test_a_fitted_model_goes_on_learning_in_the_service_and_comes_back(service, 
     assert "201 samples" in run(f"replay {name} log.csv --spec spec.toml --end 2 --speed 10 --url {service}")
 
 
+def test_an_upload_to_a_taken_name_names_the_option_that_replaces_it(service, name):
+    loftline.Model({"inputs": {"u": {"range": [-1, 1]}}, "outputs": {"y": "u"}}).save("model.loftline")
+    upload = f"upload {name} model.loftline --url {service}"
+    run(upload)
+    assert "add --replace" in run(upload, status=1)
+    run(f"{upload} --replace")
+
+
 def test_replay_keeps_the_logs_pace_but_not_its_gaps():
     np.testing.assert_allclose(schedule(np.array([5, 5.2, 5.4, 900, 0, 0.2]), 2), [0, 0.1, 0.2, 0.7, 0.7, 0.8])
