@@ -74,7 +74,7 @@ def test_the_model_in_python():
 
 def test_the_whole_loop(service, client):
     names = run_python("controllers.md", service)
-    client.delete("f16")
+    client.delete("indi")
     assert names["reply"].identified[:, list(names["link"].spec.input_names).index("da")].any()
 
 
@@ -83,7 +83,6 @@ def test_the_client(service, client, pitch):
     link, rest = blocks("client.md", "python")
     exec(link.replace("ws://127.0.0.1:8750", service), pitch)
     assert client.status("f16").samples == 600
-    client.delete("f16")
     exec(rest.replace("http://127.0.0.1:8750", service), pitch)
     client.delete("f16")
     assert loftline.load("flown.loftline").samples == 600
