@@ -13,6 +13,7 @@ from tests.live.looking import BLUE, button, by_touch, choose_model, derivative,
 from tests.serving import PATIENCE, SPEC, eventually, samples, threaded_server
 
 PLACES = "() => [...document.querySelectorAll('.plot, #slice')].map((box) => box.getBoundingClientRect().y + scrollY)"
+CUT_SHORT = "(boxes) => boxes.filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.textContent)"
 
 
 @by_touch
@@ -71,6 +72,18 @@ def test_it_leads_with_a_reversal_and_commands_the_model(page, service, client, 
     download.value.save_as(file := tmp_path / download.value.suggested_filename)
     assert file.name == f"{name}.loftline" and loftline.load(file).samples == 2000
     assert all(url.startswith((service, f"blob:{service}")) for url in page.requests)
+
+
+@by_touch
+def test_no_label_or_figure_is_cut_short(page, service, client, name):
+    inputs = {key: {"range": [-1, 1], "control": True} for key in ("da", "dr")}
+    client.create(name, {"inputs": inputs, "outputs": {"Cn": "da + dr"}})
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (300, 2))
+    client.learn(name, x, rng.normal(x @ [-0.0002, -0.005], 0.002), wait=True)
+    page.goto(f"{service}/#{name}")
+    expect(derivative(page, "Cn")).to_have_text(re.compile(r".0\.00\d+ ± 0\.00\d+"))
+    assert page.locator(".actions button, figcaption .key").evaluate_all(CUT_SHORT) == []
 
 
 def test_it_names_a_jam_and_says_why_a_derivative_is_not_identified(page, service, client, name):
