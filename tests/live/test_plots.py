@@ -63,6 +63,13 @@ def test_all_is_the_whole_flight_however_long(page, service, client, name):
     eventually(lambda: len(heights_of(CHANGE, figure, 10 / 880)) > 20 and len(heights_of(BLUE, figure, 0.99)))
 
 
+def test_a_scale_holds_the_sign_before_a_reversal_but_no_first_guess(page, service):
+    page.goto(service)
+    line = [500, -900, None] + [2] * 30 + [-2] * 66 + [-3]
+    held = page.evaluate("async (line) => (await import('/page/ranges.js')).lasting(line)", line)
+    assert (min(held), max(held)) == (-3, 2)
+
+
 def test_one_batch_of_one_input_shows_the_newest_version_and_a_curve(page, service, client, name):
     client.create(name, {"inputs": {"only": {"range": [0, 4]}}, "outputs": {"w": "s(only)"}})
     x = np.random.default_rng(0).uniform(0, 1, 300)

@@ -3,7 +3,7 @@
 import { unpack } from "./api.js";
 import { Chart } from "./chart.js";
 import { SIGMAS, byId, dateOf, element, figure, plusMinus, show } from "./dom.js";
-import { extent, padded } from "./ranges.js";
+import { extent, lasting, padded } from "./ranges.js";
 
 const COLOURS = ["#1d5fd1", "#d9730d", "#0b8a5c", "#a23fb5", "#0e9bb5", "#8a6d1d", "#d6457c", "#4b5563"];
 const MEASURED = "#aeb7c6";
@@ -69,11 +69,11 @@ class OutputRow {
         slope,
       };
     });
-    // The scale fits zero, the bands of what is identified, and the later half of each line: first guesses can be wild.
+    // The scale fits zero, the lines, and the bands of what is identified.
     const bounds = lines.flatMap(({ upper, lower, solid }) =>
       [upper, lower].map((edge) => edge.filter((_, row) => solid[row] !== null)),
     );
-    const y = scaleFor([[0], ...lines.map(({ slope }) => slope.slice(slope.length >> 1)), ...bounds]);
+    const y = scaleFor([[0], ...lines.map(({ slope }) => lasting(slope)), ...bounds]);
     const cut = (edge) => edge.map((value) => (value === null ? null : Math.min(Math.max(value, y[0]), y[1])));
     const describe = (slope, std, sure) => (slope == null ? "–" : `${plusMinus(slope, std)}${sure ? "" : " ?"}`);
     const read = (row) =>
