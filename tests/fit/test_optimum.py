@@ -183,3 +183,15 @@ def test_a_prior_chosen_on_thinned_rows_gives_the_optimum_of_all_and_no_larger_e
     x, y = (np.delete(array, thinned.rejected, axis=0) for array in (x, y))
     assert rms(thinned(x) - wave(x)) < 1.15 * rms(whole(x) - wave(x))
     assert rms(values(thinned.layout, thinned.solution.parameters - plain_optimum(thinned, x, y), x)) < 1e-4
+
+
+def test_a_hump_that_the_thinned_rows_reject_is_rejected_among_all(monkeypatch):
+    monkeypatch.setattr("loftline.fit.problem.MAX_DENSE_SIZE", 0)
+    monkeypatch.setattr(output, "prefers_dense", lambda *_: False)
+    rng, t = np.random.default_rng(0), np.arange(9000) / 100
+    x = flight(rng, len(t))
+    y = wave(x) + 0.05 * coloured(rng, len(t), 0.7)
+    y[2997:3006] += [1, 3, 7, 12, 16, 12, 7, 3, 1]  # a short burst, as a low-pass leaves it
+    inputs = {name: {"range": [-1, 1], "cells": 6} for name in "ab"}
+    filtered = loftline.read_spec({"inputs": inputs, "outputs": {"y": "s(a, b)"}, "conditioning": {"cutoff_hz": 8}})
+    assert Fit(filtered, x, y, t=t).rejected.tolist() == list(range(2997, 3006))

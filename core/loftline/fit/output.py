@@ -12,7 +12,7 @@ from loftline.fit.cost import prefers_dense
 from loftline.fit.dense import DenseSolver
 from loftline.fit.evidence import Smoothing, climb_evidence, first_smoothing
 from loftline.fit.iterative import IterativeSolver
-from loftline.fit.outliers import Screen
+from loftline.fit.outliers import LIMIT, Screen
 from loftline.fit.problem import Problem, Solver
 from loftline.fit.validation import Ladder
 from loftline.optimum.information import Information
@@ -81,6 +81,9 @@ def _fit_as_tuned(problem: Problem, screen: Screen, tuned: Outcome, stride: int)
     residuals = problem.target - problem.features.values(thin.parameters, problem.x)
     deviation = float(problem.target[::stride].std(where=tuned.weight > 0)) or thin.amplitude
     weight = screen.after_fitting(residuals, lambda: thin.parameters, deviation)
+    # What was a spike among the thinned rows is a hump among all, which the screen takes as real. The prior does not.
+    beside_rejected = np.interp(np.arange(len(weight)) / stride, np.arange(len(tuned.weight)), tuned.weight) < 1
+    weight[beside_rejected & (np.abs(residuals) > LIMIT * np.sqrt(thin.noise))] = 0
     solver = IterativeSolver(problem, deal_folds(len(weight)), lambda _: None, coupled=True)
     solver.reweigh(weight)
     parameters = solver.optimum(thin.strengths, correlated * thin.noise / thin.amplitude**2)
