@@ -20,3 +20,26 @@ def test_the_model_serves_the_fit_and_learns_on_unharmed_by_wild_rows(cells):
     model.learn(x[4000:], y[4000:])
     assert rms(model.evaluate(x).value[:, 0] - wave(x)) < 0.02
     assert np.isfinite(model.assess(x).jacobian_std).all()
+
+
+def filtered_flight():
+    """A model with a cut-off, and its rows, in which the slope of b is -0.5."""
+    inputs = {name: {"range": [-1, 1]} for name in "ab"}
+    model = loftline.Model({"inputs": inputs, "outputs": {"y": "s(a) + b"}, "conditioning": {"cutoff_hz": 5}})
+    rng = np.random.default_rng(0)
+    x = flight(rng, 13000)
+    return model, x, np.sin(2 * x[:, :1]) - 0.5 * x[:, 1:] + 0.05 * rng.normal(size=(len(x), 1)), np.arange(len(x)) / 80
+
+
+def test_rows_that_a_nan_spoils_only_in_the_narrow_filter_are_still_fitted():
+    model, x, y, t = filtered_flight()
+    y[np.random.default_rng(1).random(len(y)) < 0.1] = np.nan
+    model.fit(x, y, t)
+    assert rms(model.evaluate(x).value[:, 0] - np.sin(2 * x[:, 0]) + 0.5 * x[:, 1]) < 0.02
+
+
+def test_a_filtered_output_that_is_sampled_slowly_is_refused_with_the_remedy():
+    model, x, y, t = filtered_flight()
+    y[::2] = np.nan
+    with pytest.raises(loftline.InputError, match="interpolate"):
+        model.fit(x, y, t)

@@ -17,6 +17,7 @@ from loftline.optimum.information import Samples
 
 LEAST_SERIES_ROWS = 100  # fewer say too little about their noise and timing
 ROWS_A_PERIOD = 4  # of the cut-off: twice what the band needs, as the filter is not sharp
+SPOILT_BY_NAN = ". In a filter, each NaN also spoils the rows after it, so interpolate an output that is sampled slowly"
 
 
 class FitReport(NamedTuple):
@@ -35,6 +36,7 @@ class Fitted(NamedTuple):
     samples: Samples  # with the robust weights that the fit used
     solutions: list[Solution]
     report: FitReport
+    rejected: Flags  # (rows, outputs): measured, but given no weight
 
 
 def as_series(
@@ -45,13 +47,14 @@ def as_series(
     if t is None or np.count_nonzero(np.diff(t) > 0) < LEAST_SERIES_ROWS:
         return None
     if len(t) == len(fitted_times):
-        rejected = fitted.samples.weight == 0
+        rejected = fitted.rejected
     else:  # flights may overlap in time, so each row is placed by the flight time before it
         elapsed, earlier = (np.cumsum(np.diff(times, prepend=times[0]).clip(0)) for times in (t, fitted_times))
         nearest = np.searchsorted(earlier, elapsed * earlier[-1] / elapsed[-1]).clip(max=len(earlier) - 1)
-        rejected = fitted.samples.weight[nearest] == 0
-    kept = ~rejected.all(axis=1)
-    return x[kept], np.where(rejected, np.nan, y)[kept], t[kept]
+        rejected = fitted.rejected[nearest]
+    y = np.where(rejected, np.nan, y)
+    kept = ~np.isnan(y).all(axis=1)
+    return x[kept], y[kept], t[kept]
 
 
 def _oversampling(layout: Layout, t: Floats | None) -> int:
@@ -72,7 +75,10 @@ def fit_samples(
     outputs, measured = y.shape[1], ~np.isnan(y)
     for name, column in zip(layout.spec.output_names, measured.T, strict=True):
         if not column.any():
-            raise InputError(f"{name} is NaN, which means not measured, in every row that is left after conditioning")
+            advice = SPOILT_BY_NAN if layout.spec.filtered else ""
+            raise InputError(
+                f"{name} is NaN, which means not measured, in every row that is left after conditioning{advice}"
+            )
     origin = np.array([np.median(column[own]) for column, own in zip(y.T, measured.T, strict=True)])
     samples = Samples(x, np.where(measured, y - origin, 0.0), np.zeros_like(y), np.ones((1, outputs, x.shape[1])))
 
@@ -86,4 +92,5 @@ def fit_samples(
 
     with one_blas_thread:
         solutions, figures = zip(*for_each_output(fit, outputs, useful_threads(layout, len(x)), progress), strict=True)
-    return Fitted(origin, samples, list(solutions), FitReport(len(x), *map(np.array, zip(*figures, strict=True))))
+    report = FitReport(len(x), *map(np.array, zip(*figures, strict=True)))
+    return Fitted(origin, samples, list(solutions), report, measured & (samples.weight == 0))
