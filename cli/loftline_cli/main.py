@@ -8,7 +8,7 @@ from loftline_cli.export import export
 from loftline_cli.failures import Commands
 from loftline_cli.fit import fit
 from loftline_cli.inspect_log import inspect
-from loftline_cli.remote import download, replay, upload
+from loftline_cli.remote import delete, download, replay, upload
 from loftline_cli.report import report
 from loftline_cli.select import select
 from loftline_cli.serve import serve
@@ -21,6 +21,6 @@ def loftline() -> None:
     """Online system identification for adaptive flight control."""
 
 
-for command in (demo, serve, inspect, select, fit, report, export, replay, upload, download):
+for command in (demo, serve, inspect, select, fit, report, export, replay, upload, download, delete):
     app.command()(command)
 app.add_typer(bridge, name="bridge")

@@ -1,4 +1,4 @@
-"""`loftline replay`, `upload` and `download`: the commands that talk to a running service."""
+"""`loftline replay`, `upload`, `download` and `delete`: the commands that talk to a running service."""
 
 from pathlib import Path
 from typing import Annotated
@@ -50,13 +50,10 @@ def upload(
     replace: Annotated[bool, typer.Option("--replace", help="Replace a model of this name.")] = False,
 ) -> None:
     """Put a model file into a running service, where it goes on learning."""
-    from loftline_client import Client, Rejected
+    from loftline_client import Client
 
     with Client(url, ca=ca) as client:
-        try:
-            status = client.upload(name, model, replace)
-        except Rejected as error:  # the service words its advice for a URL
-            raise Rejected(str(error).replace("?replace=true", "--replace"), error.status) from error
+        status = client.upload(name, model, replace)
     say(f"Uploaded {name}, with {status.samples:,} samples")
 
 
@@ -73,3 +70,12 @@ def download(
     with Client(url, ca=ca) as client:
         client.download(name, model)
     say(f"Wrote {model}")
+
+
+def delete(name: Name, url: Url = LOCAL_SERVICE, ca: Authorities = None) -> None:
+    """Delete a running service's model, with all that it has learnt."""
+    from loftline_client import Client
+
+    with Client(url, ca=ca) as client:
+        client.delete(name)
+    say(f"Deleted {name}")

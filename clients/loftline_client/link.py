@@ -72,7 +72,7 @@ def connect(
             raise unreachable(address.http, error) from error
     if wanted is not None and link.spec != wanted:
         link.close()
-        raise refusal(409, f"the model {name!r} exists with another spec; delete it, or use another name")
+        raise refusal(409, wire.OTHER_SPEC.format(name))
     return link
 
 

@@ -18,6 +18,7 @@ PROBLEM = "application/problem+json"
 FLOAT_BYTES = 8
 STARTING = "the server is starting: it is compiling kernels or loading models"  # the detail of that 503
 # Refusals that a link makes for itself, in the service's words.
+OTHER_SPEC = "the model {0!r} exists with another spec; use another name, or delete it, as `loftline delete {0}` does"
 READ_ONLY = "this token is read-only"
 TIME_MISSING = "t is missing: this spec conditions its signals, so each row needs its time in s"
 

@@ -111,7 +111,7 @@ class Registry:
         async with self._alone(name):
             if self._exists(name):
                 if self.get(name).spec != spec:
-                    raise Refusal(409, f"the model {name!r} exists with another spec; delete it, or use another name")
+                    raise Refusal(409, wire.OTHER_SPEC.format(name))
                 return
             self._placement.require_owned(name)
             self._placement.require_settled(name)
@@ -124,7 +124,8 @@ class Registry:
     def require_vacancy(self, name: str, replace: bool) -> None:
         self._placement.require_owned(wire.check_name(name))
         if self._exists(name) and not replace:
-            raise Refusal(409, f"the model {name!r} exists; add ?replace=true to upload over it")
+            ways = "--replace to the command, replace=True to the Python call, or ?replace=true to the URL"
+            raise Refusal(409, f"the model {name!r} exists; to upload over it, add {ways}")
 
     async def upload(self, name: str, path: Path, replace: bool) -> None:
         async with self._alone(name):
