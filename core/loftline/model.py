@@ -190,6 +190,12 @@ class Model:
         with self._turn:
             self._switch(*self._new_state())
 
+    def period(self, stream: str = "") -> float:
+        """The usual seconds between a stream's rows as they are given, before conditioning averages any."""
+        with self._turn:
+            source = self._streams.get(stream)
+            return (source.conditioner.step if source else 0.0) or self.version.trust.period
+
     @property
     def forgotten_streams(self) -> int:
         """How often a stream's filters were given up to make room for another's."""

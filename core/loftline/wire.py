@@ -189,6 +189,7 @@ class Receipt(Struct):
     duplicates: int
     samples: int
     version: int
+    behind: float = 0.0  # s of flight that were accepted and are not yet in this version
 
 
 class Events(Struct):

@@ -53,6 +53,11 @@ class Conditioner:
         count = _condition(*tables, *state, self._sensors, self._faults, x, y, t)
         return x[:count], y[:count], t[:count]
 
+    @property
+    def step(self) -> float:
+        """The usual seconds between raw rows, or 0 if that is not known."""
+        return float(self._stream["usual_step"][0])
+
     def take_dropped(self) -> dict[str, int]:
         """The rows left out since the last call, by cause."""
         if not any(counts := self._dropped.tolist()):

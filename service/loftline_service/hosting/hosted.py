@@ -56,13 +56,14 @@ class Hosted:
         return self.learner.fault or self._journal.fault
 
     def behind(self, stream: Stream | None = None) -> float:
-        """The flight time that is accepted and not yet learnt: of this stream if it has sent any, or else of all."""
-        learner = self.learner
+        """The flight time that is accepted and not yet learnt: of this stream if it has sent any, or else of all.
+
+        Ask before taking the version that it is to describe, since a worker may publish another in between.
+        """
+        rows = self.samples - self.learner.bookmark.samples
         if stream and stream.accepted:
-            rows = stream.accepted - stream.learnt
-        else:
-            rows = self.samples - learner.bookmark.samples
-        return max(rows, 0) * learner.model.version.trust.period
+            rows = min(stream.accepted - stream.learnt, rows)  # a sender may skip numbers
+        return max(rows, 0) * self.learner.period
 
     def obstacle(self) -> Refusal | None:
         """Why streamed rows cannot be taken now, if they cannot."""
@@ -149,7 +150,7 @@ class Hosted:
         self._release(entry, refusal)
 
     def status(self, backend: str, backend_failures: int) -> wire.Status:
-        model, fault = self.learner.model, self.fault
+        model, fault, behind = self.learner.model, self.fault, self.behind()
         return wire.Status(
             name=self.listed.name,
             identity=self.listed.identity,
@@ -170,7 +171,7 @@ class Hosted:
             fault=str(fault) if fault else None,
             dropped=model.dropped,
             forgotten_streams=model.forgotten_streams,
-            behind=self.behind(),
+            behind=behind,
             health=model.health,
         )
 

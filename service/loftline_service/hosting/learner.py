@@ -33,6 +33,7 @@ class Learner:
         self.nbytes = model.nbytes  # kept, because working it out would hold up the event loop
         self.done_bytes = 0
         self.effort = 1.0
+        self.period = model.period()  # s between the rows that were learnt last
         self.fault: Refusal | None = None
         self.on_progress: Callable[[], None] | None = None  # called on the loop after the next turn
         self._pool, self._rebuild = pool, rebuild
@@ -84,6 +85,7 @@ class Learner:
         start, self.effort = time.monotonic(), record.effort
         self.trace.add(self.model, *record.arrays(entry.done_rows), record.name, entry.arrived)
         entry.done_rows = record.teach(self.model, entry.done_rows)
+        self.period = self.model.period(record.name)
         self._drop_log.update(self.model)
         metrics.PASS_TIME.observe(time.monotonic() - start)
         return entry.done_rows == record.rows

@@ -13,9 +13,9 @@ from starlette.responses import Response
 from loftline import wire
 from loftline.arrays import Floats
 from loftline.errors import InputError
-from loftline.publish import Version
 from loftline_service import limits
 from loftline_service.bodies import body_codec, by_size, read_body, respond
+from loftline_service.hosting.hosted import Hosted
 from loftline_service.problems import Refusal
 from loftline_service.routes.lookups import hosted_of, options
 from loftline_service.routes.table import MODEL, Route, Rows
@@ -55,21 +55,23 @@ class _RawPoints(Points):
 class Estimates(msgspec.Struct):
     """All from one version. The leading axis is that of `x`; in JSON, an infinite `jacobian_std` is null.
 
-    Arrays are bytes if `x` was.
+    Arrays are bytes if `x` was. `behind` is the seconds of flight that were accepted and are not in this version.
     """
 
     value: list[Any] | wire.Array
     jacobian: list[Any] | wire.Array
     version: int
     inside: list[bool] | bool | wire.Array
+    behind: float
     jacobian_std: list[Any] | wire.Array = []
     identified: list[Any] | wire.Array = []
     coverage: list[float] | float | wire.Array = []
     unavailable: list[int] = []
 
 
-def _estimates(version: Version, x: Floats, assess: bool) -> dict[str, Any]:
-    estimates = asdict(version.evaluate(x))
+def _estimates(hosted: Hosted, x: Floats, assess: bool) -> dict[str, Any]:
+    behind, version = hosted.behind(), hosted.learner.model.version
+    estimates = asdict(version.evaluate(x)) | {"behind": behind}
     return estimates | asdict(version.assess(x)) if assess else estimates
 
 
@@ -87,7 +89,7 @@ async def evaluate(request: Request) -> Response:
         raise Refusal(413, f"x has {len(x):,} rows; for this model the limit is {most:,}")
 
     def answer() -> Response:
-        found = _estimates(hosted.learner.model.version, x[0] if bare else x, assess)
+        found = _estimates(hosted, x[0] if bare else x, assess)
         if packed:
             found |= {key: wire.Array.of(part) for key, part in found.items() if key in wire.ANSWER_ARRAYS}
         return respond(request, found)
@@ -101,7 +103,7 @@ async def jacobian(request: Request) -> Response:
     spec, query = hosted.spec, request.scope["query_string"].decode("latin-1")
     x = np.array(_point(query, spec.input_names))
     names = {"inputs": spec.input_names, "outputs": spec.output_names}
-    return respond(request, _estimates(hosted.learner.model.version, x, assess=True) | names)
+    return respond(request, _estimates(hosted, x, assess=True) | names)
 
 
 def _point(query: str, names: tuple[str, ...]) -> list[float]:

@@ -52,8 +52,8 @@ async def add_samples(request: Request) -> Response:
 
     checked = await by_size(body, check)
     new = await hosted.post(*checked, wait)
-    version = hosted.learner.model.version.number
-    return respond(request, wire.Receipt(new, len(checked[0]) - new, hosted.samples, version))
+    behind, version = hosted.behind(), hosted.learner.model.version.number
+    return respond(request, wire.Receipt(new, len(checked[0]) - new, hosted.samples, version, behind))
 
 
 EXAMPLE = {"x": [[0.1, 0], [0.1, 0.2]], "y": [[0], [-0.1]]}

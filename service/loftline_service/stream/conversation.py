@@ -43,8 +43,8 @@ class Conversation:
             frame = self._read(data)
             if type(frame) is not wire.Step or len(frame.x) > self._inline_bytes:
                 return None
-            rows = self._check(frame)
-            return self._conclude(frame, rows, self._answers.to(frame, self._hosted.learner.model.version))
+            rows, behind = self._check(frame), self._hosted.behind(self._stream)
+            return self._conclude(frame, rows, behind, self._answers.to(frame, self._hosted.learner.model.version))
         except (Refusal, InputError) as error:
             return as_problem(error)
 
@@ -57,10 +57,10 @@ class Conversation:
                 return self._greet(frame)
             if isinstance(frame, wire.Sync):
                 return await self._sync(frame)
-            rows = self._check(frame)
+            rows, behind = self._check(frame), self._hosted.behind(self._stream)
             answer = await asyncio.to_thread(self._answers.to, frame, self._hosted.learner.model.version)
             self._require_live()
-            return self._conclude(frame, rows, answer)
+            return self._conclude(frame, rows, behind, answer)
         except (Refusal, InputError) as error:
             return as_problem(error)
 
@@ -120,13 +120,15 @@ class Conversation:
                 raise
         return rows
 
-    def _conclude(self, step: wire.Step, rows: int, answer: wire.Answer | None) -> wire.Progress:
+    def _conclude(self, step: wire.Step, rows: int, behind: float, answer: wire.Answer | None) -> wire.Progress:
+        """`behind` is that of the answer's version, without this step's own rows."""
+        hosted, samples = self._hosted, self._hosted.samples
         refusal = None if step.y is None else self._accept(step, step.y, rows)
         if answer is None:
             return wire.Progress(**self._marks(refusal))
         stream = self._stream
         answer.accepted, answer.stored, answer.learnt = stream.accepted, stream.stored, stream.learnt
-        answer.behind = self._hosted.behind(stream)
+        answer.behind = behind + (hosted.samples - samples) * hosted.learner.period
         answer.events, answer.refused = self._new_events(), as_problem(refusal) if refusal else None
         return answer
 
