@@ -9,7 +9,9 @@ import pytest
 BLUE, RED, GREEN, GREY = (29, 95, 209), (232, 56, 45), (11, 122, 92), (220, 223, 228)
 CHANGE = 217, 45, 32
 
-# The other tests use a mouse. Repeating these with one is slow, so it is done on request.
+by_touch_and_mouse = pytest.mark.parametrize("page", ["touch", "mouse"], indirect=True)
+
+# These only press, and repeating them with a mouse is slow, so it is done on request.
 _HANDS = ["touch", "mouse"] if os.environ.get("LOFTLINE_TEST_MOUSE") else ["touch"]
 by_touch = pytest.mark.parametrize("page", _HANDS, indirect=True)
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import loftline
 from loftline_client import Client
-from tests.live.looking import BLUE, button, by_touch, choose_model, derivative, heights_of, number
+from tests.live.looking import BLUE, button, by_touch, by_touch_and_mouse, choose_model, derivative, heights_of, number
 from tests.serving import PATIENCE, SPEC, eventually, samples, threaded_server
 
 PLACES = "() => [...document.querySelectorAll('.plot, #slice')].map((box) => box.getBoundingClientRect().y + scrollY)"
@@ -74,16 +74,24 @@ def test_it_leads_with_a_reversal_and_commands_the_model(page, service, client, 
     assert all(url.startswith((service, f"blob:{service}")) for url in page.requests)
 
 
-@by_touch
-def test_no_label_or_figure_is_cut_short(page, service, client, name):
-    inputs = {key: {"range": [-1, 1], "control": True} for key in ("da", "dr")}
-    client.create(name, {"inputs": inputs, "outputs": {"Cn": "da + dr"}})
+@by_touch_and_mouse
+def test_no_label_figure_or_control_is_cut_short(page, service, client, name):
+    surfaces = [f"{surface}_{side}" for surface in ("aileron", "elevator", "flap") for side in ("left", "right")]
+    inputs = {key: {"range": [-1, 1], "control": True} for key in ("da", "dr", *surfaces)}
+    client.create(name, {"inputs": inputs, "outputs": {"Cn": "da + dr", "Cl": " + ".join(surfaces)}})
     rng = np.random.default_rng(0)
-    x = rng.uniform(-1, 1, (300, 2))
-    client.learn(name, x, rng.normal(x @ [-0.0002, -0.005], 0.002), wait=True)
+    x = rng.uniform(-1, 1, (300, 8))
+    y = np.c_[x[:, :2] @ [-0.0002, -0.005], -0.005 * x[:, 2:].sum(axis=1)]
+    client.learn(name, x, rng.normal(y, 0.002), wait=True)
     page.goto(f"{service}/#{name}")
     expect(derivative(page, "Cn")).to_have_text(re.compile(r".0\.00\d+ ± 0\.00\d+"))
-    assert page.locator(".actions button, figcaption .key").evaluate_all(CUT_SHORT) == []
+    labels = page.locator(".actions button, figcaption .key, .control > :not(.gauge)")
+    assert labels.evaluate_all(CUT_SHORT) == []
+    assert page.locator("#controls").evaluate("(box) => box.scrollHeight <= box.clientHeight")
+    samples_after_hours = page.locator("#samples").evaluate_all(
+        f"(boxes) => ((boxes[0].textContent = '1,234,567'), ({CUT_SHORT})(boxes))"
+    )
+    assert samples_after_hours == []
 
 
 def test_it_names_a_jam_and_says_why_a_derivative_is_not_identified(page, service, client, name):

@@ -19,7 +19,8 @@ export class Chart {
     const box = element("div", { className: "plot" });
     this.time = element("time");
     const heading = element("header", {}, element("b", {}, title), this.time);
-    parent.append(element("figure", {}, element("figcaption", {}, heading, ...legend), box));
+    this.caption = element("figcaption", {}, heading, ...legend);
+    parent.append(element("figure", {}, this.caption, box));
     Object.assign(this, { keys, x: [0, 1], y: [-1, 1], marks: [], newest: [], read: () => [] });
     this.plot = plotIn(box, {
       series: [{}, ...series.map((line) => ({ points: { show: false }, pxAlign: 0, ...line }))],

@@ -37,7 +37,7 @@ class ControlRow {
     this.gauge = element("span", { ariaHidden: true }, this.bar, zero, one, this.band);
     [this.gain, this.state, this.timing] = ["output", "span", "small"].map((tag) => element(tag));
     this.gain.ariaLive = "off";
-    const parts = [element("b", { title: name }, name), this.gauge, this.gain, this.state, this.timing];
+    const parts = [element("b", {}, name), this.gauge, this.gain, this.state, this.timing];
     byId("controls").append(element("div", { className: "control" }, ...parts));
   }
 

@@ -43,6 +43,8 @@ class OutputRow {
       ]),
       colours.map((colour, k) => ({ series: [4 * k + 1, 4 * k + 2], fill: `${colour}26` })),
     );
+    const letters = Math.max(0, ...pairs.map(({ input }) => spec.inputs[input].name.length));
+    this.slopes.caption.style.setProperty("--letters", letters);
     this.fit = new Chart(
       this.box,
       differentiate ? `${title} (per s)` : unit ? `${title} (${unit})` : title,
