@@ -103,6 +103,7 @@ def test_it_names_a_jam_and_says_why_a_derivative_is_not_identified(page, servic
     client.learn(name, np.c_[u, asked, 0 * t], np.random.default_rng(0).normal(2 * u, 0.01), t, wait=True)
     page.goto(f"{service}/#{name}")
     expect(page.locator(".control .badge")).to_have_text(["jammed", "unknown"])
+    expect(page.locator(".control output").last).to_have_text(re.compile(r"1\.00 ± (?!0\.00)\S+ \?"))
     expect(page.locator("#events")).to_contain_text(re.compile(r"10\.\d\d s u has jammed"))
     expect(page.locator("#unidentified")).to_contain_text("∂y/∂trim trim has hardly moved. Excite it")
 

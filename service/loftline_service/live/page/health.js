@@ -12,7 +12,7 @@ const place = (gain) => 100 * clamp((gain + GAUGE) / (2 * GAUGE));
 
 function measured({ value, std }, scale, digits) {
   const centre = Number((scale * value).toFixed(digits)).toFixed(digits); // twice, so that none reads −0
-  const band = std === null ? "∞" : (scale * SIGMAS * std).toFixed(digits);
+  const band = std === null ? "∞" : Math.max(scale * SIGMAS * std, 10 ** -digits).toFixed(digits); // never ± 0
   return `${centre.replace("-", "−")} ± ${band}`;
 }
 
@@ -45,7 +45,7 @@ class ControlRow {
     span(this.bar, 0, value);
     span(this.band, value - SIGMAS * (std ?? Infinity), value + SIGMAS * (std ?? Infinity));
     this.gauge.className = `gauge ${tone}`;
-    show(this.gain, measured({ value, std }, 1, 2));
+    show(this.gain, `${measured({ value, std }, 1, 2)}${state === "unknown" ? " ?" : ""}`);
     show(this.state, state, `badge ${tone}`);
     const times = ["delay", "lag"].filter((key) => timing?.[key]);
     show(this.timing, times.map((key) => `${key} ${measured(timing[key], 1000, 0)} ms`).join(", "));
