@@ -154,6 +154,7 @@ def test_the_api_can_be_read_and_tried_with_no_network(page, service, client, na
     send("PUT /v1/models/{name}")
     expect(send("POST /v1/models/{name}/samples", wait="true")).to_contain_text("duplicates: integer")
     expect(send("GET /v1/models/{name}/jacobian", alpha="0.1", de="0")).to_contain_text('"jacobian": [')
+    expect(page.locator("#routes")).not_to_contain_text("`")
     assert client.status(name).learnt == 2 and all(url.startswith(service) for url in page.requests)
 
 

@@ -29,6 +29,8 @@ function fields(title, content) {
   return element("details", {}, element("summary", {}, title), element("pre", {}, outline(schema)));
 }
 
+const prose = (text) => text.split("`").map((part, k) => (k % 2 ? element("code", {}, part) : part));
+
 const field = (name, required, placeholder) =>
   element("label", {}, name, element("input", { name, required, placeholder, autocomplete: "off" }));
 
@@ -74,7 +76,7 @@ async function send(method, path, form, editor) {
 function route(method, path, { description = "", parameters, requestBody, responses }) {
   const [box, editor] = [element("div", { className: "fields" }), editorFor(requestBody?.content)];
   const reply = element("pre", { role: "status" });
-  const form = element("form", {}, element("p", {}, description), box, editor);
+  const form = element("form", {}, element("p", {}, ...prose(description)), box, editor);
   form.append(element("p", {}, element("button", { className: "primary" }, "Send")), reply);
   form.append(fields("Fields of the body", requestBody?.content));
   form.append(fields("Fields of the reply", Object.values(responses)[0].content));
