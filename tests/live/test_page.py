@@ -2,6 +2,7 @@
 
 import re
 import threading
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -72,6 +73,37 @@ def test_it_leads_with_a_reversal_and_commands_the_model(page, service, client, 
     download.value.save_as(file := tmp_path / download.value.suggested_filename)
     assert file.name == f"{name}.loftline" and loftline.load(file).samples == 2000
     assert all(url.startswith((service, f"blob:{service}")) for url in page.requests)
+
+
+@by_touch_and_mouse
+def test_a_double_click_freezes_and_the_button_waits(page, service, client, name):
+    client.create(name, SPEC)
+    page.goto(f"{service}/#{name}")
+    freeze, held = page.locator("#freeze"), []
+    expect(freeze).to_be_enabled()
+    page.route("**/freeze", lambda route: held.append(route))
+    box = freeze.bounding_box()
+    for _ in range(2):
+        (page.touchscreen.tap if page.touch else page.mouse.click)(box["x"] + 10, box["y"] + 10)
+    expect(freeze).to_have_text("Freezing…")
+    expect(freeze).to_be_disabled()
+    eventually(lambda: freeze.is_disabled() and held)[0].continue_()
+    expect(button(page, "Resume")).to_be_enabled()
+    assert len(held) == 1 and client.status(name).frozen
+
+
+@pytest.mark.parametrize("page", ["touch"], indirect=True)
+def test_a_phone_says_read_only_and_has_each_heading_over_its_own_plot(page, tmp_path):
+    tokens = {"token": "writer-0123456789abcdef", "read_token": "reader-0123456789abcdef"}
+    with threaded_server(tmp_path, **tokens) as server, Client(server.url, tokens["token"]) as client:
+        client.create("m", SPEC)
+        page.goto(server.url)
+        page.get_by_label("Token").fill(tokens["read_token"])
+        button(page, "Sign in").tap()
+        expect(page.get_by_text("This token is read-only")).to_be_in_viewport()
+        expect(page.locator("figure header b")).to_have_text(["Derivatives of y", "y", "Derivatives of z", "z"])
+        boxes = [part.bounding_box() for part in page.locator("figure header, figure .plot").all()]
+        assert all(upper["y"] + upper["height"] <= lower["y"] for upper, lower in pairwise(boxes))
 
 
 @by_touch_and_mouse

@@ -1,13 +1,31 @@
 """The page's plots in a real Chromium, checked by their pixels."""
 
 import re
+import subprocess
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.live.looking import BLUE, CHANGE, GREEN, GREY, RED, by_touch, derivative, heights_of, number, pixels
-from tests.serving import SPEC, eventually, samples
+from tests.live.looking import (
+    BLUE,
+    CHANGE,
+    GREEN,
+    GREY,
+    RED,
+    by_touch_and_mouse,
+    derivative,
+    heights_of,
+    number,
+    pixels,
+)
+from tests.paths import ROOT
+from tests.programs import program
+from tests.serving import SPEC, eventually, samples, threaded_server
+
+KEEP_TICKS = """window.ticks = new Set();
+    const { prototype } = CanvasRenderingContext2D, { fillText } = prototype;
+    prototype.fillText = function (text, ...place) { ticks.add(text); fillText.call(this, text, ...place); };"""
 
 
 def point_at(page, plot, across, up=0.5):
@@ -28,18 +46,21 @@ def drag(page, start, move):
     device.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
 
-@by_touch
+@by_touch_and_mouse
 def test_unix_times_a_gap_and_the_time_under_the_pointer(page, service, client, name):
     client.create(name, SPEC)
     for start, rows in ((0, 1000), (35, 500)):
         client.learn(name, *samples(rows, seed=start, start=1_798_800_000 + start), wait=True)
     page.clock.install()
+    page.add_init_script(KEEP_TICKS)
     page.goto(f"{service}/#{name}")
     expect(page.locator("#time-axis")).to_contain_text("Seconds since t = 1798800000 (")
     figure = page.locator("figure").first
     expect(figure.locator("header b")).to_have_text("Derivatives of y")
     eventually(lambda: len(heights_of(BLUE, figure, 0.2)))
     assert len(heights_of(BLUE, figure, 0.95)) and not len(heights_of(BLUE, figure, 0.55))
+    ticks = page.evaluate("[...ticks]")
+    assert {"20", "40"} <= set(ticks) and max(map(len, ticks)) < 7
 
     point_at(page, figure, 0.2)
     expect(figure.locator("time")).to_have_text(re.compile(r"at [78]\.\d\d s"))
@@ -50,6 +71,7 @@ def test_unix_times_a_gap_and_the_time_under_the_pointer(page, service, client, 
     expect(page.locator("figure time")).to_have_text(["now"] * 4)
 
 
+@by_touch_and_mouse
 def test_all_is_the_whole_flight_however_long(page, service, client, name):
     client.create(name, SPEC)
     client.learn(name, *samples(1000))
@@ -70,6 +92,16 @@ def test_a_scale_holds_the_sign_before_a_reversal_but_no_first_guess(page, servi
     assert (min(held), max(held)) == (-3, 2)
 
 
+@by_touch_and_mouse
+def test_the_curl_example_is_drawn_where_its_figure_says(page, tmp_path):
+    program("curl")
+    with threaded_server(tmp_path) as server:
+        subprocess.run(["sh", ROOT / "examples/curl.sh", server.url], check=True, capture_output=True)
+        page.goto(server.url)
+        eventually(lambda: number(derivative(page, "Cm")) == -0.5)
+        assert heights_of(BLUE, page.locator("figure").first, 0.995).min() < 0.1  # the scale runs from -0.5 to 0
+
+
 def test_one_batch_of_one_input_shows_the_newest_version_and_a_curve(page, service, client, name):
     client.create(name, {"inputs": {"only": {"range": [0, 4]}}, "outputs": {"w": "s(only)"}})
     x = np.random.default_rng(0).uniform(0, 1, 300)
@@ -85,7 +117,7 @@ def test_one_batch_of_one_input_shows_the_newest_version_and_a_curve(page, servi
     eventually(lambda: not len(heights_of(GREEN, curve, 0.5)))
 
 
-@by_touch
+@by_touch_and_mouse
 def test_the_slice_with_names_that_look_like_markup(page, service, client, name):
     markup = "<img src=x onerror=alert(1)>&amp;" + "W" * 30
     inputs = {key: {"range": [-1, 1], "unit": "<b id=bold>"} for key in ("a", "b", "c")}
