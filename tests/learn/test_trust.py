@@ -116,3 +116,16 @@ def test_adam_alone_does_not_identify_a_control_under_curved_feedback_until_it_i
     assert wrong_yet_identified(model, points, [1, 1.5]) < 0.03
     model.learn(x[4000:], y[4000:])
     assert model.assess(points).identified[:, 0, 1].all()
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_a_loss_that_creeps_in_under_loud_noise_is_followed_or_not_identified(seed):
+    model, healthy, x = new_model(), flight(seed, 8000), flight(seed + 10, 2500)
+    model.learn(healthy, measured(healthy, seed=seed, noise=0.3))
+    gains = np.column_stack([np.ones(len(x)), 1 - 0.4 * np.minimum(np.arange(len(x)) / 2000, 1)])
+    y, misled = measured(x, gains, seed, noise=0.3), []
+    for row in range(0, len(x), 10):
+        error = model.evaluate(x[row]).jacobian[0, 3] / 1.5 - gains[row, 1]
+        misled.append(model.assess(x[row]).identified[0, 3] and abs(error) > 0.25)
+        model.learn(x[row : row + 10], y[row : row + 10])
+    assert np.mean(misled) < 0.02

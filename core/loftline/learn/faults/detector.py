@@ -272,7 +272,7 @@ def _weigh_output(detector: Detector, own: Onsets, number: int, output: int, des
         ratio, raised = _judge(detector, sums, output, k)
         onset.ratio, risen = max(onset.ratio, ratio), risen or raised
         if gain >= 0:
-            risen |= _judge(detector, sums, output, gain)[1]
+            risen |= _judge(detector, sums, output, gain)[1] | _doubt_loss(detector, sums, output, gain)
             for row in range(3):
                 detector.by_control[index, row] += sums[row, gain]
     return risen
@@ -288,6 +288,17 @@ def _judge(detector: Detector, sums: Floats, output: int, k: int) -> tuple[float
         return ratio, False
     chance = 1.0 / (1.0 + math.exp(min((detector.threshold[0] - tuning.DOUBT_MARGIN - ratio) / 2, 100.0)))
     return ratio, _raise_doubt(detector, output, k, chance * (sums[SCORE, k] / sums[INFORMATION, k]) ** 2)
+
+
+@inline
+def _doubt_loss(detector: Detector, sums: Floats, output: int, k: int) -> bool:
+    """A loss of effect that chance cannot explain is an error in what is served, even within the slack.
+
+    One that creeps in widens the slack as it grows, and by now it exceeds its mean since the onset.
+    """
+    information = sums[INFORMATION, k] + 1e-100
+    excess = (min(sums[SCORE, k], 0.0) / information) ** 2 - tuning.DOUBTFUL_CHANCES / information
+    return _raise_doubt(detector, output, k, tuning.MISFIT_MARGIN * excess)
 
 
 @inline
