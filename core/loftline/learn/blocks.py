@@ -113,7 +113,8 @@ def _learn(work: Work, source: Source, output: int, number: int, new: bool) -> N
     add_block(scale, watch, clock.rate / block.length, innovation * math.sqrt(watch.kept / excess))
     if block.moving and source.status[0].samples % tuning.SLOPE_SAMPLES < block.length:
         noise, share = work.input_noise.variances[output], max(tuning.SLOPE_SAMPLES, block.length) / block.length**2
-        levels.add_slopes(work.levels, output, work.scratch.aligned, work.changes.gains[output], weight, noise, share)
+        x, gains = work.scratch.aligned, work.changes.gains[output]
+        levels.add_slopes(work.levels, output, x, gains, weight, noise, variance, share)
     if block.moving:
         expected = (variance + start_up) * by_model / watch.kept
         slewing.refine(work.slewing, source.trailing, output, innovation, expected, block.length / clock.rate)

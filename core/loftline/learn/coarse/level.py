@@ -118,9 +118,12 @@ def visit(coarse: Coarse, output: int, weight: float) -> None:
 
 @kernel
 def add_slopes(
-    coarse: Coarse, output: int, x: Floats, gains: Floats, weight: float, noise: Floats, blocks: float
+    coarse: Coarse, output: int, x: Floats, gains: Floats, weight: float, noise: Floats, variance: float, blocks: float
 ) -> None:
-    """After `move_to`: look at the slopes for so many blocks of this weight. For `noise`, see `noise.inputs`."""
+    """After `move_to`: look at the slopes for so many blocks of this weight. For `noise`, see `noise.inputs`.
+
+    An input's noise is in their `variance` too, so a stretch that is quieter than the rest cannot have had as much.
+    """
     (design, point, row), place = coarse.probe, coarse.kalman.places[output]
     mean, pull = coarse.kalman.mean[place.vector :], coarse.pull[place.vector :]
     for k in range(design.outputs[output].slopes):
@@ -134,7 +137,8 @@ def add_slopes(
             unexplained = place.size > place.unexplained  # which holds all of the noise too
             slope = half_range * row_dot(row, 0, count, mean) + mean[place.offsets + 1 + k]
             slope += mean[place.unexplained + k] if unexplained else 0.0
-            amount = blocks * weight * noise[index] * slope
+            possible = tuning.IMPOSSIBLE_SHARE * variance / (slope * slope + 1e-300)
+            amount = blocks * weight * min(noise[index], possible) * slope
             add_row(row, count, amount * half_range, pull)
             pull[place.offsets + 1 + k] += amount
             if unexplained:

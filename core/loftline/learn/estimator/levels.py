@@ -240,10 +240,10 @@ def score(levels: Levels, output: int, row: Floats, innovation: float, weight: f
 
 @inline
 def add_slopes(
-    levels: Levels, output: int, x: Floats, gains: Floats, weight: float, noise: Floats, blocks: float
+    levels: Levels, output: int, x: Floats, gains: Floats, weight: float, noise: Floats, variance: float, blocks: float
 ) -> None:
     """See `coarse.level.add_slopes`."""
-    coarse.add_slopes(levels.coarse, output, x, gains, weight, noise, blocks)
+    coarse.add_slopes(levels.coarse, output, x, gains, weight, noise, variance, blocks)
 
 
 @inline

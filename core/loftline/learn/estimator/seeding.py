@@ -105,7 +105,8 @@ def _take_samples(packed: Packed[Work], samples: Samples) -> None:
         levels.move_to(work.levels, samples.x[row])
         for output, weight in enumerate(samples.weight[row]):
             if weight > 0.0:
-                setting = weight / (work.scales[output].usual + 1e-100), work.input_noise.variances[output], 0.0
+                variance = work.scales[output].usual + 1e-100
+                setting = weight / variance, work.input_noise.variances[output], variance, 0.0
                 add_slopes(work.levels.coarse, output, samples.x[row], work.changes.gains[output], *setting)
     for row in range(len(samples.x) if len(work.store.bucket) else 0):
         x, total = samples.x[row], 0.0

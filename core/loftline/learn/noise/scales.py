@@ -98,7 +98,7 @@ def screen(scale: Record, watch: Record, innovation: float, burst: float, explai
     It is believed after more than a `burst` on one side, or at once if a control has `explained` those before it.
     """
     jump = (innovation - watch.innovation) ** 2 / 2
-    bound = tuning.WILD**2 * _typical(scale, scale.scatter)
+    bound = tuning.WILD**2 * _typical(scale, max(scale.scatter, scale.floor))
     if not is_screening(scale) or bound == 0.0:
         bound = np.inf
     wild = min(innovation * innovation, (tuning.WILD / tuning.ABRUPT) ** 2 * jump) > bound
