@@ -146,11 +146,13 @@ class Model:
 
         A lag that the spec leaves "auto" is found in the rows, and `spec` then holds it.
         """
-        from loftline.fit import as_series, fit_samples  # its kernels are of no use to a server
+        from loftline.fit import as_series, find_bursts, fit_samples  # its kernels are of no use to a server
 
         x, y, t = self.check(x, y, t)
         given, spec = len(x), self.spec
         require_seconds(spec, t)
+        if (bursts := find_bursts(spec, x, y, t)).any():
+            y = np.where(bursts, np.nan, y)
         if t is not None and spec.unknown_lags:
             from loftline.logs.lag import find_lags, with_lags
 
@@ -176,7 +178,7 @@ class Model:
                 self._use_basis(basis)
                 self._streams.forgotten = forgotten
             self._switch(learner, coverage)
-        return fitted.report
+        return fitted.report._replace(rejected=fitted.report.rejected + bursts.sum(axis=0))
 
     def freeze(self) -> None:
         """Stop learning. Samples still keep the filters current, but change nothing that is served."""

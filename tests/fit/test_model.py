@@ -43,3 +43,25 @@ def test_a_filtered_output_that_is_sampled_slowly_is_refused_with_the_remedy():
     y[::2] = np.nan
     with pytest.raises(loftline.InputError, match="interpolate"):
         model.fit(x, y, t)
+
+
+@pytest.mark.parametrize("rows", [3, 60])
+@pytest.mark.parametrize("spoil", [lambda y: y + 30, lambda y: y * 0 - 9999], ids=["offset", "no data"])
+def test_a_burst_is_found_before_the_filter_rounds_it(rows, spoil):
+    model, x, y, t = filtered_flight()
+    y[3000 : 3000 + rows] = spoil(y[3000 : 3000 + rows])
+    assert model.fit(x, y, t).rejected[0] == rows
+    assert rms(model.evaluate(x).value[:, 0] - np.sin(2 * x[:, 0]) + 0.5 * x[:, 1]) < 0.005
+
+
+@pytest.mark.parametrize("hold", [3000, 10_000])
+@pytest.mark.parametrize("cutoff", [None, 5])
+def test_a_simulation_without_noise_may_hold_its_trim(hold, cutoff):
+    inputs = {"a": {"range": [-1, 1]}, "b": {"range": [-1, 1]}, "u": {"range": [-1, 1], "control": True}}
+    model = loftline.Model({"inputs": inputs, "outputs": {"y": "s(a, b) + u"}, "conditioning": {"cutoff_hz": cutoff}})
+    x = flight(np.random.default_rng(0), 13_000, 3)
+    x[:hold] = x[hold]
+    y = wave(x[:, :2]) - 0.5 * x[:, 2]
+    model.fit(x, y, np.arange(len(x)) / 80)
+    assert rms(model.evaluate(x).value[:, 0] - y) < 0.005
+    assert model.evaluate(x).jacobian[:, 0, 2] == pytest.approx(-0.5, abs=0.005)

@@ -170,3 +170,13 @@ def test_the_report_stands_alone_keeps_names_as_text_and_calls_only_held_out_sco
     assert page.sources and all(source.startswith("data:image/png") for source in page.sources)
     run(f"report m.loftline other.csv --out other.html --map '{name}=lift'")
     assert "held-out RMS" not in Page("other.html").text
+
+
+def test_a_no_data_value_is_left_out_of_a_filtered_log():
+    u = np.sin(3 * T) / 2 + np.sin(7 * T) / 3
+    y = 2 * u + 0.02 * signals(1)[0]
+    y[1000:1050] = -9999
+    said, model = fit(f"{ranges('u')}\n[conditioning]\ncutoff_hz = 5", "u", u=u, y=y)
+    assert "wild rows of y, neither fitted nor scored: 50" in said
+    assert model.evaluate([0]).jacobian.item() == pytest.approx(2, abs=0.01)
+    assert loftline.select(model.spec, u[:, None], y[:, None], T).outputs[0].formula == "u"

@@ -30,9 +30,14 @@ class Screen:
         self._problem, self._scattered = problem, scattered
         self._leverage = LeveragePoints(problem)
 
+    def far_from_median(self) -> Flags:
+        """The rows that are wild if that is taken as the model."""
+        wild: Flags = self._judge(self._problem.target, 0.0)[0] == 0
+        return wild
+
     def before_fitting(self) -> Floats:
-        """Takes the median as the model, and trusts no leverage point."""
-        weight, _ = self._judge(self._problem.target, 0.0)
+        """Trusts no leverage point either."""
+        weight = np.where(self.far_from_median(), 0.0, 1.0)
         weight[self._leverage.rows] = 0
         return weight if weight[self._problem.sample].any() else np.ones_like(weight)
 

@@ -1,12 +1,13 @@
 """The whole of `loftline fit`: lags, the fit, a line to compare it with, and the verdict."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from loftline.arrays import Floats
+from loftline.arrays import Floats, Ints
 from loftline.conditioning import require_seconds
+from loftline.fit import find_bursts
 from loftline.logs.channels import Progress
 from loftline.logs.diagnosis import Derivative, diagnose, together
 from loftline.logs.flown import Flown, condition
@@ -16,7 +17,7 @@ from loftline.logs.samples import Samples
 from loftline.logs.stretches import Stretches, find_stretches
 from loftline.logs.verdict import Score, warnings
 from loftline.model import Model
-from loftline.spec import Spec, read_spec
+from loftline.spec import Spec, linear_spec
 
 USUAL_LAG_S = 0.05  # of a servo or a small rotor
 
@@ -35,7 +36,8 @@ class LogFit:
 
 def fit_log(spec: Spec, samples: Samples, stage: Callable[[str], Progress] = lambda name: lambda _: None) -> LogFit:
     """`stage` is told as each step starts, and returns what follows its progress."""
-    x, y, t = samples.x, samples.y, samples.t
+    x, y, t, bursts = without_bursts(spec, samples.x, samples.y, samples.t)
+    samples = replace(samples, x=x, y=y, t=t)
     lags = resolve_lags(spec, x, y, t, stage)
     spec = with_lags(spec, lags)
     flown = condition(spec, samples)
@@ -52,8 +54,16 @@ def fit_log(spec: Spec, samples: Samples, stage: Callable[[str], Progress] = lam
         cautions.append(f"The log does not pin down the lag of {', '.join(unclear)}: give it in the spec if you can.")
     if stalled := [name for name, done in zip(spec.output_names, own.converged, strict=True) if not done]:
         cautions.append(f"The solver stopped short of the optimum for {', '.join(stalled)}: use fewer cells.")
-    rejected = {name: count for name, count in zip(spec.output_names, own.rejected.tolist(), strict=True) if count}
+    counts = zip(spec.output_names, (own.rejected + bursts).tolist(), strict=True)
+    rejected = {name: count for name, count in counts if count}
     return LogFit(model, lags, rejected, scores, derivatives, list(together(*evidence)), stretches, cautions)
+
+
+def without_bursts(spec: Spec, x: Floats, y: Floats, t: Floats | None) -> tuple[Floats, Floats, Floats | None, Ints]:
+    """The rows in which no output has one, and how many each output has spoilt."""
+    bursts = find_bursts(spec, x, y, t)
+    kept = ~bursts.any(axis=1) if bursts.any() else slice(None)
+    return x[kept], y[kept], None if t is None else t[kept], bursts.sum(axis=0)
 
 
 def resolve_lags(
@@ -70,11 +80,3 @@ def rehearse(spec: Spec, samples: Samples) -> Flown:
     if samples.t is not None and (columns := list(map(spec.input_names.index, spec.unknown_lags))):
         lag = min(lag, Misfit(spec, [samples.x], samples.y, samples.t, columns).longest)
     return condition(with_lags(spec, [FoundLag(name, lag) for name in spec.unknown_lags]), samples)
-
-
-def linear_spec(spec: Spec) -> Spec:
-    """The same signals and conditioning, with each output a plain sum of the inputs that it names."""
-    mapping = spec.to_mapping()
-    for output, named in zip(mapping["outputs"], spec.slopes, strict=True):
-        output["formula"] = " + ".join(spec.input_names[index] for index in named)
-    return read_spec(mapping)

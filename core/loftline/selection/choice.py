@@ -13,11 +13,11 @@ from loftline.conditioning import Conditioner, check_rows
 from loftline.errors import InputError
 from loftline.logs.channels import Progress
 from loftline.logs.clock import usual_step
-from loftline.logs.fitting import linear_spec, resolve_lags
+from loftline.logs.fitting import resolve_lags, without_bursts
 from loftline.logs.lag import with_lags
 from loftline.optimum.blas_threads import one_blas_thread
 from loftline.selection.search import Chosen, Search
-from loftline.spec import Axis, Conditioning, Spec, SpecSource, Term, read_spec
+from loftline.spec import Axis, Conditioning, Spec, SpecSource, Term, linear_spec, read_spec
 from loftline.spec.formula import term_text
 
 LEAST_ROWS = 20
@@ -49,6 +49,7 @@ def choose(
     x, y, t = check_rows(line, x, y, t)
     require_finite(y, "y", line.output_names)  # terms are compared on the same rows
     if len(x) >= LEAST_ROWS:
+        x, y, t, _ = without_bursts(line, x, y, t)
         timed = with_lags(line, resolve_lags(line, x, y, t, stage))
         # A high-passed input no longer says where the aircraft is. The search filters its design rows instead.
         low_passed = replace(timed, conditioning=Conditioning(cutoff_hz=line.conditioning.cutoff_hz))

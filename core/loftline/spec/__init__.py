@@ -1,5 +1,6 @@
 """The model spec: which inputs there are, and which terms make up each output."""
 
+from loftline.spec.linear import linear_spec
 from loftline.spec.reader import SpecSource, read_spec
 from loftline.spec.schema import Axis, Conditioning, Derived, Input, Learning, Output, RigidBody, Spec, Term
 
@@ -14,5 +15,6 @@ __all__ = [
     "Spec",
     "SpecSource",
     "Term",
+    "linear_spec",
     "read_spec",
 ]
