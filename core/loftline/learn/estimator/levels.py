@@ -265,6 +265,7 @@ def familiarity(
     design, point, visits = levels.coarse.probe.design, levels.coarse.probe.point, levels.coarse.visits
     noise = max(scale.noise, tuning.LEAST_TYPICAL**2 * scale.variance)
     verified = detail.verified(levels.detail, output, x, before, samples, noise)
-    if detail.is_alone(levels.detail):
+    if detail.is_alone(levels.detail):  # gradient steps take long to learn what they have seen, and its gains with it
         design, point, visits = levels.detail.design, levels.detail.point, levels.detail.cells.visits
+        return verified * fewest_visits(visits, design.tables, point, output), verified
     return fewest_visits(visits, design.tables, point, output), verified
