@@ -1,6 +1,5 @@
 """Reading the page as a user does: its figures, and the colours on its plots."""
 
-import os
 import re
 
 import numpy as np
@@ -10,10 +9,6 @@ BLUE, RED, GREEN, GREY = (29, 95, 209), (232, 56, 45), (11, 122, 92), (220, 223,
 CHANGE = 217, 45, 32
 
 by_touch_and_mouse = pytest.mark.parametrize("page", ["touch", "mouse"], indirect=True)
-
-# These only press, and repeating them with a mouse is slow, so it is done on request.
-_HANDS = ["touch", "mouse"] if os.environ.get("LOFTLINE_TEST_MOUSE") else ["touch"]
-by_touch = pytest.mark.parametrize("page", _HANDS, indirect=True)
 
 _PIXELS = """(box, [across, up]) => {
     const [canvas, over] = ["canvas", ".u-over"].map((part) => box.querySelector(part));

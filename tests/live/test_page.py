@@ -10,14 +10,14 @@ from playwright.sync_api import expect
 
 import loftline
 from loftline_client import Client
-from tests.live.looking import BLUE, button, by_touch, by_touch_and_mouse, choose_model, derivative, heights_of, number
+from tests.live.looking import BLUE, button, by_touch_and_mouse, choose_model, derivative, heights_of, number
 from tests.serving import PATIENCE, SPEC, eventually, samples, threaded_server
 
 PLACES = "() => [...document.querySelectorAll('.plot, #slice')].map((box) => box.getBoundingClientRect().y + scrollY)"
 CUT_SHORT = "(boxes) => boxes.filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.textContent)"
 
 
-@by_touch
+@by_touch_and_mouse
 def test_it_leads_with_a_reversal_and_commands_the_model(page, service, client, name, tmp_path):
     client.create(name, SPEC)
     page.goto(f"{service}/#{name}")
@@ -140,7 +140,7 @@ def test_it_names_a_jam_and_says_why_a_derivative_is_not_identified(page, servic
     expect(page.locator("#unidentified")).to_contain_text("∂y/∂trim trim has hardly moved. Excite it")
 
 
-@by_touch
+@by_touch_and_mouse
 def test_many_models_one_that_is_behind_a_late_refusal_and_a_deletion(page, tmp_path):
     with threaded_server(tmp_path) as server, Client(server.url) as client:
         for k in range(30):
@@ -170,7 +170,7 @@ def test_many_models_one_that_is_behind_a_late_refusal_and_a_deletion(page, tmp_
         expect(page.locator("#empty-title")).to_contain_text("was deleted")
 
 
-@by_touch
+@by_touch_and_mouse
 def test_the_api_can_be_read_and_tried_with_no_network(page, service, client, name):
     def send(route, **fields):
         card = page.locator("#routes > details", has=page.get_by_text(route, exact=True))
