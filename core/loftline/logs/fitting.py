@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from loftline.arrays import Floats, Ints
+from loftline.basis.design import build_design
+from loftline.basis.layout import Layout
+from loftline.basis.tables import build_tables
 from loftline.conditioning import require_seconds
-from loftline.fit import find_bursts
+from loftline.fit import FitReport, find_bursts, fit_samples
 from loftline.logs.channels import Progress
 from loftline.logs.diagnosis import Derivative, diagnose, together
 from loftline.logs.flown import Flown, condition
@@ -44,7 +47,7 @@ def fit_log(spec: Spec, samples: Samples, stage: Callable[[str], Progress] = lam
     model = Model(spec)
     own = line = model.fit(x, y, t, progress=stage("Fitting"))
     if any(spec.terms):
-        line = Model(linear_spec(spec)).fit(x, y, t, progress=stage("Fitting a line"))
+        line = _score_line(spec, flown, stage("Fitting a line"))
     table = np.column_stack([own.held_out_rms, own.held_out_r2, line.held_out_rms, line.held_out_r2])
     scores = [Score(name, *row) for name, row in zip(spec.output_names, table.tolist(), strict=True)]
     evidence = model, flown, [score.r2 for score in scores], samples.aliased, derivative_std(lags)
@@ -57,6 +60,12 @@ def fit_log(spec: Spec, samples: Samples, stage: Callable[[str], Progress] = lam
     counts = zip(spec.output_names, (own.rejected + bursts).tolist(), strict=True)
     rejected = {name: count for name, count in counts if count}
     return LogFit(model, lags, rejected, scores, derivatives, list(together(*evidence)), stretches, cautions)
+
+
+def _score_line(spec: Spec, flown: Flown, progress: Progress) -> FitReport:
+    """Only its scores are wanted, so no model is made of it."""
+    layout = Layout(linear_spec(spec))
+    return fit_samples(layout, build_design(layout, build_tables(layout)), *flown, progress).report
 
 
 def without_bursts(spec: Spec, x: Floats, y: Floats, t: Floats | None) -> tuple[Floats, Floats, Floats | None, Ints]:
