@@ -67,6 +67,16 @@ def test_instruments_remove_most_of_that_bias():
     assert with_them < 0.5 * plain and with_them < without
 
 
+def test_instruments_keep_feedback_from_shortening_a_commands_lag():
+    found = []
+    for seed in range(4):
+        flight, model = fly(seed, seconds=120, gust=0.3, feedback=0.4, lag=0.05), new_model(SHAKES, lag=0.05)
+        model.learn(np.c_[flight.x[:, 0], flight.commands, flight.shakes], flight.y, flight.t)
+        found.append([model.health.timing["da"].lag.value, errors(model)[1]])
+    lag, error = np.mean(found, axis=0)
+    assert lag == pytest.approx(0.05, rel=0.2) and abs(error) < 0.1
+
+
 @seeds
 def test_noise_on_a_state_does_not_shrink_its_slope(seed):
     flight = fly(seed, seconds=120, feedback=0)

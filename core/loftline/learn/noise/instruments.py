@@ -1,6 +1,7 @@
 """The first stage of a control function: the part of each input's quick motion that the instruments do not explain.
 
 Only that part can owe anything to gusts or to sensor noise. It gets a parameter of its own, which takes the bias.
+So do its rate and lagged rate in a command, or feedback would shorten the learnt lag, and the slope with it.
 """
 
 import math
@@ -12,6 +13,7 @@ from loftline.arrays import Floats, Ints, Records
 from loftline.basis.design import scaled
 from loftline.jit import inline
 from loftline.learn import tuning
+from loftline.learn.timing.aligner import LAGGED, LAGGED_RATE, RATE, follow_lag
 from loftline.saved import Derived
 from loftline.spec import Spec
 
@@ -31,7 +33,7 @@ class Lagged(NamedTuple):
     now: Floats  # each instrument through each lag, and then the scaled inputs
     before: Floats  # as the last block left them
     trend: Floats  # (inputs)
-    unexplained: Floats
+    unexplained: Floats  # (3, inputs): as `Past.filters`
 
 
 def new_first_stage(spec: Spec) -> FirstStage:
@@ -42,7 +44,7 @@ def new_first_stage(spec: Spec) -> FirstStage:
 
 def new_lagged(spec: Spec) -> Lagged:
     inputs = len(spec.inputs) * bool(spec.instruments)
-    return Lagged._make(map(np.zeros, [LAGS * len(spec.instruments) + inputs] * 2 + [inputs] * 2))
+    return Lagged._make(map(np.zeros, [LAGS * len(spec.instruments) + inputs] * 2 + [inputs, (3, inputs)]))
 
 
 def _shares(rate: float) -> Floats:
@@ -52,18 +54,28 @@ def _shares(rate: float) -> Floats:
 
 
 @inline
-def explain(stage: FirstStage, own: Lagged, inputs: Records, x: Floats, first: bool) -> None:
-    count = LAGS * len(stage.instruments)
+def explain(
+    stage: FirstStage, own: Lagged, inputs: Records, timing: Records, x: Floats, rates: Floats, step: float
+) -> None:
+    """`rates` are those of x. `step` is the time since the last row, and 0 for the first."""
+    count, first, filters = LAGS * len(stage.instruments), step == 0.0, own.unexplained
     for k in range(count):
         index = stage.instruments[k // LAGS]
         z = min(max(scaled(inputs, index, x[index], 1.0), -tuning.FAR), tuning.FAR)
         own.now[k] += (1.0 if first else stage.shares[k % LAGS]) * (z - own.now[k])
     for i in range(len(own.trend)):
+        explained = own.now[count + i] - filters[LAGGED, i]  # in the last row
         own.now[count + i] = left = scaled(inputs, i, x[i], 1.0)
         for k in range(count):
             left -= stage.coefficients[i, k] * own.now[k]
         own.trend[i] += (1.0 if first else stage.shares[LAGS]) * (left - own.trend[i])
-        own.unexplained[i] = left - own.trend[i]
+        left -= own.trend[i]
+        rate = lagged_rate = 0.0
+        if timing[i].lag > 0.0 and not first:
+            # Taken from the very rate in the row. Any other would differ by a bend, which is all feedback.
+            rate = rates[i] / inputs[i].half_range - (own.now[count + i] - left - explained) / step
+            lagged_rate = follow_lag(filters[LAGGED_RATE, i], filters[RATE, i], rate, timing[i].lag, step)
+        filters[LAGGED, i], filters[RATE, i], filters[LAGGED_RATE, i] = left, rate, lagged_rate
     for k in range(len(own.now) if first else 0):
         own.before[k] = own.now[k]
 

@@ -64,7 +64,7 @@ def new_past(spec: Spec) -> Past:
 
 
 @inline
-def _follow(state: float, before: float, now: float, lag: float, step: float) -> float:
+def follow_lag(state: float, before: float, now: float, lag: float, step: float) -> float:
     """A first-order lag, exactly, for an input that moves on a line."""
     behind = (now - before) * lag / step
     return now - behind + (state - before + behind) * math.exp(-step / lag)
@@ -84,7 +84,7 @@ def align(alignment: Alignment, past: Past, x: Floats, y: Floats, t: float, step
     for i in range(len(x)):
         entry, lagged = alignment.inputs[i], x[i]
         if rows and entry.lag != entry.declared:
-            lagged = _follow(past.filters[LAGGED, i], past.given[i], x[i], entry.lag, step)
+            lagged = follow_lag(past.filters[LAGGED, i], past.given[i], x[i], entry.lag, step)
         past.filters[LAGGED, i], past.given[i] = lagged, x[i]
         past.x[newest, i] = x[i] if lagged == x[i] else lagged + entry.declared / entry.lag * (x[i] - lagged)
     if rows < 2:
@@ -98,7 +98,7 @@ def align(alignment: Alignment, past: Past, x: Floats, y: Floats, t: float, step
         entry, before = alignment.inputs[i], past.filters[RATE, i]
         out[i], rate = _interpolate(past, rows, alignment.wait[0], i, past.times[then] - entry.shift)
         if entry.lag > 0.0:
-            past.filters[LAGGED_RATE, i] = _follow(past.filters[LAGGED_RATE, i], before, rate, entry.lag, step)
+            past.filters[LAGGED_RATE, i] = follow_lag(past.filters[LAGGED_RATE, i], before, rate, entry.lag, step)
         past.filters[RATE, i] = rate
     return int(then)
 
