@@ -13,7 +13,8 @@ from loftline.arrays import Floats, Ints, Records
 from loftline.basis.design import scaled
 from loftline.jit import inline
 from loftline.learn import tuning
-from loftline.learn.timing.aligner import LAGGED, LAGGED_RATE, RATE, follow_lag
+from loftline.learn.timing.aligner import LAGGED, LAGGED_RATE, RATE, follow_lag, swap_lag
+from loftline.learn.vectors import dot
 from loftline.saved import Derived
 from loftline.spec import Spec
 
@@ -33,6 +34,8 @@ class Lagged(NamedTuple):
     now: Floats  # each instrument through each lag, and then the scaled inputs
     before: Floats  # as the last block left them
     trend: Floats  # (inputs)
+    swaps: Floats  # (2, inputs, 2): to the declared lag and back, the state and the last value of `swap_lag`
+    explained: Floats  # (2, inputs): with the trend, and its last move
     unexplained: Floats  # (3, inputs): as `Past.filters`
 
 
@@ -44,13 +47,21 @@ def new_first_stage(spec: Spec) -> FirstStage:
 
 def new_lagged(spec: Spec) -> Lagged:
     inputs = len(spec.inputs) * bool(spec.instruments)
-    return Lagged._make(map(np.zeros, [LAGS * len(spec.instruments) + inputs] * 2 + [inputs, (3, inputs)]))
+    signals = LAGS * len(spec.instruments) + inputs
+    return Lagged._make(map(np.zeros, [signals, signals, inputs, (2, inputs, 2), (2, inputs), (3, inputs)]))
 
 
 def _shares(rate: float) -> Floats:
     return np.array(
         [-math.expm1(-1 / (rate * lag)) if lag else 1.0 for lag in (*tuning.INSTRUMENT_LAGS_S, tuning.TREND_S)]
     )
+
+
+@inline
+def _swap_lag(state: Floats, value: float, old: float, new: float, step: float) -> float:
+    state[0], swapped = swap_lag(state[0], state[1], value, old, new, step)
+    state[1] = value
+    return swapped
 
 
 @inline
@@ -64,17 +75,18 @@ def explain(
         z = min(max(scaled(inputs, index, x[index], 1.0), -tuning.FAR), tuning.FAR)
         own.now[k] += (1.0 if first else stage.shares[k % LAGS]) * (z - own.now[k])
     for i in range(len(own.trend)):
-        explained = own.now[count + i] - filters[LAGGED, i]  # in the last row
-        own.now[count + i] = left = scaled(inputs, i, x[i], 1.0)
-        for k in range(count):
-            left -= stage.coefficients[i, k] * own.now[k]
+        value, declared, lag = scaled(inputs, i, x[i], 1.0), timing[i].declared, timing[i].lag
+        # The fit is to the input at its declared lag, or each step of the learnt one would outdate it.
+        own.now[count + i] = _swap_lag(own.swaps[0, i], value, lag, declared, step)
+        left = value - _swap_lag(own.swaps[1, i], dot(stage.coefficients[i], own.now, count), declared, lag, step)
         own.trend[i] += (1.0 if first else stage.shares[LAGS]) * (left - own.trend[i])
         left -= own.trend[i]
-        rate = lagged_rate = 0.0
-        if timing[i].lag > 0.0 and not first:
-            # Taken from the very rate in the row. Any other would differ by a bend, which is all feedback.
-            rate = rates[i] / inputs[i].half_range - (own.now[count + i] - left - explained) / step
-            lagged_rate = follow_lag(filters[LAGGED_RATE, i], filters[RATE, i], rate, timing[i].lag, step)
+        rate, lagged_rate, move = 0.0, 0.0, (value - left - own.explained[0, i]) * (not first)
+        if lag > 0.0 and not first:
+            # From the row's own rate, and to the same order: the large coefficients would magnify any difference.
+            rate = rates[i] / inputs[i].half_range - (1.5 * move - 0.5 * own.explained[1, i]) / step
+            lagged_rate = follow_lag(filters[LAGGED_RATE, i], filters[RATE, i], rate, lag, step)
+        own.explained[0, i], own.explained[1, i] = value - left, move
         filters[LAGGED, i], filters[RATE, i], filters[LAGGED_RATE, i] = left, rate, lagged_rate
     for k in range(len(own.now) if first else 0):
         own.before[k] = own.now[k]

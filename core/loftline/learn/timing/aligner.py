@@ -71,6 +71,15 @@ def follow_lag(state: float, before: float, now: float, lag: float, step: float)
 
 
 @inline
+def swap_lag(state: float, before: float, now: float, old: float, new: float, step: float) -> tuple[float, float]:
+    """For a signal that came through the `old` lag: the next `state`, and what it would be through the `new` one."""
+    if step == 0.0 or old == new:
+        return now, now
+    state = follow_lag(state, before, now, new, step)
+    return state, state + old / new * (now - state)
+
+
+@inline
 def align(alignment: Alignment, past: Past, x: Floats, y: Floats, t: float, step: float, out: Floats) -> int:
     """Take in a row. Returns the place in `past.y` of the outputs that `out` now has the inputs of, or -1 for none.
 
@@ -82,11 +91,9 @@ def align(alignment: Alignment, past: Past, x: Floats, y: Floats, t: float, step
     for output in range(len(y)):
         past.y[newest, output] = y[output]
     for i in range(len(x)):
-        entry, lagged = alignment.inputs[i], x[i]
-        if rows and entry.lag != entry.declared:
-            lagged = follow_lag(past.filters[LAGGED, i], past.given[i], x[i], entry.lag, step)
-        past.filters[LAGGED, i], past.given[i] = lagged, x[i]
-        past.x[newest, i] = x[i] if lagged == x[i] else lagged + entry.declared / entry.lag * (x[i] - lagged)
+        entry, state = alignment.inputs[i], past.filters[LAGGED, i]
+        state, past.x[newest, i] = swap_lag(state, past.given[i], x[i], entry.declared, entry.lag, step * (rows > 0))
+        past.filters[LAGGED, i], past.given[i] = state, x[i]
     if rows < 2:
         for i in range(len(x)):
             out[i], past.filters[RATE, i], past.filters[LAGGED_RATE, i] = x[i], 0.0, 0.0
