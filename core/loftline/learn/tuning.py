@@ -144,6 +144,8 @@ NOISE_SHARE, IMPOSSIBLE_SHARE, MOST_UNDONE = 0.2, 2.0, 0.5
 INSTRUMENT_LAGS_S = 0.0, 0.03, 0.08, 0.2, 0.5, 1.2  # whose sums can stand for a closed loop's response
 TREND_S = 2.0  # slower motion is taken as the pilot's. A longer one leaves less bias in gusts, but spoils the value
 FIRST_STAGE_RIDGE, FIRST_STAGE_KEPT = 1e-5, 0.02  # and the share of its sums that outlasts a fault
+# The usual size of that between the residual and what the instruments leave of an input. More trades bias for scatter.
+FEEDBACK_CORRELATION = 0.25
 MOTION_MEMORY_S = 300.0  # of the first stage, and of each input's mean slope and its motion against the noise
 SLOPE_SAMPLES = 16  # between looks at those slopes
 

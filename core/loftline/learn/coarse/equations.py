@@ -124,7 +124,7 @@ class Equations:
     def _feedback_precisions(self, power: Floats, count: float) -> Floats:
         """What feedback or an input's noise adds cannot exceed the residual, and that sets its prior."""
         # A column may be all noise. If `noise.inputs` undid that and left nothing, its coefficient would diverge.
-        least = power / (count + 1e-200) + count * self.undone / tuning.MOST_UNDONE
+        least = power / (tuning.FEEDBACK_CORRELATION**2 * count + 1e-200) + count * self.undone / tuning.MOST_UNDONE
         return np.asarray(least + 1e-200)
 
     def _extra_precision(self, gram: Floats, count: float) -> tuple[Floats, np.ndarray]:
