@@ -67,23 +67,6 @@ def test_instruments_remove_most_of_that_bias():
     assert with_them < 0.5 * plain and with_them < without
 
 
-def test_instruments_keep_feedback_from_shortening_a_commands_lag():
-    found = []
-    for seed in range(4):
-        flight, model = fly(seed, seconds=120, gust=0.3, feedback=0.4, lag=0.05), new_model(SHAKES, lag=0.05)
-        model.learn(np.c_[flight.x[:, 0], flight.commands, flight.shakes], flight.y, flight.t)
-        found.append([model.health.timing["da"].lag.value, errors(model)[1]])
-    lag, error = np.mean(found, axis=0)
-    assert lag == pytest.approx(0.045, rel=0.25) and abs(error) < 0.08  # the plant's servo runs half a step early
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_learning_a_lag_does_not_outdate_what_the_instruments_explain(seed):
-    flight, model = fly(seed, seconds=60, gust=0.3, feedback=0.2, lag=0.05), new_model(SHAKES, lag=0.05)
-    model.learn(np.c_[flight.x[:, 0], flight.commands, flight.shakes], flight.y, flight.t)
-    assert abs(errors(model)[1]) < 0.15
-
-
 @seeds
 def test_noise_on_a_state_does_not_shrink_its_slope(seed):
     flight = fly(seed, seconds=120, feedback=0)

@@ -29,8 +29,7 @@ def place_columns(basis: CoarseBasis) -> Records:
         lagged = timed and any(entry.lag for entry in controls)
         slews = len(servos.intersection(named)) * len(tuning.TOP_SPEEDS)
         counts = 1 + len(named), len(controls), len(controls) * timed, len(controls) * lagged, slews * timed
-        remainders = len(named) + 2 * len(controls) * lagged  # of each input, and then of the rates and lags
-        ends = np.cumsum([size, *counts, remainders * bool(spec.instruments)])
+        ends = np.cumsum([size, *counts, len(named) * bool(spec.instruments)])
         for group, end in zip(GROUPS, ends, strict=True):
             place[group] = end
         place["width"] = -(-(ends[-1] + 1 + len(terms)) // LANES) * LANES

@@ -15,7 +15,7 @@ from loftline.learn.noise import instruments, scales, whitening, withholding
 from loftline.learn.source import RESTART, Source, count_sample, low_pass, restart
 from loftline.learn.state import Work
 from loftline.learn.timing import slewing
-from loftline.learn.timing.aligner import LAGGED, LAGGED_RATE, RATE, add_answers, align
+from loftline.learn.timing.aligner import LAGGED_RATE, RATE, add_answers, align
 from loftline.learn.vectors import dot
 from loftline.packed import Packed, unpack
 
@@ -60,8 +60,7 @@ def take_sample(
     tables, first = work.design.tables, status.samples == 0
     learning = moving and not work.changes.tracking[0]
     slewing.trail(work.slewing, work.alignment, source.past, tables.inputs, 1 / clock.rate, source.trailing)
-    step, rates = 0.0 if first else 1 / clock.rate, source.past.filters[RATE]
-    instruments.explain(work.first_stage, source.lagged, tables.inputs, work.alignment.inputs, aligned, rates, step)
+    instruments.explain(work.first_stage, source.lagged, tables.inputs, aligned, first)
     if learning:
         input_noise.observe(work.input_noise, source.past, tables.inputs, clock.rate)
     levels.move_to(work.levels, aligned)
@@ -141,7 +140,6 @@ def _fill_row(work: Work, source: Source, output: int, predicted: levels.Predict
     """All but the target. See `learn.columns`."""
     place, design, row = work.places[output], work.design, work.scratch.row
     inputs, gains, rates = design.tables.inputs, work.changes.gains[output], source.past.filters
-    unexplained = source.lagged.unexplained
     for column in range(place.width):
         row[column] = 0.0
     levels.add_columns(work.levels, output, predicted, row)
@@ -150,7 +148,7 @@ def _fill_row(work: Work, source: Source, output: int, predicted: levels.Predict
         index = design.named[output, k]
         row[place.offsets + 1 + k] = scaled(inputs, index, work.scratch.aligned[index], 1.0)
         if place.size > place.unexplained:
-            row[place.unexplained + k] = unexplained[LAGGED, index]
+            row[place.unexplained + k] = source.lagged.unexplained[index]
     for k in range(design.outputs[output].controls):
         index = design.controls[output, k]
         row[place.gains + k] = work.scratch.by_gain[index]
@@ -158,9 +156,6 @@ def _fill_row(work: Work, source: Source, output: int, predicted: levels.Predict
             row[place.rates + k] = gains[index] * rates[RATE, index] / inputs[index].half_range
         if place.slews > place.lags:
             row[place.lags + k] = gains[index] * rates[LAGGED_RATE, index] / inputs[index].half_range
-            if place.size > place.unexplained:
-                at = place.unexplained + design.outputs[output].slopes + 2 * k
-                row[at], row[at + 1] = unexplained[RATE, index], unexplained[LAGGED_RATE, index]
     if place.unexplained > place.slews:
         controls = design.controls[output, : design.outputs[output].controls]
         slewing.fill_columns(work.slewing, source.trailing, controls, gains, row[place.slews :])

@@ -23,7 +23,7 @@ from loftline.optimum.information import Information, Samples, is_gram_matrix
 from loftline.saved import Arrays, checked, copy_arrays, flatten, prefixed, require, under
 from loftline.spec.limits import MAX_LAG_S
 
-RESUME_VERSION = 5  # raise it when an array under "resume/" changes its meaning
+RESUME_VERSION = 4  # raise it when an array under "resume/" changes its meaning
 
 
 def named_arrays(updates: Updates, evidence: Evidence) -> dict[str, np.ndarray]:

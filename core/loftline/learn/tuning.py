@@ -142,10 +142,9 @@ NOISE_SHARE, IMPOSSIBLE_SHARE, MOST_UNDONE = 0.2, 2.0, 0.5
 
 # Instruments
 INSTRUMENT_LAGS_S = 0.0, 0.03, 0.08, 0.2, 0.5, 1.2  # whose sums can stand for a closed loop's response
-TREND_S = 2.0  # slower motion is taken as the pilot's. A longer one leaves less bias in gusts, but spoils the value
+TREND_S = 2.0  # slower motion of an input is the pilot's, and needs no instrument
 FIRST_STAGE_RIDGE, FIRST_STAGE_KEPT = 1e-5, 0.02  # and the share of its sums that outlasts a fault
-# The usual size of that between the residual and what the instruments leave of an input. More trades bias for scatter.
-FEEDBACK_CORRELATION = 0.25
+FEEDBACK_CORRELATION = 0.25  # the usual size of that between the residual and what the instruments leave of an input
 MOTION_MEMORY_S = 300.0  # of the first stage, and of each input's mean slope and its motion against the noise
 SLOPE_SAMPLES = 16  # between looks at those slopes
 
@@ -158,7 +157,7 @@ ROTOR_LEAD_S, LEAST_LEAD_S = 0.1, 0.015  # a rotor's acceleration torque over it
 LAG_ERROR, UNKNOWN_LAG_S, OWN_LAG_SHARE = (0.5, 0.02), 0.08, 0.25  # a share of the declared lag, and at least so many s
 LOST_SHARE = 0.05  # of the time. With more lost in dropouts, commands are guesses, and a declared lag is kept
 TIMING_FLOOR_S = 0.002  # what sampling leaves in any estimate
-TIMING_BIAS = 0.3  # as BIAS_SHARES, of the phase. Instruments remove only part of it
+TIMING_BIAS = 0.3  # as BIAS_SHARES, of the phase. Instruments do not remove it
 KNOWN_SLOPE = 0.3  # the relative deviation of a slope, beyond which it times nothing
 CLEAR_SKEW = 2.5  # deviations, before a control is shifted, and between outputs that disagree
 MOST_LEAD_S, MOST_SHIFT_S = 0.08, 0.25  # more is no skew between sensors

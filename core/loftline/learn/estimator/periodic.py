@@ -124,7 +124,7 @@ class Estimator:
         """So long after the last. `undone` is what `NoiseModel.measure_inputs` returns."""
         self.work.levels.coarse.slope_rows[:] *= math.exp(-seconds / tuning.MOTION_MEMORY_S)
         for output, named in enumerate(self.basis.fine.spec.slopes if self.basis.fine.spec.instruments else ()):
-            self.solver.equations[output].undone[: len(named)] = undone[output, named]
+            self.solver.equations[output].undone[:] = undone[output, named]
         self._start_steps()
 
     def _start_steps(self) -> None:

@@ -64,19 +64,10 @@ def new_past(spec: Spec) -> Past:
 
 
 @inline
-def follow_lag(state: float, before: float, now: float, lag: float, step: float) -> float:
+def _follow(state: float, before: float, now: float, lag: float, step: float) -> float:
     """A first-order lag, exactly, for an input that moves on a line."""
     behind = (now - before) * lag / step
     return now - behind + (state - before + behind) * math.exp(-step / lag)
-
-
-@inline
-def swap_lag(state: float, before: float, now: float, old: float, new: float, step: float) -> tuple[float, float]:
-    """For a signal that came through the `old` lag: the next `state`, and what it would be through the `new` one."""
-    if step == 0.0 or old == new:
-        return now, now
-    state = follow_lag(state, before, now, new, step)
-    return state, state + old / new * (now - state)
 
 
 @inline
@@ -91,9 +82,11 @@ def align(alignment: Alignment, past: Past, x: Floats, y: Floats, t: float, step
     for output in range(len(y)):
         past.y[newest, output] = y[output]
     for i in range(len(x)):
-        entry, state = alignment.inputs[i], past.filters[LAGGED, i]
-        state, past.x[newest, i] = swap_lag(state, past.given[i], x[i], entry.declared, entry.lag, step * (rows > 0))
-        past.filters[LAGGED, i], past.given[i] = state, x[i]
+        entry, lagged = alignment.inputs[i], x[i]
+        if rows and entry.lag != entry.declared:
+            lagged = _follow(past.filters[LAGGED, i], past.given[i], x[i], entry.lag, step)
+        past.filters[LAGGED, i], past.given[i] = lagged, x[i]
+        past.x[newest, i] = x[i] if lagged == x[i] else lagged + entry.declared / entry.lag * (x[i] - lagged)
     if rows < 2:
         for i in range(len(x)):
             out[i], past.filters[RATE, i], past.filters[LAGGED_RATE, i] = x[i], 0.0, 0.0
@@ -105,7 +98,7 @@ def align(alignment: Alignment, past: Past, x: Floats, y: Floats, t: float, step
         entry, before = alignment.inputs[i], past.filters[RATE, i]
         out[i], rate = _interpolate(past, rows, alignment.wait[0], i, past.times[then] - entry.shift)
         if entry.lag > 0.0:
-            past.filters[LAGGED_RATE, i] = follow_lag(past.filters[LAGGED_RATE, i], before, rate, entry.lag, step)
+            past.filters[LAGGED_RATE, i] = _follow(past.filters[LAGGED_RATE, i], before, rate, entry.lag, step)
         past.filters[RATE, i] = rate
     return int(then)
 
