@@ -67,6 +67,15 @@ def test_instruments_remove_most_of_that_bias():
     assert with_them < 0.5 * plain and with_them < without
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_the_deviation_covers_a_commands_lag_that_feedback_has_shortened(seed):
+    """On some seeds all of the lag passes for delay, which takes a third off the slope."""
+    flight, model = fly(seed, seconds=120, gust=1.0, feedback=0.4, lag=0.05), new_model(SHAKES, lag=0.05)
+    model.learn(np.c_[flight.x[:, 0], flight.commands, flight.shakes], flight.y, flight.t)
+    assert abs(errors(model)[1]) < 4 * deviations(model)[1]
+    assert abs(errors(model)[1]) < 0.25 or not model.assess(np.zeros(5)).identified[0, 1]
+
+
 @seeds
 def test_noise_on_a_state_does_not_shrink_its_slope(seed):
     flight = fly(seed, seconds=120, feedback=0)

@@ -57,7 +57,7 @@ def gather(updates: Updates) -> Evidence:
     slope_misfit, gain_misfit = updates.signatures.by_input(_misfit_variances(work.detector, shows_trends(work.clock)))
     # Rows that owe nothing to the last have no loop to close.
     in_flight = min(max(monitor.samples_a_radian() - 1, 0), 1)
-    share = in_flight * tuning.BIAS_SHARES[bool(updates.spec.instruments)]
+    share = in_flight * (tuning.BIAS_SHARES[bool(updates.spec.instruments)] + updates.timing.lag_bias(updates.period))
     slope_misfit[:, updates.spec.controls] = 0.0  # it is their gains'
     further_slopes, further_gains = estimator.further_variances()
     slope_variance += slope_misfit + further_slopes + (share * estimator.worst_served_bias()) ** 2

@@ -196,8 +196,16 @@ class Timing:
         """By input: the share of a slope that hangs on whether its lateness is lag or delay, which feedback blurs."""
         inputs = self._work.alignment.inputs
         learnt = np.minimum(np.abs(inputs["lag"] - inputs["declared"]), inputs["lag"])
-        doubtful = np.abs(inputs["shift"]) + tuning.DOUBTFUL_LAG_SHARE * learnt
-        return np.asarray(inputs["lag"] * doubtful / (period**2 + inputs["lag"] ** 2 + 1e-300))
+        doubtful = (np.abs(inputs["shift"]) + tuning.DOUBTFUL_LAG_SHARE * learnt) * self._commands
+        # Not to first order, which would vanish just when all of a lag has been taken for delay.
+        longer, served = (np.hypot(period, inputs["lag"] + more) + 1e-100 for more in (doubtful, 0.0))
+        return np.asarray(longer / served - 1)
+
+    def lag_bias(self, period: float) -> Floats:
+        """By input: what feedback takes from a command's slope by shortening its lag, as a share of the worst bias."""
+        inputs = self._work.alignment.inputs
+        lags = (inputs["lag"] + inputs["shift"].clip(0)) * self._commands
+        return np.asarray(tuning.TIMING_BIAS * lags * period / (period**2 + lags**2 + 1e-300))
 
     def _move(self, shift: Floats, lag: Floats, terms: Floats) -> None:
         if not (shift.any() or lag.any()):
