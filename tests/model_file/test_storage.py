@@ -203,6 +203,17 @@ def with_arrays(path, change):
     return path
 
 
+def with_clock(**fields):
+    def change(arrays):
+        clocks = {name: a.copy() for name, a in arrays.items() if name.endswith("resume/clock")}
+        assert clocks
+        for clock in clocks.values():
+            clock[[*fields]] = tuple(fields.values())
+        return arrays | clocks
+
+    return change
+
+
 FINE = SPEC | {"outputs": {"m": "s(alpha, q, cells=20) + left*s(alpha, cells=2) + right"}}
 OTHER_ALGORITHMS = {
     "no state": lambda arrays: {
@@ -219,6 +230,8 @@ OTHER_ALGORITHMS = {
     "absurd centres": lambda arrays: {
         name: a - 1e100 if name.endswith("detector.centres") else a for name, a in arrays.items()
     },
+    "a review in the future": with_clock(reviewed=2**63 - 1),
+    "negative times": with_clock(period=-1.0, timed=-1.0, untimed=-1.0),
     "a shorter buffer": lambda arrays: {name: a[1:] if "resume/opening" in name else a for name, a in arrays.items()},
     "no equations": lambda arrays: {name: a for name, a in arrays.items() if "model/equations" not in name},
 }

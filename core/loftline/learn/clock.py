@@ -91,5 +91,7 @@ def assume_steps(clock: Record, steps: Floats) -> None:
 
 
 def check_clock(clock: Record) -> None:
-    sound = 0 <= clock["seen"] < MAX_COUNT and tuning.RATE_RANGE[0] <= clock["rate"] <= tuning.RATE_RANGE[1]
-    require(sound and clock["updates_due"] <= clock["seen"] + tuning.UPDATE_SAMPLES and clock["block"] > 0, "clock")
+    require(0 <= clock["reviewed"] <= clock["seen"] < MAX_COUNT and 0 <= clock["epoch"] < MAX_COUNT, "clock")
+    require(clock["updates_due"] <= clock["seen"] + tuning.UPDATE_SAMPLES and clock["block"] > 0, "clock")
+    require(tuning.RATE_RANGE[0] <= clock["rate"] <= tuning.RATE_RANGE[1], "clock")
+    require(min(clock["period"], clock["timed"], clock["untimed"]) >= 0, "clock")
