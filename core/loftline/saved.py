@@ -1,6 +1,6 @@
 """State as named arrays, for checkpoints and model files."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -47,6 +47,10 @@ def copy_arrays(saved: Arrays, arrays: Arrays) -> None:
     """Fill each array from the saved one of its name."""
     for name, array in arrays.items():
         array[...] = checked(saved, name, array.shape, array.dtype)
+
+
+def require_moderate(arrays: Iterable[np.ndarray], name: str) -> None:
+    require(all(np.abs(array).max(initial=0) < MAX_SIZE for array in arrays if array.dtype == np.float64), name)
 
 
 def require(sound: bool | np.bool_, name: str) -> None:

@@ -203,6 +203,19 @@ def with_arrays(path, change):
     return path
 
 
+@pytest.mark.parametrize("still", [[0], [2], [0, 1, 2, 3]])
+def test_a_model_whose_inputs_have_not_all_moved_goes_on_exactly(still, tmp_path):
+    """Its ratios of noise to motion are vast, which must not pass for damage."""
+    model, x = new_model(True, SPEC), flight(0, 1500)
+    x[:700, still] = 0.0
+    model.learn(x[:700], measured(x[:700]))
+    model.save(tmp_path / "model")
+    loaded = loftline.load(tmp_path / "model")
+    for each in model, loaded:
+        each.learn(x[700:], measured(x[700:]))
+    assert np.array_equal(loaded.evaluate(ENVELOPE).jacobian, model.evaluate(ENVELOPE).jacobian)
+
+
 def with_clock(**fields):
     def change(arrays):
         clocks = {name: a.copy() for name, a in arrays.items() if name.endswith("resume/clock")}
@@ -226,6 +239,9 @@ OTHER_ALGORITHMS = {
     "absurd steps and filters": lambda arrays: {
         name: a + 1e300 if name.endswith(("aside", "metric", "source.means", "to_unique")) else a
         for name, a in arrays.items()
+    },
+    "absurd motion": lambda arrays: {
+        name: a + 1e300 if name.endswith(("0/motion", "gate.mean")) else a for name, a in arrays.items()
     },
     "absurd centres": lambda arrays: {
         name: a - 1e100 if name.endswith("detector.centres") else a for name, a in arrays.items()

@@ -20,7 +20,7 @@ from loftline.learn.noise.whitening import check_whitening
 from loftline.learn.timing.aligner import check_alignment
 from loftline.learn.updates import Updates
 from loftline.optimum.information import Information, Samples, is_gram_matrix
-from loftline.saved import Arrays, checked, copy_arrays, flatten, prefixed, require, under
+from loftline.saved import Arrays, checked, copy_arrays, flatten, prefixed, require, require_moderate, under
 from loftline.spec.limits import MAX_LAG_S
 
 RESUME_VERSION = 4  # raise it when an array under "resume/" changes its meaning
@@ -134,6 +134,7 @@ def _resume(updates: Updates, evidence: Evidence, saved: Arrays) -> None:
     copy_arrays(saved, prefixed("resume", counts))  # they give the lengths of the rest
     saving.make_room(updates.estimator, saved)
     copy_arrays(saved, _live(updates, evidence))
+    require_moderate(updates.tracker.arrays().values(), "faults")
     check_clock(clock := work.clock[0])
     rows.check_rows(work.rows, clock["updates_due"] - clock["seen"])
     opening.check_opening(work.opening)

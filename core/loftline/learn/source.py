@@ -19,7 +19,7 @@ from loftline.learn.noise.whitening import POLES
 from loftline.learn.timing.aligner import Past, check_past, new_past
 from loftline.learn.timing.slewing import new_trailing
 from loftline.learn.vectors import copy
-from loftline.saved import MAX_COUNT, MAX_SIZE, require
+from loftline.saved import MAX_COUNT, require, require_moderate
 from loftline.spec import Spec
 
 RESTART = -1  # in place of an epoch
@@ -136,5 +136,5 @@ def check_source(source: Source) -> None:
     require(0 <= status["open"] <= status["samples"] < MAX_COUNT and status["moving"] in (0, 1), "stream")
     require(source.onsets.onsets["start"].max() <= status["samples"], "stream")
     require(watches["withheld"].min() >= 0 and watches["kept"].min() >= 0, "stream")
-    require(max(np.abs(array).max(initial=0) for array in (source.trailing, source.means)) < MAX_SIZE, "stream")
+    require_moderate((*source.gate, *source.lagged, source.trailing, source.means, source.block), "stream")
     check_past(source.past)

@@ -11,7 +11,7 @@ from loftline.optimum.lapack import add_products, invert_factored, solve_factore
 from loftline.optimum.posterior import factor_guarded, factor_penalised
 from loftline.optimum.prior import Prior
 from loftline.optimum.setting import nominal_parameters
-from loftline.saved import require
+from loftline.saved import require, require_moderate
 
 NO_FLOOR = -1e3  # for the strengths until a change: far below any that the data could choose
 
@@ -44,6 +44,7 @@ class Equations:
     def check(self) -> None:
         require(is_gram_matrix(self.sums) and is_gram_matrix(self.extra) and is_gram_matrix(self.motion), "equations")
         require((self.undone >= 0).all() and self.feedback_count[0] >= 0, "equations")
+        require_moderate([self.motion], "equations")
 
     def information(self, held: Floats, mean: Floats, unit: float) -> Information:
         """The basis's equations with these rows too, the other parameters as in `mean`, and noise of this variance."""

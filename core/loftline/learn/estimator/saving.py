@@ -8,7 +8,7 @@ from loftline.learn.coarse.kalman import check_kalman
 from loftline.learn.detail.level import check_detail, weigh_cells
 from loftline.learn.detail.passes import CHANGED
 from loftline.learn.estimator.periodic import Estimator
-from loftline.saved import MAX_SIZE, Arrays, checked, prefixed, require
+from loftline.saved import Arrays, checked, prefixed, require, require_moderate
 
 MAX_PARAMETER = 1e30  # times its output's size: far beyond any that samples give
 
@@ -42,7 +42,7 @@ def finish(estimator: Estimator) -> None:
     _check_parameters(estimator)
     check_detail(detail)
     require(np.abs(coarse.metric).max(initial=0) < MAX_PARAMETER, "metric")
-    require(np.abs(estimator.arrays()["noise_to_unique"]).max() < MAX_SIZE, "noise_to_unique")
+    require_moderate([estimator.arrays()["noise_to_unique"]], "noise_to_unique")
     for equations in estimator.solver.equations:
         equations.check()
     weigh_cells(detail)
