@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from benchmarks.hexacopter import EFFECTIVENESS, HOVER, lose_a_motor
+from benchmarks.hexacopter import lose_a_motor
+from benchmarks.hexacopter_plant import EFFECTIVENESS, HOVER
 from benchmarks.rotorcraft import GRAVITY, STEP, rotor_spec
 from benchmarks.throws import throw
 from loftline.errors import SpecError
