@@ -113,3 +113,15 @@ def test_a_control_that_no_formula_names_never_fails():
     model.learn(np.c_[flight.x, flight.t / 120], flight.y, flight.t)
     assert "flap" not in {event.control for event in model.events}
     assert abs(errors(model, (0.85, 1))[1]) < 0.06
+
+
+@seeds
+def test_once_a_surface_has_crept_the_others_are_identified_only_where_flown_since(seed):
+    model, x, low = systems.trained(seed=seed), systems.flight(seed + 1, 5000), [-0.7, 0, 0.1, 0.1]
+    x[:, 0] = 0.1 * x[:, 0] + np.interp(np.arange(5000), [4000, 4300], [0.7, -0.7])
+    y = systems.measured(x, np.c_[np.ones(5000), np.interp(np.arange(5000), [0, 3000], [1, 0.5])])
+    model.learn(x[:4000], y[:4000])
+    assert "gradual" in [event.kind for event in model.events]
+    assert model.assess([0.7, 0, 0.1, 0.1]).identified[0, 2] and not model.assess(low).identified[0, 2]
+    model.learn(x[4000:], y[4000:])
+    assert model.assess(low).identified[0, 2]

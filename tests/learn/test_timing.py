@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lsim
 
 import loftline
 from benchmarks import random_flights
 from tests.conditioning import rolls
-from tests.learn.plant import errors, fly, learnt, multisines, new_model
+from tests.learn.plant import deviations, errors, fly, learnt, multisines, new_model
 
 seeds = pytest.mark.parametrize("seed", range(3))
 
@@ -68,3 +69,40 @@ def test_an_unknown_lag_far_below_the_airframes_is_not_swapped_with_it(seed):
 
 def test_a_lag_too_short_to_divide_by_acts_as_none():
     assert np.abs(errors(learnt(fly(0, seconds=10), lag=5e-324))).max() < 0.05
+
+
+@pytest.mark.parametrize("seed", [0, 4, 7, 8])
+def test_a_slope_that_gusts_lower_by_way_of_a_commands_lag_is_not_identified(seed):
+    flight = fly(seed, seconds=120, gust=0.6, feedback=0.4, lag=0.05)
+    model = new_model({name: {"range": [-1, 1], "instrument": True} for name in ("shake_da", "shake_dr")}, lag=0.03)
+    model.learn(np.c_[flight.x[:, 0], flight.commands, flight.shakes], flight.y, flight.t)
+    assert abs(errors(model)[1]) < 0.25 or not model.assess(np.zeros(5)).identified[0, 1]
+    assert abs(errors(model)[1]) < 3 * deviations(model)[1]
+
+
+def test_a_lag_that_clean_flight_has_shown_leaves_no_doubt():
+    flight, model = fly(0, noise=0.02, lag=0.06), new_model(lag=0.02)
+    model.learn(np.c_[flight.x[:, 0], flight.commands], flight.y, flight.t)
+    assert (np.abs(errors(model)) < 2 * deviations(model)).all() and deviations(model)[1] < 0.04
+
+
+def short_period(method, late_rows):
+    """Learnt from alpha' = q - alpha and q' = -20 alpha - 2 q + 15 de, with a vane that is so many rows late."""
+    rng, t, slopes = np.random.default_rng(0), np.arange(4000) / 100, np.array([-20.0, -2, 15])
+    de, gust = 0.1 * multisines(rng, t).T
+    dynamics = [[-1, 1], slopes[:2]], [[0, 1], [slopes[2], 0]], np.eye(2), np.zeros((2, 2))
+    x = np.c_[lsim(dynamics, np.c_[de, 0.3 * gust], t)[1], de]
+    y = x @ slopes + 0.05 * rng.normal(size=len(t))
+    x[:, 0] = np.roll(x[:, 0], late_rows)
+    inputs = {"alpha": {"range": [-0.5, 0.5]}, "q": {"range": [-2, 2]}, "de": {"range": [-1, 1], "control": True}}
+    model = loftline.Model({"inputs": inputs, "outputs": {"q_dot": "alpha + q + de"}})
+    getattr(model, method)(x[10:], y[10:], t[10:])
+    return model.evaluate(x[0]).jacobian[0] - slopes, model.assess(x[0])
+
+
+@pytest.mark.parametrize("method", ["learn", "fit"])
+def test_a_late_vane_passes_for_damping_and_the_deviation_says_by_how_much(method):
+    error, assessment = short_period(method, 4)
+    assert error[1] == pytest.approx(-20 * 0.04, rel=0.2)  # the stiffness times the skew
+    assert assessment.jacobian_std[0, 1] == pytest.approx(abs(error[1]), rel=0.25)
+    assert assessment.identified[0].tolist() == [True, False, True]

@@ -57,7 +57,7 @@ def _sum_rows(updates: Updates, source: Packed[Source], rows: Rows) -> None:
     restart_filters(work.clock[0])
     while row < len(rows[0]):
         row = go_over(updates.packed, source, solver.covariance, *rows, row)
-        solver.commit(work.rows.filled.item(), np.inf)
+        solver.commit(work.rows.filled.item(), work.clock["rate"].item(), fading=False)
 
 
 def learn_again(updates: Updates, source: Packed[Source], rows: Rows) -> float:

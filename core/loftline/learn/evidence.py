@@ -10,6 +10,7 @@ from loftline.learn.estimator.levels import Posterior, posterior
 from loftline.learn.faults.calibration import shows_trends
 from loftline.learn.faults.detector import INFORMATION, SCORE, Detector, clear_misfit
 from loftline.learn.faults.local_gains import Places, node_variances
+from loftline.learn.timing.commands import ambiguity, bias_shares
 from loftline.learn.updates import Updates
 from loftline.optimum.prior import AFFINE_VARIANCE
 from loftline.saved import Derived
@@ -54,29 +55,32 @@ def gather(updates: Updates) -> Evidence:
     work, monitor, estimator = updates.work, updates.monitor, updates.estimator
     count, variance, separable = work.scales["count"], work.scales["variance"], monitor.motion.separable
     slope_variance, gain_variance = updates.signatures.by_input(change_variances(updates))
-    slope_misfit, gain_misfit = updates.signatures.by_input(_misfit_variances(work.detector, shows_trends(work.clock)))
+    trends = shows_trends(work.clock)
+    slope_misfit, gain_misfit = updates.signatures.by_input(_misfit_variances(work.detector, trends))
     # Rows that owe nothing to the last have no loop to close.
-    in_flight = min(max(monitor.samples_a_radian() - 1, 0), 1)
-    share = in_flight * (tuning.BIAS_SHARES[bool(updates.spec.instruments)] + updates.timing.lag_bias(updates.period))
+    in_flight, timing, period = min(max(monitor.samples_a_radian() - 1, 0), 1), updates.timing, updates.period
+    lateness = work.alignment.inputs, timing.commands
+    bias = bias_shares(*lateness, bool(updates.spec.instruments), period) * estimator.worst_served_bias()
     slope_misfit[:, updates.spec.controls] = 0.0  # it is their gains'
     further_slopes, further_gains = estimator.further_variances()
-    slope_variance += slope_misfit + further_slopes + (share * estimator.worst_served_bias()) ** 2
+    slope_variance += slope_misfit + further_slopes + (in_flight * bias) ** 2
     if not monitor.all_separable:
         amplitudes = np.array([monitor.amplitude(output) or 1.0 for output in range(len(count))])
         slope_variance = np.where(separable, slope_variance, AFFINE_VARIANCE * amplitudes[:, None] ** 2)
     explained = (count >= tuning.LEAST_SAMPLES) & (work.scales["noise"] - work.scales["slow"] <= 2 * variance)
     gain_variance += gain_misfit + further_gains
     gain_variance += tuning.LEAST_MISFIT**2 * in_flight * (work.clock["period"].item() > 0)
-    gain_variance += updates.timing.ambiguity(updates.period) ** 2
+    gain_variance += ambiguity(*lateness, estimator, period) ** 2
     gains = work.changes.gains if work.changes.tracking.item() else estimator.gains()
+    margins = 1 + tuning.YOUNG_SAMPLES / np.maximum(count, 1)
     return Evidence(
-        posterior(work.levels, estimator.solver.covariance, 1 + tuning.YOUNG_SAMPLES / np.maximum(count, 1)),
+        posterior(work.levels, estimator.solver.covariance, margins, in_flight * timing.skew_errors),
         known=count >= tuning.UNSCREENED_SAMPLES / 2,
         variance=_signal_variances(updates),
         slope_variance=slope_variance,
         gain_variance=gain_variance,
         gain_places=work.local_gains.places,
-        local_gain_variance=node_variances(work.local_gains, (gains * estimator.shares()).sum(axis=0)),
+        local_gain_variance=node_variances(work.local_gains, (gains * estimator.shares()).sum(axis=0), trends),
         separable=separable & explained[:, None],
         heads=estimator.heads(work.served.shown),
     )

@@ -141,6 +141,8 @@ def _resume(updates: Updates, evidence: Evidence, saved: Arrays) -> None:
     hold.check_hold(work.hold)
     samples.check_store(work.store)
     check_alignment(work.alignment, updates.spec)
+    require(0 <= work.local_gains.creep[0] <= 1, "faults")
+    require_moderate([updates.timing.skew_errors], "timing")
     check_scales(work.scales)
     check_whitening(work.whitening)
     check_detector(work.detector)

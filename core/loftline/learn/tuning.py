@@ -149,10 +149,11 @@ MOTION_MEMORY_S = 300.0  # of the first stage, and of each input's mean slope an
 SLOPE_SAMPLES = 16  # between looks at those slopes
 
 # Timing. These are deviations before any data
-SHARED_SKEW_S, OWN_SKEW_S = 0.04, 0.005  # of all controls together, and of each
+SHARED_SKEW_S, OWN_SKEW_S = 0.04, 0.005  # of all controls together or all states, and of each control
 COMMAND_SKEW_S = 0.0015  # in place of both for a command, whose lag is the likelier cause,
 SKEW_TAIL_S = 0.06  # but it grows as the square of a shift over this, so that a real one is not held back
 DOUBTFUL_LAG_SHARE = 0.5  # of what was learnt of a lag, which may be delay
+MOST_FEIGNED_LAG = 4.0  # times what feedback could explain: the rest of a clean flight's lateness is sure
 ROTOR_LEAD_S, LEAST_LEAD_S = 0.1, 0.015  # a rotor's acceleration torque over its steady one, and what is only a skew
 LAG_ERROR, UNKNOWN_LAG_S, OWN_LAG_SHARE = (0.5, 0.02), 0.08, 0.25  # a share of the declared lag, and at least so many s
 LOST_SHARE = 0.05  # of the time. With more lost in dropouts, commands are guesses, and a declared lag is kept
@@ -255,6 +256,7 @@ RESHAPED_NOISE = 0.01  # of that change: the least noise that relearning assumes
 # A surface's gain may differ from place to place by this share of what it has lost. That is measured at so many nodes
 # along an input, each of which forgets what would make it surer than the last.
 UNEVEN_LOSS, GAIN_NODES, SUREST_LOCAL_GAIN = 0.6, 11, 0.05
+NODE_CHANCES = 4.0  # over a node's information: a loss there counts beyond nearly three of its deviations
 SHAPE_DRIFT = 100.0  # the prior expects mostly slopes, but what the tracker leaves of a change is mostly shape
 SHARED_ERROR_S = 1.0  # a change of shape errs alike for so long, so it outweighs as many samples' noise
 # Splines are mirrored once a gain has been past this, by so many of its deviations, so long after the alarm.
@@ -270,9 +272,9 @@ SPEED_MEMORY_S, RECOVERY_S, STILL_RESPONSE = 0.02, 0.5, 0.1
 
 # What can be trusted
 YOUNG_SAMPLES = 100.0  # with so few, the prior's scale and the noise are guesses, and the covariance counts double
-# The share of the worst bias that feedback and noisy inputs could cause which counts as a deviation, without
-# instruments and with them.
-BIAS_SHARES = 0.42, 0.16
+# The share of the worst bias that feedback and noisy inputs could cause which counts as a deviation: without
+# instruments, with them, and with them for a command, whose lag's columns they leave as they are.
+BIAS_SHARES = 0.42, 0.16, 0.32
 IMITATION = 0.65  # of the noise over the motion that no spline imitates, since only a part of that answers the noise
 MISFIT_MARGIN = 2.5  # times the misfit's variance, since windows average much of it away
 # With `polish` off, a derivative is off by the first of these over the samples learnt, and at worst by the second.

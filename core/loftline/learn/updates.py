@@ -12,6 +12,7 @@ from loftline.learn.clock import begin_review, restart_filters, schedule, set_bl
 from loftline.learn.coarse.basis import CoarseBasis
 from loftline.learn.columns import Signatures
 from loftline.learn.estimator.periodic import Estimator
+from loftline.learn.faults import local_gains
 from loftline.learn.faults.actuators import take_news
 from loftline.learn.faults.calibration import Calibration
 from loftline.learn.faults.findings import Finding
@@ -48,6 +49,13 @@ class Updates:
         return arrays
 
     def run(self, source: Source, effort: float) -> list[Finding]:
+        findings = self._run(source, effort)
+        for finding in findings:
+            if finding.kind == "gradual" and finding.gain is not None:
+                local_gains.suspect_all(self.work.local_gains, finding.gain)
+        return findings
+
+    def _run(self, source: Source, effort: float) -> list[Finding]:
         work, estimator, solver = self.work, self.estimator, self.estimator.solver
         findings = [Finding(kind, [], control, gain) for control, kind, gain in take_news(self.spec, work.actuators)]
         if work.detector.alarm.item() or work.changes.tracking.item():

@@ -6,6 +6,7 @@ from loftline.arrays import Floats, Ints
 from loftline.basis.layout import Layout
 from loftline.learn import tuning
 from loftline.learn.columns import span
+from loftline.learn.timing.state_skews import Pairs, central_rates
 from loftline.optimum.information import ROUNDING, Information, is_gram_matrix
 from loftline.optimum.lapack import add_products, invert_factored, solve_factored
 from loftline.optimum.posterior import factor_guarded, factor_penalised
@@ -36,15 +37,16 @@ class Equations:
         self.strengths = np.zeros(self.prior.strength_count)
         self.least_strengths = np.full(self.prior.strength_count, NO_FLOOR)
         self.motion = np.zeros((self.head + 1,) * 2)  # fading sums of the whitened 1 and inputs, and of a plain 1
+        self.by_rates = np.zeros((size, self.head - 1))  # of the rows times the inputs' rates: see `timing.state_skews`
 
     def arrays(self) -> dict[str, Floats]:
         names = "sums", "count", "feedback_count", "centre", "extra", "undone", "strengths", "least_strengths", "motion"
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in (*names, "by_rates")}
 
     def check(self) -> None:
         require(is_gram_matrix(self.sums) and is_gram_matrix(self.extra) and is_gram_matrix(self.motion), "equations")
         require((self.undone >= 0).all() and self.feedback_count[0] >= 0, "equations")
-        require_moderate([self.motion], "equations")
+        require_moderate([self.motion, self.by_rates], "equations")
 
     def information(self, held: Floats, mean: Floats, unit: float) -> Information:
         """The basis's equations with these rows too, the other parameters as in `mean`, and noise of this variance."""
@@ -64,7 +66,7 @@ class Equations:
         self.motion[:-1, :-1] += gram[: self.head, : self.head] / unit
         self.motion[-1, -1] += abs(count)
 
-    def add(self, rows: Floats, kept: float = 1.0) -> None:
+    def add(self, rows: Floats, kept: float = 1.0, pairs: Pairs | None = None) -> None:
         """`kept` is the share of `motion` that is not to fade."""
         add_products(self.sums, rows, 1.0)
         inputs, count = rows[:, self.change.start : self.change.start + self.head], np.count_nonzero(rows[:, -1])
@@ -73,14 +75,17 @@ class Equations:
         self.motion[:] *= kept
         self.motion[:-1, :-1] += inputs.T @ inputs
         self.motion[-1, -1] += count
+        if pairs:
+            self.by_rates += rows[:, :-1].T @ central_rates(inputs[:, 1:], pairs)
 
     def clear(self) -> None:
-        self.sums[:] = self.count[:] = self.feedback_count[:] = self.motion[:] = self.pull[:] = 0.0
+        self.sums[:] = self.count[:] = self.feedback_count[:] = self.motion[:] = self.pull[:] = self.by_rates[:] = 0.0
 
     def rescale(self, factor: float) -> None:
         """The rows' noise had this many times the variance that they were divided by."""
         self.sums /= factor
         self.pull /= factor
+        self.by_rates /= factor
         self.motion[:-1, :-1] /= factor
 
     def set_prior(self, columns: Ints, centre: Floats, covariance: Floats) -> None:
@@ -177,7 +182,7 @@ class Equations:
         step = np.zeros(len(mean))
         step[which] = -mean[which]
         self.shift(step)
-        self.sums[which] = self.sums[:, which] = self.pull[which] = 0.0
+        self.sums[which] = self.sums[:, which] = self.pull[which] = self.by_rates[which] = 0.0
 
     def feedback_power(self, mean: Floats) -> float:
         """The mean square of what the `unexplained` columns have explained, over the noise's variance."""
@@ -190,9 +195,10 @@ class Equations:
         precision = self.sums[own, own] + np.diag(self._feedback_precisions(power, self.feedback_count[0]))
         along = np.linalg.solve(precision, self.sums[own])
         self.pull -= self.pull[own] @ along[:, :-1]
+        self.by_rates -= along[:, :-1].T @ self.by_rates[own]
         explained = self.sums[:, own] @ along
         self.sums -= (explained + explained.T) / 2
-        self.sums[own] = self.sums[:, own] = self.pull[own] = self.feedback_count[0] = 0.0
+        self.sums[own] = self.sums[:, own] = self.pull[own] = self.by_rates[own] = self.feedback_count[0] = 0.0
 
     def free_change(self, mean: Floats, centre: Floats, covariance: Floats) -> None:
         """The offsets and gains were as in `mean` until now, and from now on have this prior."""
@@ -223,6 +229,7 @@ class Equations:
         lost = np.eye(len(gram)) - kept
         weakened = kept.T @ gram @ kept + lost.T @ precision @ lost
         self.sums[self.basis, self.basis] = (weakened + weakened.T) / 2
+        self.by_rates[self.basis] = kept.T @ self.by_rates[self.basis]
         self.agree_with(mean, min(self.count[0], len(gram)))
         # Old samples now say that nothing departs from the new centre, which must not pass for certainty.
         self.centre[self.basis], self.least_strengths[:] = mean[self.basis], self.strengths
@@ -233,6 +240,7 @@ class Equations:
         self.sums[:, self.basis] = self.sums[:, self.basis] @ matrix
         self.sums[:] = (self.sums + self.sums.T) / 2
         self.pull[self.basis] = matrix.T @ self.pull[self.basis]
+        self.by_rates[self.basis] = matrix.T @ self.by_rates[self.basis]
         self.centre[self.basis] = matrix @ self.centre[self.basis]
 
 

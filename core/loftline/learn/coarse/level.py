@@ -102,10 +102,12 @@ def mean(probe: Probe, parameters: Floats, output: int, x: Floats, gains: Floats
 
 
 @inline
-def variance(probe: Probe, covariance: Floats, size: int, output: int, x: Floats, gains: Floats, wrt: int) -> float:
-    """Of the value or of one derivative. The covariance is of `size` parameters."""
+def variance(
+    probe: Probe, covariance: Floats, size: int, output: int, x: Floats, gains: Floats, wrt: int
+) -> tuple[float, int]:
+    """Of the value or of one derivative, and the length of its row. The covariance is of `size` parameters."""
     count = output_row(probe.design, output, x, gains, probe.point, wrt, probe.row)
-    return abs(quadratic_form(simd.start(covariance), size, probe.row, count))
+    return abs(quadratic_form(simd.start(covariance), size, probe.row, count)), count
 
 
 @inline

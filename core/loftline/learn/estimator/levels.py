@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from loftline.arrays import Flags, Floats, Records
-from loftline.basis.design import Design, add_row, output_row
+from loftline.basis.design import Design, add_row, output_row, row_dot
 from loftline.basis.row import VALUE, Record, cell_of, locate
 from loftline.jit import inline
 from loftline.learn import tuning
@@ -41,6 +41,7 @@ class Posterior(NamedTuple):
     places: Derived[Records]  # see `learn.columns`
     covariance: Derived[Floats]
     margins: Floats  # (outputs): what multiplies the covariance
+    skew_errors: Floats  # (columns): see `timing.state_skews`
     visits: Derived[Floats]  # of the coarse level's cells
     fine_visits: Derived[Visits]
     priors: Floats  # see `detail.shrinkage`
@@ -71,10 +72,10 @@ def _new_probes(*designs: Design) -> Probes:
     return Probes._make(map(coarse.new_probe, designs))
 
 
-def posterior(levels: Levels, covariance: Floats, margins: Floats) -> Posterior:
+def posterior(levels: Levels, covariance: Floats, margins: Floats, skew_errors: Floats) -> Posterior:
     visits, prior = levels.coarse.visits, levels.detail.shrinkage
     arrays = visits.weight, levels.detail.cells.visits, prior.priors.copy(), prior.outputs["noise"] * margins
-    return Posterior(levels.coarse.kalman.places, covariance, margins, *arrays)
+    return Posterior(levels.coarse.kalman.places, covariance, margins, skew_errors, *arrays)
 
 
 @inline
@@ -124,13 +125,12 @@ def served_derivative(
 @inline
 def variance(known: Posterior, probes: Probes, output: int, x: Floats, gains: Floats, wrt: int) -> float:
     """After `move_probes`: that of the value, or of one derivative."""
-    covariance, fine = known.covariance[known.places[output].matrix :], probes.fine
-    smooth = known.margins[output] * coarse.variance(
-        probes.coarse, covariance, known.places[output].size, output, x, gains, wrt
-    )
+    place, fine = known.places[output], probes.fine
+    smooth, count = coarse.variance(probes.coarse, known.covariance[place.matrix :], place.size, output, x, gains, wrt)
+    skewed = row_dot(probes.coarse.row, 0, count, known.skew_errors[place.vector :])
     arrays = fine.design.tables, fine.point, known.fine_visits, known.priors
     local: float = cells.variance(*arrays, known.noise[output], output, x, gains, wrt)
-    return float(smooth + local)
+    return float(known.margins[output] * smooth + skewed**2 + local)
 
 
 @inline

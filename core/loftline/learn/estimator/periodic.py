@@ -40,7 +40,9 @@ class Estimator:
         self._collinearity = Collinearity(basis, work.value.scales, work.value.store, work.value.hold, monitor)
         # By output and scaled input, at a gain of 1: the mean slope where the flight has been, and its variance; and
         # the residual's deviation over that of the input's own motion, net of the other inputs and net of the splines.
-        self.slopes, self.slope_variance, self.noise_to_motion, self._noise_to_unique = np.zeros((4, *shape))
+        self.slopes, self.slope_variance, self.noise_to_motion, self.noise_to_unique = np.zeros((4, *shape))
+        self.slope_by_lag = np.zeros(shape)  # the share of a command's slope that a second of its lag would change
+        self._has_splines = np.array([[bool(terms)] for terms in basis.fine.spec.terms])
         self._named = np.zeros(shape, np.bool_)
         for output, named in enumerate(basis.fine.spec.slopes):
             self._named[output, named] = True
@@ -48,7 +50,8 @@ class Estimator:
     def arrays(self) -> dict[str, np.ndarray]:
         own = {"slopes": self.slopes, "slope_variance": self.slope_variance, "noise_to_motion": self.noise_to_motion}
         passes = self.work.levels.detail.passes
-        own["noise_to_unique"], own["changed"] = self._noise_to_unique, passes.changed[: passes.counts[CHANGED]]
+        own["noise_to_unique"], own["changed"] = self.noise_to_unique, passes.changed[: passes.counts[CHANGED]]
+        own["slope_by_lag"] = self.slope_by_lag
         own |= {"collinearity": self._collinearity.variance, "collinearity_due": self._collinearity.due}
         return (
             own | prefixed("solver", self.solver.arrays()) | prefixed("correction", self.passes.correction()._asdict())
@@ -102,7 +105,7 @@ class Estimator:
 
     def worst_served_bias(self) -> Floats:
         """The same of the splines. In a limit cycle they can imitate most of a control's motion, however large."""
-        ratio = np.maximum(self.noise_to_motion, tuning.IMITATION * self._noise_to_unique)
+        ratio = np.maximum(self.noise_to_motion, tuning.IMITATION * self.noise_to_unique * self._has_splines)
         return _worst_bias(ratio, self.slopes * self.work.changes.gains)
 
     def measure_slopes(self) -> None:
@@ -114,8 +117,11 @@ class Estimator:
             means[:, 0] = 0.0
             influence = means @ self.solver.matrix(output)[own]
             variance = (influence[:, own] * means).sum(axis=1)
-            if spec.terms[output]:
-                self._noise_to_unique[output, named] = equations.noise_to_unique_motion(influence)
+            self.noise_to_unique[output, named] = equations.noise_to_unique_motion(influence)
+            if len(lags := np.r_[span(coarse.kalman.places[output], "lags", "slews")]):
+                rows = np.flatnonzero(np.isin(named, spec.controls))
+                by_lag = influence[rows, lags] / (np.abs(self.solver.matrix(output)[lags, lags]) + 1e-300)
+                self.slope_by_lag[output, np.array(named)[rows]] = np.abs(by_lag)
             self.slopes[output, named] = means @ self.solver.means[output][own]
             self.slope_variance[output, named] = np.where(variance > 0, np.minimum(variance, widest), widest)
             self.noise_to_motion[output, named] = equations.noise_to_motion(self.solver.held(output))
@@ -142,7 +148,7 @@ class Estimator:
             )
             if self.basis.bare and spec.terms[output] and not track["stepped"]:
                 work.levels.coarse.aside[output] = 0.0
-                self.solver.commit(work.rows.filled.item(), np.inf)
+                self.solver.commit(work.rows.filled.item(), work.clock["rate"].item(), fading=False)
                 equations.settle(equations.basis, self.solver.means[output])
                 track["stepped"], track["weight"] = 1, 0.0
                 restart_filters(work.clock[0])

@@ -42,7 +42,7 @@ def finish(estimator: Estimator) -> None:
     _check_parameters(estimator)
     check_detail(detail)
     require(np.abs(coarse.metric).max(initial=0) < MAX_PARAMETER, "metric")
-    require_moderate([estimator.arrays()["noise_to_unique"]], "noise_to_unique")
+    require_moderate([estimator.noise_to_unique, estimator.slope_by_lag], "noise_to_unique")
     for equations in estimator.solver.equations:
         equations.check()
     weigh_cells(detail)

@@ -2,9 +2,10 @@
 
 Along the surface's own deflection, and along each input of a spline, the innovations are regressed on its effect at
 a few nodes. With U and I the sums there, and P the prior variance of the gain's local error, that error's expected
-square is (U V)² + V, where V = 1 / (I + 1/P).
+square is (U V)² + V, where V = 1 / (I + 1/P). A loss that a node shows beyond chance counts whatever P is.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ class Places(NamedTuple):
 class LocalGains(NamedTuple):
     places: Derived[Places]
     sums: Floats  # (2, surfaces, lines, NODES): U and I
+    creep: Floats  # (1): the largest gradual loss of any surface
 
 
 def new_local_gains(spec: Spec) -> LocalGains:
@@ -37,13 +39,16 @@ def new_local_gains(spec: Spec) -> LocalGains:
     along = np.array([[index, *sorted(states)] for index in controls], np.int64).reshape(-1, 1 + len(states))
     surfaces = np.full(len(spec.inputs), NO_SURFACE)
     surfaces[controls] = range(len(controls))
-    return LocalGains(Places(surfaces, along), np.zeros((2, *along.shape, NODES)))
+    return LocalGains(Places(surfaces, along), np.zeros((2, *along.shape, NODES)), np.zeros(1))
 
 
 @inline
-def _between_nodes(inputs: Records, index: int, x: Floats) -> tuple[int, float]:
+def _between_nodes(inputs: Records, index: int, line: int, x: Floats) -> tuple[int, float]:
     """The node below, and the share of the one above."""
-    place = (min(max(scaled(inputs, index, x[index], 1.0), -1.0), 1.0) + 1.0) * (NODES - 1) / 2
+    z = min(max(scaled(inputs, index, x[index], 1.0), -1.0), 1.0)
+    if line == 0:  # free play and blow-back set in at small deflections, so the nodes crowd there
+        z = math.copysign(math.sqrt(abs(z)), z)
+    place = (z + 1.0) * (NODES - 1) / 2
     node = min(max(int(place), 0), NODES - 2)
     return node, place - node
 
@@ -57,7 +62,7 @@ def add_block(local: LocalGains, detector: Detector, design: Design, output: int
         surface = local.places.surfaces[design.controls[output, k]]
         effect = detector.signatures[output, 1 + space.slopes + k]
         for line in range(0 if surface == NO_SURFACE else local.places.along.shape[1]):
-            below, share = _between_nodes(design.tables.inputs, local.places.along[surface, line], x)
+            below, share = _between_nodes(design.tables.inputs, local.places.along[surface, line], line, x)
             scores, informations = local.sums[SCORE, surface, line], local.sums[INFORMATION, surface, line]
             for node in (below, below + 1):
                 weighted = weight * effect * (1.0 - share if node == below else share)
@@ -72,12 +77,19 @@ def forget(local: LocalGains, controls: Ints) -> None:
     local.sums[:, surfaces[surfaces != NO_SURFACE]] = 0.0
 
 
-def node_variances(local: LocalGains, gains: Floats) -> Floats:
-    """By surface, line and node. `gains` is by input."""
-    lost = (1 - np.abs(gains[local.places.along[:, 0]])).clip(0)
+def suspect_all(local: LocalGains, gain: float) -> None:
+    """A surface has crept to this gain. The cause, such as ice, may act on the others, and wherever it likes."""
+    local.creep[0], local.sums[:] = max(local.creep[0], min(abs(1 - abs(gain)), 1.0)), 0.0
+
+
+def node_variances(local: LocalGains, gains: Floats, trends: bool) -> Floats:
+    """By surface, line and node. `gains` is by input. Until `trends` show, the nodes hold a new model's own errors."""
+    lost = (1 - np.abs(gains[local.places.along[:, 0]])).clip(local.creep[0])
+    score, information = local.sums[SCORE], np.abs(local.sums[INFORMATION]) + 1e-100
     prior = (tuning.UNEVEN_LOSS * lost)[:, None, None] ** 2
-    variance = prior / (1 + prior * np.abs(local.sums[INFORMATION]))
-    return np.asarray((local.sums[SCORE] * variance) ** 2 + variance)
+    variance = prior / (1 + prior * information)
+    shown = (np.minimum(score, 0) / information) ** 2 - tuning.NODE_CHANCES / information
+    return np.asarray(np.maximum((score * variance) ** 2 + variance, trends * tuning.MISFIT_MARGIN * shown))
 
 
 @inline
@@ -85,7 +97,7 @@ def variance_at(places: Places, variances: Floats, inputs: Records, index: int, 
     """Of one input's gain at x: the largest along any line."""
     surface, largest = places.surfaces[index], 0.0
     for line in range(0 if surface == NO_SURFACE else places.along.shape[1]):
-        below, share = _between_nodes(inputs, places.along[surface, line], x)
+        below, share = _between_nodes(inputs, places.along[surface, line], line, x)
         nodes = variances[surface, line]
         largest = max(largest, nodes[below] + share * (nodes[below + 1] - nodes[below]))
     return largest

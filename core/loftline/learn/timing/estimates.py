@@ -11,10 +11,11 @@ import numpy as np
 
 from loftline.arrays import Flags, Floats, Ints
 from loftline.learn import tuning
-from loftline.learn.columns import span
+from loftline.learn.columns import parameter_span, span
 from loftline.learn.estimator.periodic import Estimator
 from loftline.learn.state import Work
 from loftline.learn.timing.aligner import RING
+from loftline.learn.timing.state_skews import sensitivity
 from loftline.spec.limits import MAX_LAG_S
 
 
@@ -47,27 +48,28 @@ class Timing:
         self._controls = np.array([entry.control for entry in spec.inputs])
         self._instrumented = bool(spec.instruments)
         self._rotors = np.array([entry.is_rotor for entry in spec.inputs])
-        self._commands = (work.alignment.inputs["declared"] > 0) & self._controls
+        self.commands = (work.alignment.inputs["declared"] > 0) & self._controls
         self._least_shifts = np.array([-entry.delay for entry in spec.inputs]) - tuning.MOST_LEAD_S * ~self._rotors
         declared = np.maximum(tuning.LAG_ERROR[0] * work.alignment.inputs["declared"], tuning.LAG_ERROR[1])
         self._unknown = np.array([entry.lag == "auto" for entry in spec.inputs])
         self._shortest_lags = work.alignment.inputs["declared"] / tuning.SHORTEST_LAG_SHARE
         self._lag_errors = np.where(self._unknown, tuning.UNKNOWN_LAG_S, declared)
-        shared = np.where(self._commands, tuning.COMMAND_SKEW_S, tuning.SHARED_SKEW_S) * self._controls
-        self._skews = shared, np.where(self._commands, tuning.COMMAND_SKEW_S, tuning.OWN_SKEW_S) * self._controls
-        errors = np.hypot(*self._skews), self._lag_errors * self._commands
+        shared = np.where(self.commands, tuning.COMMAND_SKEW_S, tuning.SHARED_SKEW_S) * self._controls
+        self._skews = shared, np.where(self.commands, tuning.COMMAND_SKEW_S, tuning.OWN_SKEW_S) * self._controls
+        errors = np.hypot(*self._skews), self._lag_errors * self.commands
         delays, lags = (np.array([0 * error, error]) for error in errors)
         lags[0] = work.alignment.inputs["lag"]
         self._leads = np.full(len(spec.outputs), tuning.ROTOR_LEAD_S)  # the size of each output's rotors' rate terms
+        self.skew_errors = np.zeros(len(work.parameters))  # what the states' skew may have added to each
         self.found = Found(delays, lags, np.zeros((2, *work.changes.gains.shape)))
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return self.found._asdict() | {"leads": self._leads}
+        return self.found._asdict() | {"leads": self._leads, "skew_errors": self.skew_errors}
 
     def take_over(self, lags: Floats, shifts: Floats, rate_terms: Floats) -> None:
         """Start from what another learner found."""
         inputs = self._work.alignment.inputs
-        inputs["lag"] = np.where(self._commands & (lags > 0), lags, inputs["lag"])
+        inputs["lag"] = np.where(self.commands & (lags > 0), lags, inputs["lag"])
         inputs["shift"] = shifts * self._controls
         self.found.lags[0], self.found.delays[0], self.found.rate_terms[0] = inputs["lag"], inputs["shift"], rate_terms
         for output, controls, rates, *_ in self._columns:
@@ -82,7 +84,7 @@ class Timing:
             equations, slopes = solver.equations[output], estimator.slopes[output]
             sizes = np.sqrt(slopes**2 + estimator.slope_variance[output])
             shared, tail = (slopes * self._skews[0])[controls], inputs["shift"] ** 2 / tuning.SKEW_TAIL_S
-            skews = np.hypot(self._skews[1] + tail * self._commands, self._leads[output] * self._rotors)
+            skews = np.hypot(self._skews[1] + tail * self.commands, self._leads[output] * self._rotors)
             own = ((sizes * skews) ** 2 + estimator.slope_variance[output] * self._skews[0] ** 2)[controls]
             centre = (slopes * inputs["shift"])[controls]  # what would undo it, as the spec has none
             equations.set_prior(rates, centre, np.outer(shared, shared) + np.diag(own))
@@ -145,11 +147,11 @@ class Timing:
         feigned = period * (estimator.noise_to_motion / sizes) ** 2
         delays[0] += leads * (np.minimum(feigned, leads) / leads) ** 2
         delay, delay_error = _agreed(delays[0], delays[1], np.hypot(*self._skews))
-        measured = self._controls & ~self._commands
+        measured = self._controls & ~self.commands
         if (timed := delays[1].any(axis=0)[measured]).any():
             skews, delay_error[measured] = _pooled((inputs["shift"] + delay)[measured], delay_error[measured], timed)
             delay[measured] = skews - inputs["shift"][measured]
-        lag, lag_error = _agreed(lags[0], lags[1], self._lag_errors * self._commands)
+        lag, lag_error = _agreed(lags[0], lags[1], self._lag_errors * self.commands)
         lag = (inputs["lag"] + lag).clip(inputs["lag"] / tuning.LAG_STEP, inputs["lag"] * tuning.LAG_STEP)
         lag = lag.clip(self._shortest_lags, self._longest_lags()) - inputs["lag"]
         clear = np.abs(inputs["shift"] + delay) > tuning.CLEAR_SKEW * delay_error / np.where(inputs["shift"], 2, 1)
@@ -161,7 +163,18 @@ class Timing:
         self._move(shift, lag, terms[0])
         delay_error = np.hypot(delay_error, (delay - shift) * (self._controls & ~self._rotors))
         self.found = Found(np.array([inputs["shift"], delay_error]), np.array([inputs["lag"], lag_error]), terms)
+        self._bound_state_skews()
         return float(np.abs(shift).max() + np.abs(lag).max())
+
+    def _bound_state_skews(self) -> None:
+        """If the controls have shown a skew, the outputs may be that far from the states too."""
+        skew = max(tuning.SHARED_SKEW_S, np.abs(self._work.alignment.inputs["shift"]).max())
+        solver, slopes = self._estimator.solver, self._estimator.slopes * ~self._controls
+        for output, named in enumerate(self._estimator.basis.fine.spec.slopes):
+            if np.count_nonzero(own := slopes[output, named]) > 1:
+                equations, fitted = solver.equations[output], (solver.matrix(output), solver.means[output])
+                errors = sensitivity(equations.sums[:-1, :-1], equations.by_rates, *fitted, own)
+                self.skew_errors[parameter_span(self._work.places[output])] = skew * errors
 
     def _longest_lags(self) -> Floats:
         """An actuator's pole and the airframe's fit as well swapped. The actuator is the faster, unless declared."""
@@ -191,21 +204,6 @@ class Timing:
         ratio = (scores**2 / seen).mean()
         self._leads[output] = np.sqrt(ratio / sizes.mean()) if ratio > tuning.CLEAR_SKEW**2 else 0.0
         self._leads[output] *= self._leads[output] > tuning.LEAST_LEAD_S
-
-    def ambiguity(self, period: float) -> Floats:
-        """By input: the share of a slope that hangs on whether its lateness is lag or delay, which feedback blurs."""
-        inputs = self._work.alignment.inputs
-        learnt = np.minimum(np.abs(inputs["lag"] - inputs["declared"]), inputs["lag"])
-        doubtful = (np.abs(inputs["shift"]) + tuning.DOUBTFUL_LAG_SHARE * learnt) * self._commands
-        # Not to first order, which would vanish just when all of a lag has been taken for delay.
-        longer, served = (np.hypot(period, inputs["lag"] + more) + 1e-100 for more in (doubtful, 0.0))
-        return np.asarray(longer / served - 1)
-
-    def lag_bias(self, period: float) -> Floats:
-        """By input: what feedback takes from a command's slope by shortening its lag, as a share of the worst bias."""
-        inputs = self._work.alignment.inputs
-        lags = (inputs["lag"] + inputs["shift"].clip(0)) * self._commands
-        return np.asarray(tuning.TIMING_BIAS * lags * period / (period**2 + lags**2 + 1e-300))
 
     def _move(self, shift: Floats, lag: Floats, terms: Floats) -> None:
         if not (shift.any() or lag.any()):
