@@ -93,9 +93,12 @@ class Calibration:
         found, confirmed = change.any(axis=1), change * (change * self._suspected > 0)
         self._suspected[found] = change[found]
         # A healthy gain that has risen raises no alarm, and the noise model would soon take its error for noise.
-        risen = (np.arange(units.shape[1]) > slopes) & (trend[:, SCORE] > 0) & (doubt > tuning.CLEAR_GAIN_CHANGE)
+        doubted = (np.arange(units.shape[1]) > slopes) & (doubt > tuning.CLEAR_GAIN_CHANGE)
+        risen = doubted & (trend[:, SCORE] > 0)
         proven = (detector.misfit[:, AGE] > tuning.TREND_WINDOW_S) & (detector.slack < 2 * tuning.GAIN_SLACK)
         change = np.where(risen & proven & detector.rises.all(), doubt, confirmed)
         change *= np.abs(change) < tuning.MOST_DRIFT * units
-        trend[found | change.any(axis=1)] = 0.0
+        # A loss that creeps in swells the noise, so the rows from before it would outweigh the rest for a minute.
+        outdated = doubted & clear & (trend[:, SCORE] < 0)
+        trend[found | change.any(axis=1) | outdated.any(axis=1)] = 0.0
         return np.asarray(change)
