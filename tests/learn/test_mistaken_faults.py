@@ -125,3 +125,13 @@ def test_once_a_surface_has_crept_the_others_are_identified_only_where_flown_sin
     assert model.assess([0.7, 0, 0.1, 0.1]).identified[0, 2] and not model.assess(low).identified[0, 2]
     model.learn(x[4000:], y[4000:])
     assert model.assess(low).identified[0, 2]
+
+
+@pytest.mark.parametrize("seed", [0, 5, 6, 7])
+def test_a_loss_that_swells_the_noise_as_it_creeps_in_is_followed_and_announced_as_a_gain(seed):
+    model, x = systems.trained(seed=seed), systems.flight(seed + 1, 4500)
+    x[:, 0] = 0.1 * x[:, 0] + 0.7
+    model.learn(x, systems.measured(x, np.c_[np.ones(4500), np.interp(np.arange(4500), [0, 3000], [1, 0.5])]))
+    assert model.evaluate(x[-1]).jacobian[0, 3] == pytest.approx(0.75, abs=0.1)
+    assert model.health.controls["right"].gain.value == pytest.approx(0.5, abs=0.07)
+    assert {(event.kind, event.control) for event in model.events} == {("gradual", "right")}

@@ -16,13 +16,14 @@ class Drift:
     def __init__(self, work: Work, estimator: Estimator, calibration: Calibration, episode: Episode) -> None:
         self._work, self._estimator, self._calibration, self._episode = work, estimator, calibration, episode
         self._announced = np.ones(len(episode.controls))
+        self._drifting = np.zeros(1, np.bool_)  # since the last episode. A freed gain goes on moving
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {"announced": self._announced}
+        return {"announced": self._announced, "drifting": self._drifting}
 
     def count_from(self, gains: Floats) -> None:
         """These, by control, are no news."""
-        self._announced[:] = gains
+        self._announced[:], self._drifting[0] = gains, False
 
     def follow(self) -> tuple[list[int], list[Finding]]:
         """Returns the outputs that need a solve, and what is to be announced."""
@@ -32,12 +33,15 @@ class Drift:
         stale = np.flatnonzero(drift.any(axis=1)).tolist()
         for output in stale:
             self._add_noise(output, drift[output, : len(self._episode.regressors[output])])
-        return stale, self._report() if stale else []
+        self._drifting |= bool(stale)
+        return stale, self._report() if self._drifting[0] else []
 
     def _add_noise(self, output: int, drift: Floats) -> None:
         work, solver, episode = self._work, self._estimator.solver, self._episode
         drifted = episode.regressors[output][drift != 0]
         local_gains.forget(work.local_gains, gains := episode.controls_of(drifted))
+        # A gain's change shows in its control's slope too. If both were free, the gain would tell only a part of it.
+        drift = drift * ~np.isin(episode.regressors[output], 1 + gains)
         steps, equations = np.diag(drift), solver.equations[output]
         steps[0, 1:] = -work.detector.centres[output, 1 : len(drift)] * drift[1:]
         covariance = solver.matrix(output)[equations.change, equations.change] + steps @ steps.T
