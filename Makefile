@@ -31,7 +31,7 @@ $(VENV)-lowest/installed $(VENV)-newest/installed: $(VENV)-%/installed: pyprojec
 	touch $@
 
 # Run it on an otherwise idle machine. BENCH picks the modules, and ARGS=--quick only checks that they run.
-BENCH ?= first_start evaluate dab learning fit density service scale accuracy avionics random_flights levels coverage closed_loop allocation mission hexacopter throws
+BENCH ?= first_start evaluate dab learning fit density service scale accuracy avionics light_aircraft multirotor random_flights levels coverage closed_loop allocation mission hexacopter throws
 
 bench: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'

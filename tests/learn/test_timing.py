@@ -86,23 +86,30 @@ def test_a_lag_that_clean_flight_has_shown_leaves_no_doubt():
     assert (np.abs(errors(model)) < 2 * deviations(model)).all() and deviations(model)[1] < 0.04
 
 
-def short_period(method, late_rows):
+def short_period(method, late_rows, every=1, formula="alpha + q + de", polish=True):
     """Learnt from alpha' = q - alpha and q' = -20 alpha - 2 q + 15 de, with a vane that is so many rows late."""
     rng, t, slopes = np.random.default_rng(0), np.arange(4000) / 100, np.array([-20.0, -2, 15])
     de, gust = 0.1 * multisines(rng, t).T
     dynamics = [[-1, 1], slopes[:2]], [[0, 1], [slopes[2], 0]], np.eye(2), np.zeros((2, 2))
     x = np.c_[lsim(dynamics, np.c_[de, 0.3 * gust], t)[1], de]
     y = x @ slopes + 0.05 * rng.normal(size=len(t))
-    x[:, 0] = np.roll(x[:, 0], late_rows)
+    x[:, 0], y[np.arange(len(y)) % every > 0] = np.roll(x[:, 0], late_rows), np.nan
     inputs = {"alpha": {"range": [-0.5, 0.5]}, "q": {"range": [-2, 2]}, "de": {"range": [-1, 1], "control": True}}
-    model = loftline.Model({"inputs": inputs, "outputs": {"q_dot": "alpha + q + de"}})
+    model = loftline.Model({"inputs": inputs, "outputs": {"q_dot": formula}, "learning": {"polish": polish}})
     getattr(model, method)(x[10:], y[10:], t[10:])
     return model.evaluate(x[0]).jacobian[0] - slopes, model.assess(x[0])
 
 
-@pytest.mark.parametrize("method", ["learn", "fit"])
-def test_a_late_vane_passes_for_damping_and_the_deviation_says_by_how_much(method):
-    error, assessment = short_period(method, 4)
+@pytest.mark.parametrize(("method", "every"), [("learn", 1), ("fit", 1), ("learn", 10)])
+def test_a_late_vane_passes_for_damping_and_the_deviation_says_by_how_much(method, every):
+    error, assessment = short_period(method, 4, every)
     assert error[1] == pytest.approx(-20 * 0.04, rel=0.2)  # the stiffness times the skew
     assert assessment.jacobian_std[0, 1] == pytest.approx(abs(error[1]), rel=0.25)
     assert assessment.identified[0].tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize("method", ["learn", "fit"])
+@pytest.mark.parametrize("polish", [True, False])
+def test_the_doubt_about_a_vane_leaves_a_splines_control_identified(method, polish):
+    error, assessment = short_period(method, 0, formula="s(alpha) + q + de", polish=polish)
+    assert assessment.identified[0, 2] and abs(error[2]) < 2 * assessment.jacobian_std[0, 2] < 1.5

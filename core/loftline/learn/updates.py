@@ -51,8 +51,8 @@ class Updates:
     def run(self, source: Source, effort: float) -> list[Finding]:
         findings = self._run(source, effort)
         for finding in findings:
-            if finding.kind == "gradual" and finding.gain is not None:
-                local_gains.suspect_all(self.work.local_gains, finding.gain)
+            if finding.kind == "gradual" and finding.control is not None and finding.gain is not None:
+                local_gains.suspect_all(self.work.local_gains, finding.control, finding.gain)
         return findings
 
     def _run(self, source: Source, effort: float) -> list[Finding]:

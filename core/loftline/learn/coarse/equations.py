@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from loftline.arrays import Floats, Ints
+from loftline.arrays import Floats, Ints, Records
 from loftline.basis.layout import Layout
 from loftline.learn import tuning
 from loftline.learn.columns import span
-from loftline.learn.timing.state_skews import Pairs, central_rates
+from loftline.learn.timing.state_skews import central_rates
 from loftline.optimum.information import ROUNDING, Information, is_gram_matrix
 from loftline.optimum.lapack import add_products, invert_factored, solve_factored
 from loftline.optimum.posterior import factor_guarded, factor_penalised
@@ -66,7 +66,7 @@ class Equations:
         self.motion[:-1, :-1] += gram[: self.head, : self.head] / unit
         self.motion[-1, -1] += abs(count)
 
-    def add(self, rows: Floats, kept: float = 1.0, pairs: Pairs | None = None) -> None:
+    def add(self, rows: Floats, kept: float = 1.0) -> None:
         """`kept` is the share of `motion` that is not to fade."""
         add_products(self.sums, rows, 1.0)
         inputs, count = rows[:, self.change.start : self.change.start + self.head], np.count_nonzero(rows[:, -1])
@@ -75,8 +75,10 @@ class Equations:
         self.motion[:] *= kept
         self.motion[:-1, :-1] += inputs.T @ inputs
         self.motion[-1, -1] += count
-        if pairs:
-            self.by_rates += rows[:, :-1].T @ central_rates(inputs[:, 1:], pairs)
+
+    def add_rates(self, rows: Floats, blocks: Records, rate: float) -> None:
+        inputs = rows[:, self.change.start + 1 : self.change.start + self.head]
+        self.by_rates += rows[:, :-1].T @ central_rates(inputs, blocks, rows[:, -1] != 0, rate)
 
     def clear(self) -> None:
         self.sums[:] = self.count[:] = self.feedback_count[:] = self.motion[:] = self.pull[:] = self.by_rates[:] = 0.0

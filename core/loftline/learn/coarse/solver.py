@@ -11,7 +11,6 @@ from loftline.learn.coarse.equations import Equations
 from loftline.learn.coarse.level import Coarse
 from loftline.learn.columns import parameter_span
 from loftline.learn.rows import Rows, drop_oldest, shift_targets, weighted
-from loftline.learn.timing.state_skews import find_pairs
 from loftline.optimum.lapack import add_products
 from loftline.saved import prefixed
 
@@ -43,9 +42,9 @@ class Solver:
         if count:
             blocks = self._rows.blocks[:count]
             kept = np.exp(-(blocks["length"] @ blocks["moving"]) / (tuning.MOTION_MEMORY_S * rate))
-            pairs = find_pairs(blocks, rate)
             for output, place in enumerate(self._kalman.places):
-                self.equations[output].add(weighted(self._rows, place, output, count), kept if fading else 1.0, pairs)
+                self.equations[output].add(rows := weighted(self._rows, place, output, count), kept if fading else 1.0)
+                self.equations[output].add_rates(rows, blocks, rate)
             drop_oldest(self._rows, count)
 
     def is_due(self, learnt: float, effort: float) -> bool:

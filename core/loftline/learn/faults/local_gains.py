@@ -47,7 +47,9 @@ def _between_nodes(inputs: Records, index: int, line: int, x: Floats) -> tuple[i
     """The node below, and the share of the one above."""
     z = min(max(scaled(inputs, index, x[index], 1.0), -1.0), 1.0)
     if line == 0:  # free play and blow-back set in at small deflections, so the nodes crowd there
-        z = math.copysign(math.sqrt(abs(z)), z)
+        neutral = scaled(inputs, index, inputs[index].neutral, 1.0)
+        travel = 1.0 - neutral if z > neutral else 1.0 + neutral
+        z = math.copysign(math.sqrt(abs(z - neutral) / max(travel, 1e-9)), z - neutral)
     place = (z + 1.0) * (NODES - 1) / 2
     node = min(max(int(place), 0), NODES - 2)
     return node, place - node
@@ -77,9 +79,10 @@ def forget(local: LocalGains, controls: Ints) -> None:
     local.sums[:, surfaces[surfaces != NO_SURFACE]] = 0.0
 
 
-def suspect_all(local: LocalGains, gain: float) -> None:
-    """A surface has crept to this gain. The cause, such as ice, may act on the others, and wherever it likes."""
-    local.creep[0], local.sums[:] = max(local.creep[0], min(abs(1 - abs(gain)), 1.0)), 0.0
+def suspect_all(local: LocalGains, control: int, gain: float) -> None:
+    """A control has crept to this gain. What weakens one surface so, such as ice, may act on all, and anywhere."""
+    if abs(gain) < 1 and local.places.surfaces[control] != NO_SURFACE:
+        local.creep[0], local.sums[:] = max(local.creep[0], 1 - abs(gain)), 0.0
 
 
 def node_variances(local: LocalGains, gains: Floats, trends: bool) -> Floats:

@@ -13,7 +13,8 @@ from loftline.learn.estimator.periodic import Estimator
 
 def ambiguity(inputs: Records, commands: Flags, estimator: Estimator, period: float) -> Floats:
     """By output and input: the share of a slope that hangs on the doubtful part of its lateness."""
-    ratio, change = estimator.noise_to_unique, inputs["lag"] - inputs["declared"]
+    ratio = np.maximum(estimator.noise_to_unique, estimator.noise_to_motion)
+    change = inputs["lag"] - inputs["declared"]
     feigned = period * (ratio / np.hypot(estimator.slopes, ratio + 1e-100)) ** 2  # s that feedback could explain
     of_lag = np.maximum(
         tuning.DOUBTFUL_LAG_SHARE * np.minimum(abs(change), inputs["lag"]), np.minimum(-change, feigned)

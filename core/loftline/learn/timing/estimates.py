@@ -169,12 +169,15 @@ class Timing:
     def _bound_state_skews(self) -> None:
         """If the controls have shown a skew, the outputs may be that far from the states too."""
         skew = max(tuning.SHARED_SKEW_S, np.abs(self._work.alignment.inputs["shift"]).max())
+        stepped = self._work.levels.coarse.kalman.tracks["stepped"]
         solver, slopes = self._estimator.solver, self._estimator.slopes * ~self._controls
         for output, named in enumerate(self._estimator.basis.fine.spec.slopes):
-            if np.count_nonzero(own := slopes[output, named]) > 1:
+            errors = self.skew_errors[parameter_span(self._work.places[output])]
+            errors[:] = 0.0
+            # Gradient steps leave no sums of the basis to go by.
+            if np.count_nonzero(own := slopes[output, named]) > 1 and not stepped[output]:
                 equations, fitted = solver.equations[output], (solver.matrix(output), solver.means[output])
-                errors = sensitivity(equations.sums[:-1, :-1], equations.by_rates, *fitted, own)
-                self.skew_errors[parameter_span(self._work.places[output])] = skew * errors
+                errors[:] = skew * sensitivity(equations.sums[:-1, :-1], equations.by_rates, *fitted, own)
 
     def _longest_lags(self) -> Floats:
         """An actuator's pole and the airframe's fit as well swapped. The actuator is the faster, unless declared."""

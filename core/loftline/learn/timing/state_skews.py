@@ -4,33 +4,23 @@ A state z that is read δ late adds G δ z' to the output. But a vane's rate is 
 of alpha is the pitch rate. So the skew leaves no residual and cannot be learnt, and the parameters err by C Σ φ G δ z'.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from loftline.arrays import Floats, Ints, Records
+from loftline.arrays import Flags, Floats, Records
+from loftline.learn import tuning
 
 
-class Pairs(NamedTuple):
-    """Of blocks that follow each other in a stream."""
-
-    earlier: Ints
-    later: Ints
-    seconds: Floats  # (pairs, 1): between them
-
-
-def find_pairs(blocks: Records, rate: float) -> Pairs:
-    order = np.argsort(blocks["stream"], kind="stable")
-    stream, start, length, moving = (blocks[name][order] for name in ("stream", "start", "length", "moving"))
-    joined = (stream[1:] == stream[:-1]) & (start[1:] == (start + length)[:-1]) & (moving[1:] * moving[:-1] > 0)
-    return Pairs(order[:-1][joined], order[1:][joined], (length[1:] + length[:-1])[joined, None] / (2 * rate))
-
-
-def central_rates(inputs: Floats, pairs: Pairs) -> Floats:
-    """By block. Unlike a backward difference, it is independent of the block's own noise."""
-    rates, halves = np.zeros(inputs.shape), (inputs[pairs.later] - inputs[pairs.earlier]) / (2 * pairs.seconds)
-    rates[pairs.earlier] = halves
-    rates[pairs.later] += halves
+def central_rates(inputs: Floats, blocks: Records, measured: Flags, rate: float) -> Floats:
+    """By block, from its measured neighbours in the stream. Such a difference is independent of the block's noise."""
+    order = np.flatnonzero(measured)
+    order = order[np.argsort(blocks["stream"][order], kind="stable")]
+    streams, seconds = blocks["stream"][order], np.diff((blocks["start"] + blocks["length"] / 2)[order]) / rate
+    joined = (streams[1:] == streams[:-1]) & (seconds > 0) & (seconds < tuning.BREAK_S)
+    earlier, later, rates = order[:-1][joined], order[1:][joined], np.zeros(inputs.shape)
+    # The pairs stand for all blocks, also those whose neighbours are in another commit.
+    halves = (inputs[later] - inputs[earlier]) * (len(order) / (2 * max(len(later), 1) * seconds[joined, None]))
+    rates[earlier] = halves
+    rates[later] += halves
     return rates
 
 
