@@ -34,7 +34,7 @@ class Drift:
         for output in stale:
             self._add_noise(output, drift[output, : len(self._episode.regressors[output])])
         self._drifting |= bool(stale)
-        return stale, self._report() if self._drifting[0] else []
+        return stale, self._report(bool(stale)) if self._drifting[0] else []
 
     def _add_noise(self, output: int, drift: Floats) -> None:
         work, solver, episode = self._work, self._estimator.solver, self._episode
@@ -49,10 +49,12 @@ class Drift:
         if len(gains) or np.isin(1 + episode.controls, drifted).any():  # the loop has changed too
             equations.forget_feedback()
 
-    def _report(self) -> list[Finding]:
+    def _report(self, shown: bool) -> list[Finding]:
+        """Unless a drift was just `shown`, a gain may be trading with the splines, so only a large loss is news."""
         estimator, controls, findings = self._estimator, self._episode.controls, []
         gains = estimator.mean_gains(estimator.gains()[:, controls], controls)
-        for number in np.flatnonzero(np.abs(gains - self._announced) > tuning.CLEAR_GAIN_CHANGE):
+        changes = np.abs(gains - self._announced) if shown else (self._announced - gains) / 2
+        for number in np.flatnonzero(changes > tuning.CLEAR_GAIN_CHANGE):
             control, self._announced[number] = int(controls[number]), gains[number]
             if outputs := np.flatnonzero(estimator.shares()[:, control]).tolist():  # or no formula names it
                 findings.append(Finding("gradual", outputs, control, float(gains[number])))
