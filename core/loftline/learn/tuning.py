@@ -150,6 +150,7 @@ SLOPE_SAMPLES = 16  # between looks at those slopes
 
 # Timing. These are deviations before any data
 SHARED_SKEW_S, OWN_SKEW_S = 0.04, 0.005  # of all controls together or all states, and of each control
+CONTROL_SKEW_SHARE = 0.5  # of what the states' skew seems to do to a control's slope. The rest is the gyros' own rates
 COMMAND_SKEW_S = 0.0015  # in place of both for a command, whose lag is the likelier cause,
 SKEW_TAIL_S = 0.06  # but it grows as the square of a shift over this, so that a real one is not held back
 DOUBTFUL_LAG_SHARE = 0.5  # of what was learnt of a lag, which may be delay

@@ -129,7 +129,7 @@ def variance(known: Posterior, probes: Probes, output: int, x: Floats, gains: Fl
     smooth, count = coarse.variance(probes.coarse, known.covariance[place.matrix :], place.size, output, x, gains, wrt)
     skewed = row_dot(probes.coarse.row, 0, count, known.skew_errors[place.vector :])
     for k in range(fine.design.outputs[output].controls):
-        skewed *= fine.design.controls[output, k] != wrt  # in a control's slope, most of it is the gyros' own rates
+        skewed *= tuning.CONTROL_SKEW_SHARE if fine.design.controls[output, k] == wrt else 1.0
     arrays = fine.design.tables, fine.point, known.fine_visits, known.priors
     local: float = cells.variance(*arrays, known.noise[output], output, x, gains, wrt)
     return float(known.margins[output] * smooth + skewed**2 + local)
