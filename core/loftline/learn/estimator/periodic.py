@@ -23,6 +23,7 @@ from loftline.learn.faults.mirror import mirror, mirrored_terms, opposite_cells
 from loftline.learn.noise.excitation import ExcitationMonitor
 from loftline.learn.samples import forget
 from loftline.learn.state import Work
+from loftline.learn.timing.state_skews import sensitivity
 from loftline.learn.visits import reflect
 from loftline.optimum.prior import AFFINE_VARIANCE
 from loftline.packed import Packed, unpack
@@ -125,6 +126,16 @@ class Estimator:
             self.slopes[output, named] = means @ self.solver.means[output][own]
             self.slope_variance[output, named] = np.where(variance > 0, np.minimum(variance, widest), widest)
             self.noise_to_motion[output, named] = equations.noise_to_motion(self.solver.held(output))
+
+    def skew_sensitivity(self, output: int) -> Floats:
+        """See `timing.state_skews`. Gradient steps leave no sums of the basis to go by."""
+        spec, solver, equations = self.basis.fine.spec, self.solver, self.solver.equations[output]
+        slopes = self.slopes[output, spec.slopes[output]] * ~np.isin(spec.slopes[output], spec.controls)
+        if np.count_nonzero(slopes) < 2 or self.work.levels.coarse.kalman.tracks["stepped"][output]:
+            return np.zeros(len(equations.centre))
+        return sensitivity(
+            equations.sums[:-1, :-1], equations.by_rates, solver.matrix(output), solver.means[output], slopes
+        )
 
     def review(self, seconds: float, undone: Floats) -> None:
         """So long after the last. `undone` is what `NoiseModel.measure_inputs` returns."""

@@ -15,7 +15,6 @@ from loftline.learn.columns import parameter_span, span
 from loftline.learn.estimator.periodic import Estimator
 from loftline.learn.state import Work
 from loftline.learn.timing.aligner import RING
-from loftline.learn.timing.state_skews import sensitivity
 from loftline.spec.limits import MAX_LAG_S
 
 
@@ -169,15 +168,8 @@ class Timing:
     def _bound_state_skews(self) -> None:
         """If the controls have shown a skew, the outputs may be that far from the states too."""
         skew = max(tuning.SHARED_SKEW_S, np.abs(self._work.alignment.inputs["shift"]).max())
-        stepped = self._work.levels.coarse.kalman.tracks["stepped"]
-        solver, slopes = self._estimator.solver, self._estimator.slopes * ~self._controls
-        for output, named in enumerate(self._estimator.basis.fine.spec.slopes):
-            errors = self.skew_errors[parameter_span(self._work.places[output])]
-            errors[:] = 0.0
-            # Gradient steps leave no sums of the basis to go by.
-            if np.count_nonzero(own := slopes[output, named]) > 1 and not stepped[output]:
-                equations, fitted = solver.equations[output], (solver.matrix(output), solver.means[output])
-                errors[:] = skew * sensitivity(equations.sums[:-1, :-1], equations.by_rates, *fitted, own)
+        for output, place in enumerate(self._work.places):
+            self.skew_errors[parameter_span(place)] = skew * self._estimator.skew_sensitivity(output)
 
     def _longest_lags(self) -> Floats:
         """An actuator's pole and the airframe's fit as well swapped. The actuator is the faster, unless declared."""
